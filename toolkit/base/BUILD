@@ -1,0 +1,10 @@
+load("//tools:cc.bzl", "mill_library")
+load("//tools:layers.bzl", "visible_above")
+
+mill_library(
+    name = "base",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = visible_above("toolkit/base"),
+    deps = ["@abseil-cpp"],
+)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace onnxmill {
+
+// Parses "512KiB", "1.5GB" or "1000000".
+absl::StatusOr<int64_t> ParseByteSize(std::string_view text);
+
+// "786.1 MiB", "512 B".
+std::string FormatByteSize(int64_t bytes);
+
+// Escapes control characters and malformed UTF-8, so that names from a model can't drive a
+// terminal.
+std::string Printable(std::string_view text, bool keep_newlines = false);
+
+}  // namespace onnxmill

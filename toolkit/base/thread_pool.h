@@ -1,0 +1,34 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+namespace onnxmill {
+
+// A fixed team of threads, the caller's among them. It serves one caller at a time.
+class ThreadPool {
+ public:
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+
+  // Returns when every thread has run `work` once.
+  void RunOnEveryThread(absl::FunctionRef<void()> work);
+
+ private:
+  void Serve();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  const absl::FunctionRef<void()>* work_ = nullptr;
+  int64_t round_ = 0;
+  size_t busy_ = 0;
+  bool stopping_ = false;
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace onnxmill

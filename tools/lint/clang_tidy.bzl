@@ -1,0 +1,37 @@
+"""Runs clang-tidy as one cached action per source file; see tools/lint/run."""
+
+def _tidy(ctx, target, source, compilation):
+    stamp = ctx.actions.declare_file("%s.tidy/%s.ok" % (target.label.name, source.short_path))
+    libraries = ctx.var["libraries"]
+    args = ctx.actions.args()
+    args.add_all([stamp, ctx.var["clang_tidy"], "--quiet", "--config-file", ctx.file._config, source, "--"])
+    args.add_all(["-std=c++20", "-DNDEBUG", "--target=x86_64-conda-linux-gnu", "--no-default-config"])
+    args.add("--gcc-toolchain=" + libraries)
+    args.add("--sysroot=%s/x86_64-conda-linux-gnu/sysroot" % libraries)
+    args.add_all(depset(transitive = [compilation.defines, compilation.local_defines]), format_each = "-D%s")
+    args.add_all(compilation.quote_includes, before_each = "-iquote")
+    args.add_all(compilation.system_includes, before_each = "-isystem")
+    ctx.actions.run_shell(
+        inputs = depset([source, ctx.file._config], transitive = [compilation.headers]),
+        outputs = [stamp],
+        arguments = [args],
+        command = 'stamp=$1; shift; "$@" >"$stamp" 2>&1 || { cat "$stamp"; exit 1; }',
+        mnemonic = "ClangTidy",
+        progress_message = "Linting " + source.short_path,
+    )
+    return stamp
+
+def _clang_tidy_impl(target, ctx):
+    if CcInfo not in target or target.label.workspace_name:
+        return []
+    private = [dep[CcInfo].compilation_context for dep in getattr(ctx.rule.attr, "implementation_deps", [])]
+    compilation = cc_common.merge_compilation_contexts(
+        compilation_contexts = [target[CcInfo].compilation_context] + private,
+    )
+    sources = [f for f in getattr(ctx.rule.files, "srcs", []) if f.is_source and f.extension == "cc"]
+    return [OutputGroupInfo(clang_tidy = [_tidy(ctx, target, f, compilation) for f in sources])]
+
+clang_tidy = aspect(
+    implementation = _clang_tidy_impl,
+    attrs = {"_config": attr.label(default = "//:.clang-tidy", allow_single_file = True)},
+)

@@ -1,0 +1,17 @@
+"""Runs Python tests of the onnxmill command, with stock onnx and ONNX Runtime as judges."""
+
+def pytest_test(name, srcs, data = [], size = "large", **kwargs):
+    """Runs pytest on `srcs`, with the command, //tests/e2e:support and //testdata at hand."""
+    native.sh_test(
+        name = name,
+        srcs = ["//tools/testing:pytest.sh"],
+        args = ["$(rootpath %s)" % src for src in srcs],
+        data = srcs + data + [
+            "//:pyproject.toml",
+            "//cli:onnxmill",
+            "//testdata",
+            "//tests/e2e:support",
+        ],
+        size = size,
+        **kwargs
+    )
