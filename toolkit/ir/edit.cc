@@ -1,0 +1,128 @@
+#include "toolkit/ir/edit.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "toolkit/base/status.h"
+#include "toolkit/ir/model.h"
+#include "toolkit/ir/walk.h"
+
+namespace onnxmill {
+namespace {
+
+bool IsUnused(const Node& node) {
+  for (int i = node.output_count() - 1; i >= 0; --i) {
+    if (node.output(i) && !node.output(i)->uses().empty()) return false;
+  }
+  return true;
+}
+
+// A depth-first walk with a stack of its own, since chains can be millions of nodes long.
+absl::Status SortOneGraph(Graph& graph) {
+  enum class State : char { kWaiting, kOpen, kPlaced };
+  const std::vector<Node*> nodes = graph.nodes();
+  absl::flat_hash_map<const Node*, State> states;
+  states.reserve(nodes.size());
+  std::vector<Node*> stack(nodes.rbegin(), nodes.rend());
+  while (!stack.empty()) {
+    Node* node = stack.back();
+    const State state = states[node];
+    if (state != State::kWaiting) {
+      if (state == State::kOpen) graph.MoveNode(node, nullptr);
+      states[node] = State::kPlaced;
+      stack.pop_back();
+      continue;
+    }
+    states[node] = State::kOpen;
+    const std::vector<Value*> needed = Dependencies(*node);
+    for (auto value = needed.rbegin(); value != needed.rend(); ++value) {
+      Node* producer = (*value)->producer();
+      if (!producer || &producer->graph() != &graph) continue;
+      if (states[producer] == State::kOpen) {
+        return ModelError("the graph has a cycle through ", Describe(*producer));
+      }
+      if (states[producer] == State::kWaiting) stack.push_back(producer);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Value* AddOperation(Graph& graph, Operation operation, const std::vector<Value*>& inputs,
+                    std::string_view hint, Node* before) {
+  Model& model = graph.model();
+  Node* node = graph.AddNode(std::move(operation), inputs, before);
+  Value* output = node->AddOutput(model.FreshName(hint));
+  node->set_name(model.FreshName(absl::StrCat(hint, "/", node->op_type())));
+  return output;
+}
+
+bool ReplacingNeedsIdentity(const Value& old, const Value& replacement) {
+  return old.is_graph_output() &&
+         (!old.producer() || !replacement.producer() || replacement.is_graph_output() ||
+          &replacement.graph() != &old.graph());
+}
+
+void ReplaceValue(Value* old, Value* replacement) {
+  if (old == replacement) return;
+  // An input or an initializer that is an output too keeps that one use, and with it its name.
+  Value* exported = old;
+  if (old->is_graph_output() && old->producer()) {
+    Graph& graph = old->graph();
+    exported = ReplacingNeedsIdentity(*old, *replacement)
+                   ? graph.AddNode({"Identity"}, {replacement})->AddOutput(old->name())
+                   : replacement;
+    exported->set_name(old->name());
+    old->set_name(graph.model().FreshName(old->name()));
+  }
+  for (const Use use : std::vector(old->uses())) {
+    const bool is_own_output = use.node == &old->graph().exit();
+    use.node->SetInput(use.index, is_own_output ? exported : replacement);
+  }
+}
+
+void EraseIfUnused(Value* value, absl::FunctionRef<void(Value*)> lost_use) {
+  for (std::vector<Value*> pending = {value}; !pending.empty();) {
+    Value* next = pending.back();
+    pending.pop_back();
+    if (next->erased()) continue;
+    Node* producer = next->producer();
+    if (!next->uses().empty() || next->is_input() || (producer && !IsUnused(*producer))) {
+      if (next != value) lost_use(next);
+    } else if (producer) {
+      const std::vector<Value*> read = Dependencies(*producer);
+      pending.insert(pending.end(), read.begin(), read.end());
+      producer->graph().EraseNode(producer);
+    } else {
+      next->graph().EraseInitializer(next);
+    }
+  }
+}
+
+void EraseIfUnused(Value* value) {
+  EraseIfUnused(value, [](Value*) {});
+}
+
+absl::Status SortNodes(Graph& graph) {
+  for (Graph* each : AllGraphs(graph)) MILL_RETURN_IF_ERROR(SortOneGraph(*each));
+  return absl::OkStatus();
+}
+
+void MakeNamesUnique(Model& model) {
+  absl::flat_hash_set<std::string_view> value_names;
+  absl::flat_hash_set<std::string_view> node_names;
+  for (Graph* graph : AllGraphs(model.graph())) {
+    for (Value* value : DefinedValues(*graph)) {
+      if (value_names.insert(value->name()).second) continue;
+      value->set_name(model.FreshName(value->name()));
+    }
+    for (Node* node : graph->nodes()) {
+      if (node->name().empty() || node_names.insert(node->name()).second) continue;
+      node->set_name(model.FreshName(node->name()));
+    }
+  }
+}
+
+}  // namespace onnxmill

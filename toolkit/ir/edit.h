@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "toolkit/ir/graph.h"
+
+// Edits that span several nodes. They expect names to be unique in the model, as they are in a
+// pass.
+namespace onnxmill {
+
+// Adds a node with one output before `before`, naming both after `hint`, and returns the output.
+Value* AddOperation(Graph& graph, Operation operation, const std::vector<Value*>& inputs,
+                    std::string_view hint, Node* before);
+
+// Whether ReplaceValue would have to add an Identity: `old` is a graph's output, and `replacement`
+// can't take its name, being an input, a constant, an output itself, or from an outer graph.
+bool ReplacingNeedsIdentity(const Value& old, const Value& replacement);
+
+// Moves every use of `old` to `replacement`. The names of graph outputs stay as they are.
+void ReplaceValue(Value* old, Value* replacement);
+
+// Erases what only served to compute `value`, if it is unused, in time proportional to what goes.
+// `lost_use` sees each surviving value that one of the erased nodes read.
+void EraseIfUnused(Value* value, absl::FunctionRef<void(Value*)> lost_use);
+void EraseIfUnused(Value* value);
+
+// Puts the nodes of `graph` and of its subgraphs in running order, moving only those that come too
+// late. Fails, naming a node, on a cycle.
+absl::Status SortNodes(Graph& graph);
+
+// Renames the values and nodes whose names repeat, in any scope, leaving the main graph's values
+// be.
+void MakeNamesUnique(Model& model);
+
+}  // namespace onnxmill

@@ -1,0 +1,37 @@
+load("//tools:cc.bzl", "mill_library")
+load("//tools:layers.bzl", "visible_above")
+
+package(default_visibility = visible_above("toolkit/proto"))
+
+mill_library(
+    name = "proto",
+    srcs = [
+        "from_proto.cc",
+        "tensor_proto.cc",
+        "to_proto.cc",
+        "type_proto.cc",
+    ],
+    hdrs = [
+        "from_proto.h",
+        "tensor_proto.h",
+        "to_proto.h",
+        "type_proto.h",
+    ],
+    # Passes see neither protobuf nor onnx.
+    visibility = visible_above(
+        "toolkit/proto",
+        but = ["passes"],
+    ),
+    deps = [
+        "//toolkit/ir",
+        "@onnx",
+    ],
+)
+
+mill_library(
+    name = "schema",
+    srcs = ["schema.cc"],
+    hdrs = ["schema.h"],
+    implementation_deps = [":proto"],
+    deps = ["//toolkit/ir"],
+)
