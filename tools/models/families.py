@@ -1,0 +1,130 @@
+"""The transformers class and the random-weight configuration of each model family."""
+
+import zlib
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+import transformers
+
+from .catalogue import Entry
+
+Task = Literal[
+    "encoder", "decoder", "seq2seq", "speech", "speech-encoder", "speech-decoder", "vision", "clip"
+]
+
+
+@dataclass(frozen=True)
+class Family:
+    model_class: str
+    task: Task
+    config: dict[str, Any]
+
+
+_TOKENS = {"vocab_size": 96, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+_LAYERS = {
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "intermediate_size": 64,
+}
+_TEXT = {**_TOKENS, **_LAYERS, "max_position_embeddings": 128}
+# RoBERTa and MPNet count positions from their padding id.
+_OFFSET_TEXT = {**_TEXT, "pad_token_id": 1, "bos_token_id": 0, "max_position_embeddings": 130}
+_GROUPED = {**_TEXT, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 16}
+_IMAGE = {**_LAYERS, "image_size": 16, "patch_size": 4}
+_SEQ2SEQ = {
+    **_TOKENS,
+    "d_model": 32,
+    "decoder_start_token_id": 1,
+    **{f"{side}_layers": 2 for side in ("encoder", "decoder")},
+    **{f"{side}_attention_heads": 2 for side in ("encoder", "decoder")},
+    **{f"{side}_ffn_dim": 64 for side in ("encoder", "decoder")},
+}
+_DISTILBERT = {
+    **_TOKENS,
+    **{"dim": 32, "n_layers": 2, "n_heads": 2, "hidden_dim": 64, "max_position_embeddings": 128},
+}
+_GPT2 = {**_TOKENS, "n_embd": 32, "n_layer": 2, "n_head": 2, "n_inner": 64, "n_positions": 128}
+_T5 = {
+    **_TOKENS,
+    **{"d_model": 32, "d_kv": 16, "d_ff": 64, "num_layers": 2, "num_heads": 2},
+    "decoder_start_token_id": 0,
+}
+_WHISPER = {
+    **_SEQ2SEQ,
+    **{"num_mel_bins": 8, "max_source_positions": 20, "max_target_positions": 128},
+    "begin_suppress_tokens": None,
+}
+_CLIP = {"text_config": _TEXT, "vision_config": _IMAGE, "projection_dim": 16}
+_RESNET = {"embedding_size": 8, "hidden_sizes": [16, 32], "depths": [2, 2], "num_labels": 10}
+_GEMMA2 = {
+    **_GROUPED,
+    **{"sliding_window": 4, "query_pre_attn_scalar": 16},
+    **{"attn_logit_softcapping": 2.0, "final_logit_softcapping": 5.0},
+}
+_SWIN = {
+    **{"image_size": 32, "patch_size": 2, "window_size": 4, "mlp_ratio": 2.0},
+    **{"embed_dim": 16, "depths": [2, 2], "num_heads": [2, 2]},
+}
+
+FAMILIES = {
+    "albert": Family("AlbertModel", "encoder", {**_TEXT, "embedding_size": 16}),
+    "albert-xxlarge": Family("AlbertModel", "encoder", {}),
+    "bart": Family(
+        "BartForConditionalGeneration", "seq2seq", {**_SEQ2SEQ, "max_position_embeddings": 128}
+    ),
+    "bert": Family("BertModel", "encoder", _TEXT),
+    "clip": Family("CLIPModel", "clip", _CLIP),
+    "distilbert": Family("DistilBertModel", "encoder", _DISTILBERT),
+    "distilbert-classifier": Family("DistilBertForSequenceClassification", "encoder", _DISTILBERT),
+    "gemma2": Family("Gemma2ForCausalLM", "decoder", _GEMMA2),
+    "gpt2": Family("GPT2LMHeadModel", "decoder", _GPT2),
+    "gptneox": Family("GPTNeoXForCausalLM", "decoder", {**_TEXT, "rotary_pct": 0.5}),
+    "llama": Family("LlamaForCausalLM", "decoder", _GROUPED),
+    "mistral": Family("MistralForCausalLM", "decoder", {**_GROUPED, "sliding_window": 4}),
+    "mpnet": Family("MPNetModel", "encoder", _OFFSET_TEXT),
+    "qwen2": Family("Qwen2ForCausalLM", "decoder", {**_GROUPED, "tie_word_embeddings": True}),
+    "resnet": Family("ResNetForImageClassification", "vision", _RESNET),
+    "roberta": Family("RobertaModel", "encoder", _OFFSET_TEXT),
+    "swin": Family("SwinForImageClassification", "vision", _SWIN),
+    "t5": Family("T5ForConditionalGeneration", "seq2seq", _T5),
+    "vit": Family("ViTForImageClassification", "vision", {**_IMAGE, "num_labels": 10}),
+    "whisper": Family("WhisperForConditionalGeneration", "speech", _WHISPER),
+    "whisper-decoder": Family("WhisperForConditionalGeneration", "speech-decoder", _WHISPER),
+    "whisper-encoder": Family("WhisperForConditionalGeneration", "speech-encoder", _WHISPER),
+}
+
+
+def instantiate(entry: Entry) -> Any:
+    """The entry's torch model, in float32 and in evaluation mode."""
+    family = FAMILIES[entry.family]
+    model_class = getattr(transformers, family.model_class)
+    if entry.repo:
+        return model_class.from_pretrained(
+            entry.repo, attn_implementation=entry.attention, dtype=torch.float32
+        ).eval()
+    torch.manual_seed(0)
+    config = model_class.config_class(**family.config, attn_implementation=entry.attention)
+    model = model_class(config).eval()
+    if entry.family == "albert-xxlarge":
+        # Without the pooler's 64 MiB, this is the 786 MiB model that the goals are set on.
+        model.pooler = None
+    else:
+        _randomize(model)
+    return model
+
+
+def _randomize(model: Any) -> None:
+    """Default weights hide faults: biases are 0, norm weights 1, and attention is near uniform."""
+    statistics = [(name, b) for name, b in model.named_buffers() if ".running_" in name]
+    for name, tensor in [*model.named_parameters(), *statistics]:
+        generator = torch.Generator().manual_seed(zlib.crc32(name.encode()))
+        noise = torch.randn(tensor.shape, generator=generator)
+        if tensor.ndim > 1:
+            is_table = any(word in name for word in ("relative_", "embed_positions"))
+            tensor.data.copy_(noise * (0.5 if is_table else tensor[0].numel() ** -0.5))
+        elif name.endswith(("weight", "running_var")):
+            tensor.data.copy_((0.2 * noise).exp())
+        else:
+            tensor.data.copy_(0.2 * noise)
