@@ -1,0 +1,52 @@
+"""Runs a command as its own small parent, and prints its time and peak memory as JSON.
+
+    measure.py MEMORY_CAP_BYTES TIME_LIMIT_SECONDS COMMAND...    (0 for no cap, no limit)
+
+A child's ru_maxrss starts at the size of the process that spawned it, so the harness, which is
+large, can't ask the kernel directly. This process imports next to nothing: the few MiB that it
+does hold are the floor of what it can report.
+"""
+
+import os
+import select
+import sys
+import time
+
+_POLL_SECONDS = 0.05
+_SIGKILL = 9
+
+
+def _resident_bytes(pid: int) -> int:
+    with open(f"/proc/{pid}/statm") as statm:
+        return int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def main() -> None:
+    cap, limit, command = int(sys.argv[1]), float(sys.argv[2]), sys.argv[3:]
+    start = time.perf_counter()
+    # Our stdout carries the result, so the command's goes to stderr.
+    pid = os.posix_spawnp(
+        command[0], command, os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, 2, 1)], setpgroup=0
+    )
+    stopped = ""
+    try:
+        handle = os.pidfd_open(pid)
+        # The cap is on resident memory. RLIMIT_AS would also count what is merely reserved.
+        while not stopped and not select.select([handle], [], [], _POLL_SECONDS)[0]:
+            if cap and _resident_bytes(pid) > cap:
+                stopped = "over the memory cap"
+            elif limit and time.perf_counter() - start > limit:
+                stopped = "over the time limit"
+        seconds = time.perf_counter() - start
+    finally:
+        # Not yet reaped, so the group's id can't have been given to another.
+        os.killpg(pid, _SIGKILL)
+    _, status, usage = os.wait4(pid, 0)
+    print(
+        f'{{"seconds": {seconds}, "peak_bytes": {usage.ru_maxrss * 1024}, '
+        f'"status": {os.waitstatus_to_exitcode(status)}, "stopped": "{stopped}"}}'
+    )
+
+
+if __name__ == "__main__":
+    main()
