@@ -2,7 +2,7 @@
 
     tools/models/python -m tests.bench.main_job --binary bazel-bin/cli/onnxmill [--peers]
 
-Prints Markdown. The exit status is 1 if a goal is missed. Use a quiet machine with 10 GB of memory.
+Prints Markdown. The exit status is 1 if a goal is missed. Use a quiet machine.
 """
 
 import argparse
@@ -37,7 +37,7 @@ class Case:
 
 
 _SHARED_CASES = (
-    Case(("optimize", "--fp16"), copies=1.5, error=2e-2),
+    Case(("optimize", "--fp16"), copies=1.5, output_bytes=400 * MIB, error=2e-2),
     # Random weights make the model chaotic: a correct int8 result is far from the original.
     Case(("optimize", "--int8"), copies=2.5, output_bytes=210 * MIB),
 )
