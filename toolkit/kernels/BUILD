@@ -7,6 +7,7 @@ mill_library(
     hdrs = glob(["*.h"]),
     # Contraction into fused multiply-adds would make the output depend on the CPU.
     copts = ["-ffp-contract=off"],
+    precompiled = None,
     # Highway includes each source once more for every target.
     textual_hdrs = glob(["*.cc"]),
     visibility = visible_above("toolkit/kernels"),

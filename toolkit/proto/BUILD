@@ -17,6 +17,7 @@ mill_library(
         "to_proto.h",
         "type_proto.h",
     ],
+    precompiled = "proto",
     # Passes see neither protobuf nor onnx.
     visibility = visible_above(
         "toolkit/proto",
@@ -33,5 +34,6 @@ mill_library(
     srcs = ["schema.cc"],
     hdrs = ["schema.h"],
     implementation_deps = [":proto"],
+    precompiled = "proto",
     deps = ["//toolkit/ir"],
 )

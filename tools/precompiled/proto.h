@@ -1,0 +1,2 @@
+#include "onnx/onnx_pb.h"
+#include "tools/precompiled/common.h"
