@@ -5,6 +5,7 @@ mill_library(
     name = "base",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    linkopts = ["-pthread"],
     visibility = visible_above("toolkit/base"),
     deps = ["@abseil-cpp"],
 )

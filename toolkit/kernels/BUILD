@@ -1,18 +1,28 @@
-load("//tools:cc.bzl", "mill_library")
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tools:layers.bzl", "visible_above")
+load(":kernels.bzl", "kernel_library")
 
-mill_library(
+package(default_visibility = visible_above("toolkit/kernels"))
+
+cc_library(
+    name = "targets",
+    hdrs = ["targets.h"],
+    deps = ["@highway"],
+)
+
+kernel_library(
     name = "kernels",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    # Contraction into fused multiply-adds would make the output depend on the CPU.
-    copts = ["-ffp-contract=off"],
-    precompiled = None,
-    # Highway includes each source once more for every target.
-    textual_hdrs = glob(["*.cc"]),
-    visibility = visible_above("toolkit/kernels"),
-    deps = [
-        "@highway",
-        "@xxhash",
+    srcs = [
+        "cast.cc",
+        "hash.cc",
+        "range.cc",
+        "transpose.cc",
     ],
+    hdrs = [
+        "cast.h",
+        "hash.h",
+        "range.h",
+        "transpose.h",
+    ],
+    implementation_deps = ["@xxhash"],
 )

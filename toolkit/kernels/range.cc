@@ -30,7 +30,9 @@ Range FindRangeOnTarget(const float* values, size_t count) {
   size_t i = 0;
   for (; i + lanes <= count; i += lanes) take(hn::LoadU(tag, values + i));
   take(hn::LoadNOr(hn::Set(tag, values[0]), tag, values + i, count - i));
-  return {hn::ReduceMin(tag, low), hn::ReduceMax(tag, high), !hn::AllTrue(tag, all_finite)};
+  // Which of the two zeros wins depends on the lanes; adding zero makes both positive.
+  return {hn::ReduceMin(tag, low) + 0.0f, hn::ReduceMax(tag, high) + 0.0f,
+          !hn::AllTrue(tag, all_finite)};
 }
 
 }  // namespace onnxmill::kernels::HWY_NAMESPACE

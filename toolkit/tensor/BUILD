@@ -3,8 +3,14 @@ load("//tools:layers.bzl", "visible_above")
 
 mill_library(
     name = "tensor",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["quantized*"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["quantized*"],
+    ),
     visibility = visible_above("toolkit/tensor"),
     deps = [
         "//toolkit/base",

@@ -19,8 +19,9 @@ std::vector<int> Recipe::StorageOrder() const {
 }
 
 absl::Status Recipe::Prepare(Resources& resources) const {
-  for (const Tensor& tensor : description_.operands)
+  for (const Tensor& tensor : description_.operands) {
     MILL_RETURN_IF_ERROR(tensor.Prepare(resources));
+  }
   return absl::OkStatus();
 }
 

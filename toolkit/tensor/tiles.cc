@@ -4,6 +4,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "absl/cleanup/cleanup.h"
 #include "toolkit/base/scratch.h"
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/recipe.h"
@@ -54,6 +55,7 @@ Box Tiles::operator[](int64_t index) const {
 
 absl::Status ForEachTile(const Tensor& tensor, Resources& resources,
                          absl::FunctionRef<absl::Status(const Box&, const std::byte*)> visit) {
+  const absl::Cleanup release = [&] { tensor.Release(); };
   MILL_RETURN_IF_ERROR(tensor.Prepare(resources));
   const Tiles tiles(tensor, resources.slab_bytes());
   return resources.ParallelFor(tiles.size(), [&](int64_t index) -> absl::Status {

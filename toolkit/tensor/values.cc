@@ -1,6 +1,7 @@
 #include "toolkit/tensor/values.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "toolkit/tensor/value_recipes.h"
@@ -24,6 +25,17 @@ Tensor Encode(DataType type, Dims dims, const std::vector<Number>& values) {
     std::memcpy(bytes.data() + i * sizeof stored, &stored, sizeof stored);
   }
   return Tensor::FromBytes(type, std::move(dims), std::move(bytes));
+}
+
+// The bits of `value` as an integer of `type`: truncated, saturated, and 0 for NaN.
+int64_t NearestInRange(double value, DataType type) {
+  if (std::isnan(value)) return 0;
+  const int magnitude_bits = BitWidth(type) - (IsSigned(type) ? 1 : 0);
+  const uint64_t highest = ~uint64_t{0} >> (64 - magnitude_bits);
+  const double limit = std::ldexp(1.0, magnitude_bits);
+  if (value >= limit) return static_cast<int64_t>(highest);
+  if (value >= 0) return static_cast<int64_t>(static_cast<uint64_t>(value));
+  return IsSigned(type) ? static_cast<int64_t>(std::max(value, -limit)) : 0;
 }
 
 }  // namespace
@@ -90,7 +102,13 @@ Tensor MakeIntTensor(DataType type, Dims dims, const std::vector<int64_t>& value
 
 Tensor MakeTensor(DataType type, Dims dims, const std::vector<double>& values) {
   if (type == DataType::kDouble) return Encode<double>(type, std::move(dims), values);
-  if (!IsFloat(type)) return MakeIntTensor(type, std::move(dims), {values.begin(), values.end()});
+  if (type == DataType::kBool) return Encode<bool>(type, std::move(dims), values);
+  if (!IsFloat(type)) {
+    std::vector<int64_t> integers(values.size());
+    std::ranges::transform(values, integers.begin(),
+                           [&](double value) { return NearestInRange(value, type); });
+    return MakeIntTensor(type, std::move(dims), integers);
+  }
   Tensor wide = Encode<float>(DataType::kFloat, dims, values);
   if (type == DataType::kFloat) return wide;
   return Tensor::FromBytes(type, std::move(dims), *Converted(wide, type).ReadAll());

@@ -1,0 +1,7 @@
+load("//tools:cc.bzl", "mill_test")
+
+mill_test(
+    name = "base_test",
+    srcs = ["base_test.cc"],
+    deps = ["//toolkit/base"],
+)
