@@ -34,6 +34,7 @@ Node* Cloner::CopyNode(const Node& node, Graph& into, Node* before) {
   Node* copy = into.AddNode(node.operation(), {}, before);
   copy->set_name(NameFor(node.name(), into));
   copy->metadata() = node.metadata();
+  copy->former_names = node.former_names;
   CopyOperands(node, *copy);
   for (int i = 0; i < node.output_count(); ++i) {
     const Value* output = node.output(i);

@@ -18,6 +18,23 @@ bool IsUnused(const Node& node) {
   return true;
 }
 
+// `computed` is indexed by Value::id.
+bool IsSorted(const Graph& graph, std::vector<bool>& computed) {
+  const auto is_ready = [&](const Value* value) {
+    return !value || !value->producer() || computed[value->id()];
+  };
+  for (const Node* node : graph.nodes()) {
+    if (!std::ranges::all_of(node->inputs(), is_ready)) return false;
+    for (const auto& subgraph : node->subgraphs()) {
+      if (!IsSorted(*subgraph, computed)) return false;
+    }
+    for (int i = 0; i < node->output_count(); ++i) {
+      if (node->output(i)) computed[node->output(i)->id()] = true;
+    }
+  }
+  return std::ranges::all_of(graph.outputs(), is_ready);
+}
+
 // A depth-first walk with a stack of its own, since chains can be millions of nodes long.
 absl::Status SortOneGraph(Graph& graph) {
   enum class State : char { kWaiting, kOpen, kPlaced };
@@ -83,7 +100,8 @@ void ReplaceValue(Value* old, Value* replacement) {
   }
 }
 
-void EraseIfUnused(Value* value, absl::FunctionRef<void(Value*)> lost_use) {
+void EraseIfUnused(Value* value, absl::FunctionRef<void(const Node&)> erasing,
+                   absl::FunctionRef<void(Value*)> lost_use) {
   for (std::vector<Value*> pending = {value}; !pending.empty();) {
     Value* next = pending.back();
     pending.pop_back();
@@ -94,6 +112,7 @@ void EraseIfUnused(Value* value, absl::FunctionRef<void(Value*)> lost_use) {
     } else if (producer) {
       const std::vector<Value*> read = Dependencies(*producer);
       pending.insert(pending.end(), read.begin(), read.end());
+      erasing(*producer);
       producer->graph().EraseNode(producer);
     } else {
       next->graph().EraseInitializer(next);
@@ -102,10 +121,13 @@ void EraseIfUnused(Value* value, absl::FunctionRef<void(Value*)> lost_use) {
 }
 
 void EraseIfUnused(Value* value) {
-  EraseIfUnused(value, [](Value*) {});
+  EraseIfUnused(value, [](const Node&) {}, [](Value*) {});
 }
 
 absl::Status SortNodes(Graph& graph) {
+  if (std::vector<bool> computed(graph.model().value_id_limit()); IsSorted(graph, computed)) {
+    return absl::OkStatus();
+  }
   for (Graph* each : AllGraphs(graph)) MILL_RETURN_IF_ERROR(SortOneGraph(*each));
   return absl::OkStatus();
 }

@@ -24,8 +24,10 @@ bool ReplacingNeedsIdentity(const Value& old, const Value& replacement);
 void ReplaceValue(Value* old, Value* replacement);
 
 // Erases what only served to compute `value`, if it is unused, in time proportional to what goes.
-// `lost_use` sees each surviving value that one of the erased nodes read.
-void EraseIfUnused(Value* value, absl::FunctionRef<void(Value*)> lost_use);
+// `erasing` sees each node before it goes, and `lost_use` each surviving value that one of them
+// read.
+void EraseIfUnused(Value* value, absl::FunctionRef<void(const Node&)> erasing,
+                   absl::FunctionRef<void(Value*)> lost_use);
 void EraseIfUnused(Value* value);
 
 // Puts the nodes of `graph` and of its subgraphs in running order, moving only those that come too

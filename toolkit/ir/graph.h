@@ -108,6 +108,9 @@ class Node {
   bool is_exit() const;
   Metadata& metadata() { return metadata_; }
   const Metadata& metadata() const { return metadata_; }
+  // The names of nodes and weights that were rewritten into this node, by which users may still
+  // select it. They are not saved.
+  std::vector<std::string> former_names;
 
   Operation& operation() { return operation_; }
   const Operation& operation() const { return operation_; }

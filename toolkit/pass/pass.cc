@@ -1,0 +1,40 @@
+#include "toolkit/pass/pass.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "toolkit/base/log.h"
+#include "toolkit/proto/schema.h"
+#include "toolkit/rewrite/driver.h"
+
+namespace onnxmill {
+namespace {
+
+// Before it, broadcasting and many operators meant something else.
+constexpr int64_t kOldestRewrittenOpset = 7;
+
+}  // namespace
+
+absl::StatusOr<int64_t> RunPatterns(const std::vector<Pattern>& patterns, Model& model,
+                                    PassContext& context) {
+  // An operator of an opset that we have no schemas for may not mean what we think.
+  if (model.opset() < kOldestRewrittenOpset || model.opset() > NewestOpset()) return 0;
+  MatchContext match{context.shapes, context.resources, context.runtime, model.opset()};
+  return ApplyPatterns(
+      model.graph(), patterns, match, [&](const Node& node, const Declined& declined) {
+        ++context.declined_matches;
+        if (!IsLogged(LogLevel::kDebug)) return;
+        Log(LogLevel::kDebug, absl::StrCat("left ", Describe(node), ": ", declined.reason,
+                                           declined.at ? ", at " + Describe(*declined.at) : ""));
+      });
+}
+
+Pass PatternPass(std::string name, std::string summary, std::vector<Pattern> patterns) {
+  return {std::move(name), std::move(summary),
+          [patterns = std::move(patterns)](Model& model, PassContext& context) {
+            return RunPatterns(patterns, model, context);
+          },
+          /*keeps_facts=*/true};
+}
+
+}  // namespace onnxmill

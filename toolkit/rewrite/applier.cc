@@ -1,0 +1,149 @@
+#include "toolkit/rewrite/applier.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "toolkit/ir/edit.h"
+#include "toolkit/ir/model.h"
+
+namespace onnxmill {
+namespace {
+
+// A smaller constant lives in the graph that uses it, where shape inference can read it. A larger
+// one lives in the main graph, where all subgraphs can share it.
+constexpr int64_t kSharedConstantBytes = 1024;
+constexpr size_t kMaxFormerNames = 48;
+
+// Users select weights by the names of the nodes that read them.
+void CollectNames(const Node& node, bool is_root, std::vector<std::string>& names) {
+  const size_t before = names.size();
+  for (const Value* input : node.inputs()) {
+    if (input && input->constant() && input->constant()->rank() >= 2)
+      names.push_back(input->name());
+  }
+  if (!is_root && names.size() == before) return;
+  if (!node.name().empty()) names.push_back(node.name());
+  names.insert(names.end(), node.former_names.begin(), node.former_names.end());
+  if (names.size() > kMaxFormerNames) names.resize(kMaxFormerNames);
+}
+
+// The part of a name that says which module it is from: "/layer.0/query/" of "/layer.0/query/Add".
+std::string ScopeOf(const std::string& name) { return name.substr(0, name.rfind('/') + 1); }
+
+}  // namespace
+
+bool PatchApplier::IsWorthApplying(const Patch& patch, const Node& root) {
+  const auto reaches = [&](Ref ref, const Graph& user) {
+    return (ref.value_ ? ref.value_->graph() : root.graph()).Encloses(user);
+  };
+  for (const Patch::Step& step : patch.steps_) {
+    if (!std::ranges::all_of(step.inputs, [&](Ref ref) { return reaches(ref, root.graph()); }))
+      return false;
+  }
+  for (const auto& [use, operand] : patch.rewirings_) {
+    if (!reaches(operand, use.node->graph())) return false;
+  }
+  bool gains = !patch.rewirings_.empty();
+  for (const auto& [old, replacement] : patch.replacements_) {
+    if (!reaches(replacement, old->graph())) return false;
+    // An Identity that only gives an output its name would be put straight back.
+    const Node* producer = old->producer();
+    const bool comes_back =
+        producer && producer->Is("Identity") && replacement.value_ == producer->input(0) &&
+        ReplacingNeedsIdentity(*old, *replacement.value_) &&
+        std::ranges::all_of(old->uses(),
+                            [&](const Use& use) { return use.node == &old->graph().exit(); });
+    gains |= !comes_back && !old->uses().empty() && old != replacement.value_;
+  }
+  return gains;
+}
+
+Value* PatchApplier::MakeConstant(Patch::Step& step, const Node& root) {
+  Model& model = root.graph().model();
+  Graph& graph = step.constant.byte_size() < kSharedConstantBytes ? root.graph() : model.graph();
+  Value*& value = constants_[{&graph, step.constant}];
+  if (!value || value->erased()) {
+    value = graph.AddInitializer(model.FreshName(step.hint.empty() ? "constant" : step.hint),
+                                 step.constant);
+  }
+  return value;
+}
+
+Node* PatchApplier::MakeNode(Patch::Step& step, Node& root, const std::string& stem) {
+  Model& model = root.graph().model();
+  if (model.opset(step.operation.domain) == 0) model.SetOpset(step.operation.domain, 1);
+  std::vector<Value*> inputs;
+  inputs.reserve(step.inputs.size());
+  for (const Ref input : step.inputs) inputs.push_back(Resolve(input));
+  Node* node = root.graph().AddNode(std::move(step.operation), inputs, &root);
+  const std::string name = model.FreshName(stem + node->op_type());
+  if (!root.name().empty()) node->set_name(name);
+  for (const Ref output : step.outputs) {
+    Value* value = node->AddOutput(output ? model.FreshName(name + "_output") : "");
+    if (output) planned_[output.planned_] = value;
+  }
+  return node;
+}
+
+// A new node's result takes the name of the value that it replaces, by which people and tools
+// know it.
+void PatchApplier::Replace(Value* old, Value* replacement, bool is_new) {
+  if (is_new && replacement->producer()) {
+    shapes_.Inherit(*replacement, *old);
+    if (old->declaration()) replacement->set_declaration(*old->declaration());
+    if (old->producer() && !old->is_graph_output() && !replacement->is_graph_output()) {
+      std::string spare = replacement->name();
+      replacement->set_name(old->name());
+      old->set_name(std::move(spare));
+    }
+  }
+  ReplaceValue(old, replacement);
+}
+
+bool PatchApplier::Apply(Patch patch, Node& root, absl::FunctionRef<void(Node*)> revisit) {
+  if (!IsWorthApplying(patch, root)) return false;
+  planned_.assign(patch.planned_count_, nullptr);
+  std::vector<Node*> made;
+  const std::string stem = ScopeOf(root.name());
+  for (Patch::Step& step : patch.steps_) {
+    if (step.constant) {
+      planned_[step.outputs[0].planned_] = MakeConstant(step, root);
+    } else {
+      made.push_back(MakeNode(step, root, stem));
+    }
+  }
+
+  std::vector<Value*> released;
+  std::vector<Node*> affected;
+  for (const auto& [use, operand] : patch.rewirings_) {
+    if (Value* old = use.node->input(use.index)) released.push_back(old);
+    use.node->SetInput(use.index, Resolve(operand));
+    affected.push_back(use.node);
+  }
+  for (const auto& [old, replacement] : patch.replacements_) {
+    for (const Use& use : old->uses()) affected.push_back(use.node);
+    Replace(old, Resolve(replacement), replacement.planned_ >= 0);
+    released.push_back(old);
+  }
+
+  std::vector<std::string> names;
+  released.insert(released.end(), planned_.begin(), planned_.end());
+  for (Value* value : released) {
+    EraseIfUnused(
+        value, [&](const Node& node) { CollectNames(node, &node == &root, names); },
+        [&](Value* survivor) { affected.push_back(survivor->sole_user()); });
+  }
+  for (Node* node : affected) revisit(node);
+  for (auto node = made.rbegin(); node != made.rend(); ++node) {
+    (*node)->former_names = names;
+    revisit(*node);
+  }
+  if (!made.empty() && root.erased()) {
+    // Exporters record the module in metadata. Whatever else it holds describes the old node.
+    made.back()->metadata().properties = std::move(root.metadata().properties);
+    if (made.back()->op_type() == root.op_type()) made.back()->set_name(root.name());
+  }
+  return true;
+}
+
+}  // namespace onnxmill

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "toolkit/rewrite/patch.h"
+#include "toolkit/shape/analysis.h"
+
+namespace onnxmill {
+
+// Commits patches, at a cost in proportion to what they touch. It alone takes care of names, opset
+// imports, outside uses and dead nodes. It may leave the graph out of order.
+class PatchApplier {
+ public:
+  explicit PatchApplier(ShapeAnalysis& shapes) : shapes_(shapes) {}
+
+  // Puts new nodes before `root`, and tells `revisit` of the nodes whose surroundings changed.
+  // Returns false, changing nothing, if a value would be out of scope or nothing would be gained.
+  bool Apply(Patch patch, Node& root, absl::FunctionRef<void(Node*)> revisit);
+
+ private:
+  static bool IsWorthApplying(const Patch& patch, const Node& root);
+  Value* Resolve(Ref ref) const { return ref.planned_ < 0 ? ref.value_ : planned_[ref.planned_]; }
+  Value* MakeConstant(Patch::Step& step, const Node& root);
+  Node* MakeNode(Patch::Step& step, Node& root, const std::string& stem);
+  void Replace(Value* old, Value* replacement, bool is_new);
+
+  ShapeAnalysis& shapes_;
+  std::vector<Value*> planned_;
+  absl::flat_hash_map<std::pair<const Graph*, Tensor>, Value*> constants_;
+};
+
+}  // namespace onnxmill

@@ -1,0 +1,19 @@
+load("//tools:cc.bzl", "mill_library")
+load("//tools:layers.bzl", "visible_above")
+
+mill_library(
+    name = "shape",
+    srcs = glob(["*.cc"]) + [
+        "inference.h",
+        "polynomial.h",
+    ],
+    hdrs = [
+        "analysis.h",
+        "dim.h",
+        "movement.h",
+        "operands.h",
+    ],
+    implementation_deps = ["//toolkit/proto:schema"],
+    visibility = visible_above("toolkit/shape"),
+    deps = ["//toolkit/ir"],
+)

@@ -1,0 +1,185 @@
+// Shapes of the operators that compute: elementwise, reductions, products and windows.
+
+#include <algorithm>
+
+#include "toolkit/shape/inference.h"
+#include "toolkit/shape/operands.h"
+
+namespace onnxmill {
+namespace {
+
+void InferBroadcast(Inference& it, DataType type) {
+  it.out().type = type;
+  Shape shape;
+  for (int i = 0; i < it.node.input_count(); ++i) {
+    if (!it.in(i).shape) return;
+    shape = Broadcast(shape, *it.in(i).shape);
+  }
+  // Before opset 7 the second operand is fitted to the first, by rules of its own.
+  it.out().shape = it.opset < 7 ? it.in(0).shape : std::move(shape);
+}
+
+void InferCast(Inference& it) {
+  const auto to = static_cast<DataType>(it.node.Int("to", 0));
+  it.out() = {.type = it.node.Is("CastLike") ? it.in(1).type : to, .shape = it.in(0).shape};
+}
+
+void InferReduce(Inference& it) {
+  const Facts& in = it.in(0);
+  it.out().type = in.type;
+  const bool keep = it.node.Int("keepdims", 1) != 0;
+  const auto axes = ReducedAxes(it.node, it.shapes);
+  if (!axes) {
+    if (keep && in.shape) it.out().shape = it.UnknownShape(in.rank());
+    return;
+  }
+  Shape& out = it.out().shape.emplace();
+  for (int axis = 0; axis < in.rank(); ++axis) {
+    const bool reduced = std::ranges::binary_search(*axes, axis);
+    if (!reduced || keep) out.push_back(reduced ? Dim(1) : in.dim(axis));
+  }
+}
+
+void InferGemm(Inference& it) {
+  const auto size = [&](int input, int axis) {
+    return it.in(input).rank() == 2 ? it.in(input).dim(axis) : it.UnknownSize();
+  };
+  it.out().type = it.in(0).type;
+  it.out().shape = {size(0, it.node.Int("transA", 0) != 0), size(1, it.node.Int("transB", 0) == 0)};
+}
+
+// One entry of a per-axis attribute.
+int64_t Entry(const Node& node, std::string_view name, size_t index, int64_t otherwise) {
+  const Dims* values = node.Ints(name);
+  return values && index < values->size() ? (*values)[index] : otherwise;
+}
+
+// The size along spatial axis `i` of `count`, where runtimes agree on it.
+std::optional<Dim> WindowedSize(const Node& node, const Dim& in, const Dim& kernel, size_t i,
+                                size_t count) {
+  const int64_t stride = Entry(node, "strides", i, 1);
+  const int64_t dilation = Entry(node, "dilations", i, 1);
+  const std::string_view auto_pad = node.String("auto_pad", "NOTSET");
+  const bool ceil_mode = node.Int("ceil_mode", 0) != 0;
+  if (stride <= 0 || kernel.lowest() < 1) return std::nullopt;
+  const Dim reach = (kernel - 1) * dilation + 1;
+  const Dim before = Entry(node, "pads", i, 0);
+  const Dim pads = before + Entry(node, "pads", i + count, 0);
+  if (node.Is("ConvTranspose")) {
+    if (auto_pad != "NOTSET" || node.Ints("output_shape")) return std::nullopt;
+    return (in - 1) * stride + Entry(node, "output_padding", i, 0) + reach - pads;
+  }
+  if (auto_pad.starts_with("SAME")) {
+    if (ceil_mode || (dilation != 1 && !node.Is("Conv"))) return std::nullopt;
+    return FloorDiv(in + (stride - 1), stride);
+  }
+  const Dim slack = (auto_pad == "VALID" ? in : in + pads) - reach;
+  if (slack.highest() < 0) return std::nullopt;
+  const Dim last = FloorDiv(slack + (ceil_mode ? stride - 1 : 0), stride);
+  // Opsets differ on a last window that starts in the padding.
+  if (ceil_mode && !AlwaysAtMost(last * stride + 1, in + before)) return std::nullopt;
+  return last + 1;
+}
+
+void InferWindowed(Inference& it) {
+  const Facts& in = it.in(0);
+  const Facts& weight = it.in(1);
+  const bool is_pool = !it.node.input(1);
+  const int rank = std::max(in.rank(), weight.rank());
+  it.out(0).type = in.type;
+  it.out(1).type = DataType::kInt64;
+  if (rank < 2) return;
+  Shape out = it.UnknownShape(rank);
+  if (in.rank() == rank) out[0] = in.dim(0);
+  if (is_pool) {
+    out[1] = in.dim(1);
+  } else if (weight.rank() == rank) {
+    out[1] = it.node.Is("Conv") ? weight.dim(0) : weight.dim(1) * it.node.Int("group", 1);
+  }
+  for (int axis = 2; axis < rank && in.rank() == rank; ++axis) {
+    const Dim kernel =
+        weight.rank() == rank ? weight.dim(axis) : Entry(it.node, "kernel_shape", axis - 2, 0);
+    const auto size = WindowedSize(it.node, in.dim(axis), kernel, axis - 2, rank - 2);
+    if (size && size->highest() >= 0) out[axis] = Max(*size, 0);
+  }
+  it.out(0).shape = it.out(1).shape = std::move(out);
+}
+
+void InferNormalization(Inference& it) {
+  if (it.node.output_count() > 1) InferWithOnnx(it);
+  InferLikeInput(it);
+}
+
+}  // namespace
+
+void InferLikeInput(Inference& it) { it.out() = {.type = it.in(0).type, .shape = it.in(0).shape}; }
+
+void InferMatMul(Inference& it) {
+  const Facts& a = it.in(0);
+  const Facts& b = it.in(1);
+  it.out().type = it.node.Is("MatMulInteger") ? DataType::kInt32 : a.type;
+  if (a.rank() < 1 || b.rank() < 1) return;
+  const auto batch = [](const Facts& operand) {
+    return Shape(operand.shape->begin(), operand.shape->end() - std::min(operand.rank(), 2));
+  };
+  Shape& out = it.out().shape.emplace(Broadcast(batch(a), batch(b)));
+  if (a.rank() > 1) out.push_back(a.dim(-2));
+  if (b.rank() > 1) out.push_back(b.dim(-1));
+}
+
+void AddComputeRules(RuleTable& table) {
+  table.Add({"Abs",
+             "Ceil",
+             "Clip",
+             "Cos",
+             "CumSum",
+             "Elu",
+             "Erf",
+             "Exp",
+             "Floor",
+             "Gelu",
+             "GroupNormalization",
+             "HardSigmoid",
+             "HardSwish",
+             "InstanceNormalization",
+             "LeakyRelu",
+             "Log",
+             "LogSoftmax",
+             "MeanVarianceNormalization",
+             "Neg",
+             "Not",
+             "PRelu",
+             "Reciprocal",
+             "Relu",
+             "RotaryEmbedding",
+             "Round",
+             "ScatterElements",
+             "ScatterND",
+             "Sigmoid",
+             "Sign",
+             "SimplifiedLayerNormalization",
+             "Sin",
+             "Softmax",
+             "Softplus",
+             "Sqrt",
+             "Tanh",
+             "Trilu"},
+            InferLikeInput);
+  table.Add({"BatchNormalization", "Dropout", "LayerNormalization"}, InferNormalization);
+  table.Add({"Add", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Max", "Mean",
+             "Min", "Mod", "Mul", "Pow", "Sub", "Sum"},
+            [](Inference& it) { InferBroadcast(it, it.in(0).type); });
+  table.Add({"And", "Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual",
+             "Or", "Xor"},
+            [](Inference& it) { InferBroadcast(it, DataType::kBool); });
+  table.Add({"Where"}, [](Inference& it) { InferBroadcast(it, it.in(1).type); });
+  table.Add({"Cast", "CastLike"}, InferCast);
+  table.Add({"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean",
+             "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare"},
+            InferReduce);
+  table.Add({"MatMul", "MatMulInteger"}, InferMatMul);
+  table.Add({"Gemm"}, InferGemm);
+  table.Add({"AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool"}, InferWindowed);
+}
+
+}  // namespace onnxmill

@@ -1,0 +1,80 @@
+// Shapes of ONNX Runtime's own operators.
+
+#include "toolkit/shape/inference.h"
+
+namespace onnxmill {
+namespace {
+
+void InferSkipNorm(Inference& it) {
+  InferLikeInput(it);
+  it.out(3) = it.out(0);
+  it.out(1).type = it.out(2).type = DataType::kFloat;
+}
+
+// Output 0 is input 0 with another last dimension.
+void InferProjection(Inference& it, const Dim& width) {
+  InferLikeInput(it);
+  if (it.out().rank() > 0) it.out().shape->back() = width;
+}
+
+void InferAttention(Inference& it) {
+  const Dims* sizes = it.node.Ints("qkv_hidden_sizes");
+  const Dim packed = it.in(1).rank() == 2 ? FloorDiv(it.in(1).dim(1), 3) : it.UnknownSize();
+  InferProjection(it, sizes && sizes->size() == 3 ? Dim(sizes->back()) : packed);
+  it.out(0).type = it.out(1).type =
+      it.node.op_type() == "QAttention" ? it.in(2).type : it.in(0).type;
+}
+
+void InferProjectedAttention(Inference& it) {
+  const Facts& query = it.in(0);
+  const Facts& value = it.in(2);
+  it.out(0).type = it.out(1).type = it.out(2).type = query.type;
+  if (query.rank() != 3) return;
+  Dim width = it.UnknownSize();
+  if (it.node.op_type() == "GroupQueryAttention") {
+    if (it.node.input(1)) width = query.dim(2);
+  } else if (value.rank() == 3 || value.rank() == 4) {
+    width = value.rank() == 3 ? value.dim(2) : value.dim(1) * value.dim(3);
+  }
+  it.out().shape = {query.dim(0), query.dim(1), width};
+}
+
+void InferEmbedLayerNorm(Inference& it) {
+  it.out(0).type = it.in(2).type;
+  it.out(1).type = DataType::kInt32;
+  if (it.in(0).rank() == 2 && it.in(2).rank() == 2) {
+    it.out(0).shape = {it.in(0).dim(0), it.in(0).dim(1), it.in(2).dim(1)};
+  }
+  it.out(2) = it.out(0);
+}
+
+void InferScaledProduct(Inference& it) {
+  InferMatMul(it);
+  it.out().type = it.in(2).type;
+}
+
+void InferGatherBlockQuantized(Inference& it) {
+  it.out().type = it.in(2).type;
+  if (it.in(0).rank() != 2 || !it.in(1).shape || it.node.Int("gather_axis", 0) != 0) return;
+  const int64_t per_byte = it.node.Int("bits", 4) == 8 ? 1 : it.node.Int("bits", 4) == 2 ? 4 : 2;
+  it.out().shape = it.in(1).shape;
+  it.out().shape->push_back(it.in(0).dim(1) * (it.in(0).type == DataType::kUint8 ? per_byte : 1));
+}
+
+}  // namespace
+
+void AddRuntimeRules(RuleTable& table) {
+  table.Add({"BiasGelu", "FastGelu", "Gelu", "QuickGelu", "RotaryEmbedding"}, InferLikeInput);
+  table.Add({"SkipLayerNormalization", "SkipSimplifiedLayerNormalization"}, InferSkipNorm);
+  table.Add({"Attention", "QAttention"}, InferAttention);
+  table.Add({"GroupQueryAttention", "MultiHeadAttention"}, InferProjectedAttention);
+  table.Add({"EmbedLayerNormalization"}, InferEmbedLayerNorm);
+  table.Add({"FusedConv", "FusedGemm", "FusedMatMul"},
+            [](Inference& it) { it.out().type = it.in(0).type; });
+  table.Add({"DynamicQuantizeMatMul", "MatMulIntegerToFloat"}, InferScaledProduct);
+  table.Add({"MatMulNBits"},
+            [](Inference& it) { InferProjection(it, it.AsSize(it.node.Int("N", -1))); });
+  table.Add({"GatherBlockQuantized"}, InferGatherBlockQuantized);
+}
+
+}  // namespace onnxmill
