@@ -1,7 +1,7 @@
 """Runs Python tests of the onnxmill command, with stock onnx and ONNX Runtime as judges."""
 
 def pytest_test(name, srcs, data = [], size = "large", **kwargs):
-    """Runs pytest on `srcs`, with the command, //tests/e2e:support and //testdata at hand."""
+    """Runs pytest on `srcs`, with the command, //tests/support and //testdata at hand."""
     native.sh_test(
         name = name,
         srcs = ["//tools/testing:pytest.sh"],
@@ -10,7 +10,7 @@ def pytest_test(name, srcs, data = [], size = "large", **kwargs):
             "//:pyproject.toml",
             "//cli:onnxmill",
             "//testdata",
-            "//tests/e2e:support",
+            "//tests/support",
         ],
         size = size,
         **kwargs

@@ -1,0 +1,21 @@
+load("//tools:cc.bzl", "mill_library")
+load("//tools:layers.bzl", "visible_above")
+
+package(default_visibility = visible_above("api"))
+
+mill_library(
+    name = "flag",
+    hdrs = ["flag.h"],
+    deps = ["@abseil-cpp"],
+)
+
+mill_library(
+    name = "flags",
+    srcs = glob(["*.cc"]) + ["table.h"],
+    hdrs = ["flags.h"],
+    implementation_deps = ["@re2"],
+    deps = [
+        ":flag",
+        "//api:options",
+    ],
+)

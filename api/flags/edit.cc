@@ -1,0 +1,7 @@
+#include "api/flags/table.h"
+
+namespace onnxmill {
+
+void AddEditFlags(FlagTable&) {}
+
+}  // namespace onnxmill

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "api/flags/flag.h"
+#include "api/options.h"
+
+namespace onnxmill {
+
+// In the order of --help.
+std::vector<Flag> FlagsOf(std::string_view command);
+
+// Applies the settings in order. An unknown name or a bad value is a usage error that names it.
+absl::Status ApplySettings(std::string_view command, const std::vector<Setting>& settings,
+                           Options& options);
+
+// Applies the ONNXMILL_* variables for the flags that `given` does not set.
+absl::Status ApplyEnvironment(std::string_view command, const std::vector<Setting>& given,
+                              Options& options);
+
+}  // namespace onnxmill

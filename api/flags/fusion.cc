@@ -1,0 +1,7 @@
+#include "api/flags/table.h"
+
+namespace onnxmill {
+
+void AddFusionFlags(FlagTable&) {}
+
+}  // namespace onnxmill

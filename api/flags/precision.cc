@@ -1,0 +1,7 @@
+#include "api/flags/table.h"
+
+namespace onnxmill {
+
+void AddPrecisionFlags(FlagTable&) {}
+
+}  // namespace onnxmill

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "check/options.h"
+#include "io/save.h"
+#include "passes/options.h"
+#include "toolkit/base/log.h"
+#include "toolkit/base/resources.h"
+
+namespace onnxmill {
+
+// Told what a job is doing, and how far it is where that is known (else `total` is 0).
+using ProgressCallback =
+    std::function<void(std::string_view activity, int64_t done, int64_t total)>;
+
+// The settings of every job. api/flags gives them their names.
+struct Options {
+  ResourceLimits limits;
+  LogLevel log_level = LogLevel::kWarning;
+  std::string temp_dir;
+  bool json = false;
+  ProgressCallback progress;
+
+  PassOptions passes;
+  std::string dump_dir;
+  std::string dump_prefix;
+
+  SaveOptions save;
+  bool share_weights = false;
+  CheckOptions check;
+  std::vector<std::string> reports;
+};
+
+}  // namespace onnxmill

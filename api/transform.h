@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "api/options.h"
+#include "api/report/report.h"
+
+namespace onnxmill {
+
+// The main job: loads `input`, runs the passes and saves the result as `output`. On an error the
+// output is as it was.
+absl::StatusOr<Report> TransformFile(Job job, const std::string& input, const std::string& output,
+                                     const Options& options);
+
+// Its middle part, for callers that load and save by themselves. Fills in what `report` says about
+// the graph and the passes.
+absl::Status TransformModel(Job job, LoadedModel& loaded, const Options& options,
+                            Resources& resources, Report& report);
+
+// `options.save`, completed with the progress callback.
+SaveOptions SaveOptionsOf(const Options& options);
+
+}  // namespace onnxmill

@@ -1,0 +1,39 @@
+load("//tools:cc.bzl", "mill_binary", "mill_library")
+
+package(default_visibility = ["//cli:__subpackages__"])
+
+mill_library(
+    name = "arguments",
+    srcs = ["arguments.cc"],
+    hdrs = ["arguments.h"],
+    implementation_deps = ["@cli11"],
+    deps = [
+        "//api/flags:flag",
+        "//toolkit/base",
+    ],
+)
+
+mill_library(
+    name = "command",
+    srcs = ["terminal.cc"],
+    hdrs = [
+        "command.h",
+        "terminal.h",
+    ],
+    deps = [
+        ":arguments",
+        "//api:options",
+    ],
+)
+
+mill_binary(
+    name = "onnxmill",
+    srcs = ["main.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":command",
+        "//api/flags",
+        "//cli/commands:passes",
+        "//cli/commands:transform",
+    ],
+)

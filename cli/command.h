@@ -1,0 +1,22 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "api/options.h"
+#include "cli/arguments.h"
+
+namespace onnxmill {
+
+struct Command {
+  CommandSyntax syntax;  // Its flags are filled in from api/flags.
+  // Prints its results with PrintResult. The caller reports an error and sets the exit status.
+  absl::Status (*run)(const Arguments&, const Options&);
+};
+
+Command OptimizeCommand();
+Command ConvertCommand();
+Command InspectCommand();
+Command VerifyCommand();
+Command ZooCommand();
+Command PassesCommand();
+
+}  // namespace onnxmill

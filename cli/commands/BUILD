@@ -1,0 +1,24 @@
+load("//tools:cc.bzl", "mill_library")
+
+package(default_visibility = ["//cli:__subpackages__"])
+
+mill_library(
+    name = "passes",
+    srcs = ["passes.cc"],
+    deps = [
+        "//api/report:json",
+        "//api/report:table",
+        "//cli:command",
+        "//passes:registry",
+    ],
+)
+
+mill_library(
+    name = "transform",
+    srcs = ["transform.cc"],
+    deps = [
+        "//api:transform",
+        "//api/report:render",
+        "//cli:command",
+    ],
+)

@@ -1,0 +1,7 @@
+#include "passes/fusion/family.h"
+
+namespace onnxmill {
+
+absl::StatusOr<PassFamily> FusionFamily(const FusionOptions&, const Goal&) { return PassFamily(); }
+
+}  // namespace onnxmill

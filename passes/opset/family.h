@@ -1,0 +1,11 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "passes/family.h"
+
+namespace onnxmill {
+
+// Options that contradict each other are a usage error.
+absl::StatusOr<PassFamily> OpsetFamily(const Goal& goal);
+
+}  // namespace onnxmill

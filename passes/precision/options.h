@@ -1,0 +1,7 @@
+#pragma once
+
+namespace onnxmill {
+
+struct PrecisionOptions {};
+
+}  // namespace onnxmill

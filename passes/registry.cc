@@ -1,0 +1,101 @@
+#include "passes/registry.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "passes/edit/family.h"
+#include "passes/fusion/family.h"
+#include "passes/opset/family.h"
+#include "passes/precision/family.h"
+#include "passes/quantize/family.h"
+#include "passes/simplify/family.h"
+#include "re2/re2.h"
+#include "toolkit/base/status.h"
+
+namespace onnxmill {
+namespace {
+
+Pipeline Join(const std::vector<Pipeline>& parts) {
+  Pipeline joined;
+  for (const Pipeline& part : parts) Append(joined, part);
+  return joined;
+}
+
+// Moves the family's passes into the registry, and returns its pipeline.
+absl::StatusOr<Pipeline> Enroll(absl::StatusOr<PassFamily> family, Registry& registry) {
+  MILL_RETURN_IF_ERROR(family.status());
+  for (Pass& pass : family->passes) registry.passes.push_back(std::move(pass));
+  return std::move(family->pipeline);
+}
+
+absl::StatusOr<Pipeline> Expand(const std::vector<std::string>& names, const Registry& registry) {
+  Pipeline pipeline;
+  for (const std::string& name : names) {
+    const auto named = std::ranges::find(registry.pipelines, name, &NamedPipeline::name);
+    if (named != registry.pipelines.end()) {
+      Append(pipeline, named->pipeline);
+    } else if (std::ranges::count(registry.passes, name, &Pass::name) > 0) {
+      pipeline.push_back({{name}});
+    } else {
+      return UsageError("--passes: no pass or pipeline is called '", name,
+                        "'; `onnxmill passes` lists them");
+    }
+  }
+  return pipeline;
+}
+
+absl::Status Skip(const std::string& pattern, Registry& registry) {
+  const RE2 expression(pattern);
+  const auto matches = [&](const std::string& name) { return RE2::PartialMatch(name, expression); };
+  if (std::ranges::none_of(registry.passes, matches, &Pass::name)) {
+    return UsageError("--skip: '", pattern, "' matches no pass; `onnxmill passes` lists them");
+  }
+  for (Stage& stage : registry.selected) std::erase_if(stage.passes, matches);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options) {
+  Registry registry;
+  const Goal& goal = options.goal;
+  MILL_ASSIGN_OR_RETURN(const Pipeline edit, Enroll(EditFamily(options.edit, goal), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline simplify, Enroll(SimplifyFamily(), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline opset, Enroll(OpsetFamily(goal), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline fuse, Enroll(FusionFamily(options.fusion, goal), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline quantize,
+                        Enroll(QuantizeFamily(options.quantize, goal), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline precision,
+                        Enroll(PrecisionFamily(options.precision, goal), registry));
+
+  const Pipeline prepare = PreparePipeline();
+  const Pipeline clean_up = CleanUpPipeline();
+  // Converting the opset goes better where shapes and arguments are constant, and leaves work
+  // behind.
+  const Pipeline convert_opset = opset.empty() ? Pipeline() : Join({opset, simplify});
+  const Pipeline optimize = Join({prepare, simplify, convert_opset, fuse, simplify});
+  registry.pipelines = {
+      {"prepare", "Bring the model into the form that other passes expect", prepare},
+      {"clean-up", "Remove what is repeated or unused", clean_up},
+      {"simplify", "Fold and merge until nothing changes", Join({prepare, simplify})},
+      {"fuse", "Form the fused operators that the target has", fuse},
+      {"optimize", "What the command of that name runs", optimize},
+  };
+
+  Pipeline main = job == Job::kOptimize ? optimize : opset;
+  if (options.passes) {
+    MILL_ASSIGN_OR_RETURN(const Pipeline chosen, Expand(*options.passes, registry));
+    main = Join({opset, chosen});
+  }
+  Pipeline lower = Join({quantize, precision});
+  if (!lower.empty()) {
+    const bool is_prepared = job == Job::kOptimize && !options.passes;
+    lower = Join({is_prepared ? Pipeline() : Join({prepare, clean_up}), lower, clean_up});
+  }
+  registry.selected = Join({edit, main, lower});
+  if (!registry.selected.empty()) Append(registry.selected, FinishPipeline());
+  for (const std::string& pattern : options.skip) MILL_RETURN_IF_ERROR(Skip(pattern, registry));
+  return registry;
+}
+
+}  // namespace onnxmill

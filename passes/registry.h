@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "passes/options.h"
+#include "toolkit/pass/pass.h"
+#include "toolkit/pass/pipeline.h"
+
+namespace onnxmill {
+
+struct NamedPipeline {
+  std::string name;
+  std::string summary;
+  Pipeline pipeline;
+};
+
+// Every pass and pipeline, set up for one job.
+struct Registry {
+  std::vector<Pass> passes;
+  std::vector<NamedPipeline> pipelines;
+  // What the job and its options come to.
+  Pipeline selected;
+};
+
+// Every error is one of usage.
+absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options);
+
+}  // namespace onnxmill

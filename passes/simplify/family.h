@@ -1,0 +1,17 @@
+#pragma once
+
+#include "passes/family.h"
+
+namespace onnxmill {
+
+// Its pipeline simplifies a prepared model until nothing changes.
+PassFamily SimplifyFamily();
+
+// Inlines functions and turns Constant nodes into initializers.
+Pipeline PreparePipeline();
+// Removes Identity nodes, repeats and dead code, and nothing else.
+Pipeline CleanUpPipeline();
+// Brings what the file states about itself up to date with the graph.
+Pipeline FinishPipeline();
+
+}  // namespace onnxmill

@@ -1,0 +1,135 @@
+// Common subexpressions. Of two deterministic nodes with the same operator, attributes and inputs,
+// the first serves both. So does the first of two small integer tensors whose elements are the same
+// expressions, however each was computed; that shares shape arithmetic between layers.
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/hash/hash.h"
+#include "passes/simplify/operators.h"
+#include "passes/simplify/passes.h"
+#include "toolkit/ir/edit.h"
+
+namespace onnxmill {
+namespace {
+
+bool SameAttribute(const Attribute& a, const Attribute* b) {
+  const auto bits = [](float value) { return std::bit_cast<uint32_t>(value); };
+  return b && a.kind == b->kind && a.ints == b->ints && a.strings == b->strings &&
+         a.types == b->types && std::ranges::equal(a.floats, b->floats, {}, bits, bits) &&
+         a.sparse_tensors.empty() &&
+         std::ranges::equal(a.tensors, b->tensors, {}, &StoredTensor::tensor,
+                            &StoredTensor::tensor);
+}
+
+// In a fixed order for the commutative operators.
+std::vector<Value*> Operands(const Node& node) {
+  std::vector<Value*> operands = node.inputs();
+  if (node.IsAnyOf({"Add", "And", "Equal", "Mul", "Or"}) && node.attributes().empty() &&
+      node.graph().model().opset() >= 7) {
+    std::ranges::sort(operands, {}, &Value::id);
+  }
+  return operands;
+}
+
+struct NodeHash {
+  size_t operator()(const Node* node) const {
+    size_t attributes = 0;
+    for (const Attribute& it : node->attributes()) {
+      attributes += absl::HashOf(it.name, it.ints, it.floats, it.strings,
+                                 it.tensors.empty() ? 0 : it.tensors[0].tensor.description_hash());
+    }
+    return absl::HashOf(node->op_type(), Operands(*node), attributes);
+  }
+};
+
+struct SameNode {
+  bool operator()(const Node* a, const Node* b) const {
+    if (a == b) return true;
+    if (!a->Is(b->op_type(), b->domain()) || Operands(*a) != Operands(*b) ||
+        a->attributes().size() != b->attributes().size() ||
+        a->output_count() != b->output_count()) {
+      return false;
+    }
+    for (int i = 0; i < a->output_count(); ++i) {
+      if ((a->output(i) == nullptr) != (b->output(i) == nullptr)) return false;
+    }
+    return std::ranges::all_of(a->attributes(), [&](const Attribute& it) {
+      return SameAttribute(it, b->FindAttribute(it.name));
+    });
+  }
+};
+
+class Merger {
+ public:
+  explicit Merger(ShapeAnalysis& shapes) : shapes_(shapes) {}
+
+  // What a subgraph computes is forgotten when it ends.
+  void Visit(Graph& graph) {
+    std::vector<const Node*> own_nodes;
+    std::vector<Key> own_contents;
+    for (Node* node : graph.nodes()) {
+      for (const auto& subgraph : node->subgraphs()) Visit(*subgraph);
+      // An Identity that is still there gives an output its name.
+      if (node->Is("Identity") || !IsDeterministic(*node)) continue;
+      if (const auto twin = nodes_.find(node); twin != nodes_.end()) {
+        Merge(*node, (*twin)->outputs());
+        continue;
+      }
+      if (Key key = ContentsOf(*node); !key.empty()) {
+        const auto [entry, is_new] = contents_.try_emplace(key, node->output());
+        if (!is_new) {
+          Merge(*node, {entry->second});
+          continue;
+        }
+        own_contents.push_back(std::move(key));
+      }
+      nodes_.insert(node);
+      own_nodes.push_back(node);
+    }
+    for (const Node* node : own_nodes) nodes_.erase(node);
+    for (const Key& key : own_contents) contents_.erase(key);
+  }
+
+  int64_t changes() const { return changes_; }
+
+ private:
+  using Key = std::vector<uint64_t>;
+
+  Key ContentsOf(const Node& node) {
+    const Facts& facts = shapes_.Of(node.output());
+    if (node.output_count() != 1 || !facts.elements) return {};
+    Key key = {static_cast<uint64_t>(facts.type), facts.shape->size()};
+    for (const Dim& dim : *facts.shape) key.push_back(dim.key());
+    for (const Dim& element : *facts.elements) key.push_back(element.key());
+    return key;
+  }
+
+  void Merge(Node& node, const std::vector<Value*>& replacements) {
+    const std::vector<Value*> outputs = node.outputs();
+    for (size_t i = 0; i < outputs.size(); ++i) ReplaceValue(outputs[i], replacements[i]);
+    node.graph().EraseNode(&node);
+    ++changes_;
+  }
+
+  ShapeAnalysis& shapes_;
+  absl::flat_hash_set<const Node*, NodeHash, SameNode> nodes_;
+  absl::flat_hash_map<Key, Value*> contents_;
+  int64_t changes_ = 0;
+};
+
+}  // namespace
+
+Pass MergeRepeatsPass() {
+  return {"merge-repeats", "Compute each common subexpression once",
+          [](Model& model, PassContext& context) {
+            Merger merger(context.shapes);
+            merger.Visit(model.graph());
+            return merger.changes();
+          },
+          /*keeps_facts=*/true};
+}
+
+}  // namespace onnxmill

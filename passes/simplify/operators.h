@@ -1,0 +1,17 @@
+#pragma once
+
+#include "toolkit/ir/graph.h"
+
+// Classes of operators that several simplifications care about.
+namespace onnxmill {
+
+// Whether the node always gives the same outputs for the same inputs. False for what is random,
+// for operators that we don't know, and for a node with subgraphs.
+bool IsDeterministic(const Node& node);
+
+// One input, and each output element depends on the input element at its place alone.
+bool IsUnaryElementwise(const Node& node);
+// Two or more inputs that broadcast, and each output element depends on those at its place alone.
+bool IsBroadcastingElementwise(const Node& node);
+
+}  // namespace onnxmill

@@ -1,0 +1,5 @@
+filegroup(
+    name = "support",
+    srcs = glob(["*.py"]),
+    visibility = ["//tests:__subpackages__"],
+)

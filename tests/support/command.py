@@ -1,0 +1,30 @@
+"""Runs the onnxmill command, under Bazel or from a checkout in which it has been built."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).absolute().parents[2]
+TESTDATA = ROOT / "testdata"
+BINARY = ROOT / ("cli/onnxmill" if "TEST_SRCDIR" in os.environ else "bazel-bin/cli/onnxmill")
+
+
+def run(
+    *arguments: object, status: int | None = 0, **options: Any
+) -> subprocess.CompletedProcess[str]:
+    """Asserts the exit status, unless that is None. `options` go to `subprocess.run`."""
+    command = [str(BINARY), *map(str, arguments)]
+    result = subprocess.run(
+        command, capture_output=True, text=True, errors="replace", check=False, **options
+    )
+    assert status in (None, result.returncode), (
+        f"status {result.returncode}: {command}\n{result.stderr}"
+    )
+    return result
+
+
+def report(*arguments: object) -> Any:
+    """What a command that succeeds prints under --json."""
+    return json.loads(run(*arguments, "--json").stdout)
