@@ -26,3 +26,15 @@ kernel_library(
     ],
     implementation_deps = ["@xxhash"],
 )
+
+kernel_library(
+    name = "quantize",
+    srcs = [
+        "quantize.cc",
+        "scale_search.cc",
+    ],
+    hdrs = [
+        "quantize.h",
+        "scale_search.h",
+    ],
+)

@@ -17,3 +17,15 @@ mill_library(
         "//toolkit/kernels",
     ],
 )
+
+mill_library(
+    name = "quantized",
+    srcs = glob(["quantized*.cc"]),
+    hdrs = glob(["quantized*.h"]),
+    implementation_deps = ["//toolkit/kernels:quantize"],
+    visibility = visible_above("toolkit/tensor"),
+    deps = [
+        ":tensor",
+        "//toolkit/base",
+    ],
+)

@@ -20,11 +20,15 @@ mill_library(
 
 mill_test(
     name = "kernels_test",
-    srcs = ["kernels_test.cc"],
+    srcs = [
+        "kernels_test.cc",
+        "quantize_test.cc",
+    ],
     deps = [
         ":every_target",
         ":reference_casts",
         "//toolkit/kernels",
+        "//toolkit/kernels:quantize",
         "@xxhash",
     ],
 )

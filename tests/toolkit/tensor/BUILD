@@ -13,6 +13,7 @@ mill_test_library(
 mill_test(
     name = "tensor_test",
     srcs = [
+        "quantized_test.cc",
         "recipes_test.cc",
         "tensor_test.cc",
     ],
@@ -20,5 +21,6 @@ mill_test(
         ":support",
         "//tests/toolkit/kernels:reference_casts",
         "//toolkit/tensor",
+        "//toolkit/tensor:quantized",
     ],
 )

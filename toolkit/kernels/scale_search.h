@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace onnxmill::kernels {
+
+inline constexpr size_t kMaxBlockSize = 256;
+// No scale is nearer to zero, so that it can be divided by, and multiplied without going denormal.
+inline constexpr float kLeastScale = 0x1p-100f;
+
+// Takes each column of a dense matrix of at most kMaxBlockSize rows as one block, and looks for the
+// scale and zero point under which codes from 0 to 2^bits - 1 give the least sum of
+// importance[row] * error^2. The range from minimum to maximum is among those tried.
+//
+// A symmetric block has the zero point 2^(bits - 1), and a scale of either sign, so that the one
+// more code below zero serves whichever side needs it. Values that are not finite count as 0.
+// `importance` is within (0, 1]. The results are the same on every CPU.
+void SearchScales(const float* values, size_t rows, size_t columns, const float* importance,
+                  int bits, bool symmetric, float* scales, uint8_t* zero_points);
+
+}  // namespace onnxmill::kernels

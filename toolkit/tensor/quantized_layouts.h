@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+#include "toolkit/tensor/tensor.h"
+
+// Matrices of codes, one to a byte, in the forms that operators take. Making one reads nothing.
+namespace onnxmill {
+
+// As ONNX's own types: with 4 bits, int4 or uint4, packed across the ends of rows.
+Tensor AsTypedCodes(const Tensor& codes, int bits);
+
+// As ONNX Runtime's operators take them: uint8, each row padded with zeros to a multiple of
+// `multiple` codes, which must fill whole bytes, and packed by itself.
+Tensor AsPackedRows(const Tensor& codes, int bits, int64_t multiple);
+
+}  // namespace onnxmill
