@@ -44,3 +44,11 @@ mill_library(
         "//toolkit/pass",
     ],
 )
+
+mill_library(
+    name = "selection",
+    srcs = ["selection.cc"],
+    hdrs = ["selection.h"],
+    implementation_deps = ["@re2"],
+    deps = ["//toolkit/ir"],
+)
