@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "toolkit/tensor/tensor.h"
+
+namespace onnxmill {
+
+// The IsFloat and IsInteger types, and bool.
+bool IsNumber(DataType type);
+
+// A run of the elements of a tensor of any size, whose type IsNumber.
+absl::StatusOr<std::vector<double>> ReadNumbers(const Tensor& tensor, int64_t first, int64_t count);
+absl::StatusOr<std::vector<double>> ReadNumbers(const Tensor& tensor);
+
+}  // namespace onnxmill
