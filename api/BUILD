@@ -17,7 +17,10 @@ mill_library(
     name = "transform",
     srcs = ["transform.cc"],
     hdrs = ["transform.h"],
-    implementation_deps = ["//passes:registry"],
+    implementation_deps = [
+        "//check:calibration",
+        "//passes:registry",
+    ],
     deps = [
         ":options",
         "//api/report",

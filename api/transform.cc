@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "absl/strings/str_format.h"
+#include "check/calibration.h"
 #include "io/load.h"
 #include "io/text.h"
 #include "passes/registry.h"
@@ -58,7 +59,13 @@ absl::Status TransformModel(Job job, LoadedModel& loaded, const Options& options
       .before_pass = [&](const Pass& pass) { Announce(options, pass.name); },
       .after_change = [&](const Pass& pass,
                           const Model& now) { return dumper.Dump(pass.name, now); }};
-  PassContext context{.resources = resources};
+  OnnxRuntime runtime(options.check.runtime, options.temp_dir, resources);
+  std::unique_ptr<Calibration> calibration;
+  if (!options.check.calibration.empty()) {
+    MILL_ASSIGN_OR_RETURN(calibration, OpenCalibration(options.check.calibration, model, runtime));
+  }
+  PassContext context{
+      .resources = resources, .runtime = &runtime, .calibration = calibration.get()};
   MILL_ASSIGN_OR_RETURN(report.passes,
                         RunPipeline(registry.selected, registry.passes, model, context, hooks));
   report.notes = std::move(context.notes);

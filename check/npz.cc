@@ -96,9 +96,9 @@ absl::StatusOr<std::string> Extract(std::string_view zip, const Entry& entry) {
 absl::StatusOr<DataType> TypeOf(std::string_view code) {
   using enum DataType;
   constexpr std::pair<std::string_view, DataType> kTypes[] = {
-      {"|b1", kBool},  {"|i1", kInt8},    {"|u1", kUint8}, {"<i2", kInt16},  {"<u2", kUint16},
-      {"<i4", kInt32}, {"<u4", kUint32},  {"<i8", kInt64}, {"<u8", kUint64}, {"<f2", kFloat16},
-      {"<f4", kFloat}, {"<f8", kDouble},
+      {"|b1", kBool},   {"|i1", kInt8},    {"|u1", kUint8},  {"<i2", kInt16},
+      {"<u2", kUint16}, {"<i4", kInt32},   {"<u4", kUint32}, {"<i8", kInt64},
+      {"<u8", kUint64}, {"<f2", kFloat16}, {"<f4", kFloat},  {"<f8", kDouble},
   };
   for (const auto& [name, type] : kTypes) {
     if (name == code) return type;

@@ -11,7 +11,8 @@ namespace {
 
 bool IsReachable(const Graph& graph) {
   const Node* owner = graph.owner();
-  return !owner || (owner->Is("If") && owner->subgraphs().size() == 2 && IsReachable(owner->graph()));
+  return !owner ||
+         (owner->Is("If") && owner->subgraphs().size() == 2 && IsReachable(owner->graph()));
 }
 
 Value* Copy(Value* value) {
@@ -21,8 +22,8 @@ Value* Copy(Value* value) {
 // Hands a value of a branch to the graph around it, through a new output of its If.
 Value* Lift(Value* value, DataType type) {
   Node& owner = *value->graph().owner();
-  const Tensor nothing = type == DataType::kString ? Tensor::FromStrings({0}, {})
-                                                   : Tensor::FromBytes(type, {0}, "");
+  const Tensor nothing =
+      type == DataType::kString ? Tensor::FromStrings({0}, {}) : Tensor::FromBytes(type, {0}, "");
   for (const auto& branch : owner.subgraphs()) {
     Value* output =
         branch.get() == &value->graph()

@@ -65,8 +65,8 @@ absl::StatusOr<SampleFiles> SampleFiles::Find(const std::string& path) {
 absl::StatusOr<Sample> SampleFiles::Read(int64_t index, const Model& model) const {
   Sample sample{.label = paths_[index]};
   const std::optional<FileInfo> info = FindFile(sample.label);
-  MILL_ASSIGN_OR_RETURN(sample.inputs, info && info->is_folder() ? ReadFolder(sample.label)
-                                                                 : ReadNpz(sample.label));
+  MILL_ASSIGN_OR_RETURN(
+      sample.inputs, info && info->is_folder() ? ReadFolder(sample.label) : ReadNpz(sample.label));
   const std::vector<const Value*> required = RequiredInputs(model);
   if (GoByPosition(sample.inputs) && sample.inputs.size() == required.size()) {
     for (size_t i = 0; i < required.size(); ++i) sample.inputs[i].name = required[i]->name();

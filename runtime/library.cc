@@ -65,8 +65,8 @@ absl::StatusOr<OrtLibrary*> OrtLibrary::Get(const std::string& path) {
 
 absl::Status OrtLibrary::Check(OrtStatus* status) const {
   if (!status) return absl::OkStatus();
-  const std::string message = absl::StrReplaceAll(
-      absl::StripAsciiWhitespace(api->GetErrorMessage(status)), {{"\n", " "}});
+  const std::string message =
+      absl::StrReplaceAll(absl::StripAsciiWhitespace(api->GetErrorMessage(status)), {{"\n", " "}});
   api->ReleaseStatus(status);
   if (absl::StrContains(message, "bad_alloc")) return IoError("ONNX Runtime is out of memory");
   return ModelError("ONNX Runtime says: ", message);

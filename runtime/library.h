@@ -11,7 +11,7 @@
 namespace onnxmill {
 
 template <typename T>
-using OrtOwned = std::unique_ptr<T, void (*)(T*) noexcept>;
+using OrtOwned = std::unique_ptr<T, void (*)(T*)>;
 
 // One loaded copy of ONNX Runtime. It lasts as long as the process.
 struct OrtLibrary {
