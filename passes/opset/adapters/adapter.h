@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "passes/opset/adapters/editor.h"
+
+namespace onnxmill {
+
+// Rewrites one node for the neighbouring opset, or says in a few words why nothing there does the
+// same.
+using Adapt = absl::Status (*)(NodeEditor&);
+
+// What changed for some operators between opsets `version` - 1 and `version`. A direction that
+// needs no work is null. A version that only widened types has no entry: see conformity.h.
+struct Adapter {
+  std::vector<std::string_view> operators;
+  int64_t version;
+  Adapt up = nullptr;
+  Adapt down = nullptr;
+};
+
+void AddArgumentAdapters(std::vector<Adapter>& adapters);
+
+}  // namespace onnxmill

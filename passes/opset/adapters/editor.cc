@@ -1,0 +1,157 @@
+#include "passes/opset/adapters/editor.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "toolkit/ir/edit.h"
+#include "toolkit/tensor/values.h"
+
+namespace onnxmill {
+
+Tensor ValueOfConstant(const Node& node) {
+  using Kind = Attribute::Kind;
+  if (!node.Is("Constant") || node.attributes().size() != 1) return {};
+  const Attribute& value = node.attributes()[0];
+  Tensor list;
+  if (value.kind == Kind::kTensor) return value.tensors[0].tensor;
+  if (value.kind == Kind::kInt || value.kind == Kind::kInts) list = MakeInts(value.ints);
+  if (value.kind == Kind::kString || value.kind == Kind::kStrings)
+    list = Tensor::FromStrings({std::ssize(value.strings)}, value.strings);
+  if (value.kind == Kind::kFloat || value.kind == Kind::kFloats) {
+    list = MakeTensor(DataType::kFloat, {std::ssize(value.floats)},
+                      {value.floats.begin(), value.floats.end()});
+  }
+  const bool is_single =
+      value.kind == Kind::kInt || value.kind == Kind::kFloat || value.kind == Kind::kString;
+  return is_single ? list.Reshaped({}) : list;
+}
+
+NodeEditor::NodeEditor(Node& node, Conversion& conversion)
+    : node(node), conversion_(conversion), inputs_(node.inputs()) {}
+
+NodeEditor::~NodeEditor() {
+  for (Value* value : made_) EraseIfUnused(value);
+  for (Value* value : inputs_) {
+    if (value) EraseIfUnused(value);
+  }
+}
+
+Tensor NodeEditor::ConstantInput(int index) const {
+  const Value* value = input(index);
+  // Exporters put an Identity before a constant that they share.
+  if (value && value->producer() && value->producer()->Is("Identity"))
+    value = value->producer()->input(0);
+  if (!value) return {};
+  if (value->constant()) return *value->constant();
+  return value->producer() ? ValueOfConstant(*value->producer()) : Tensor();
+}
+
+std::optional<Dims> NodeEditor::IntsInput(int index) const {
+  if (const Tensor tensor = ConstantInput(index)) return ToInts(tensor);
+  if (in(index).dims() == Dims{0}) return Dims();
+  return conversion_.shapes.IntsOf(input(index));
+}
+
+std::optional<std::vector<double>> NodeEditor::NumbersInput(int index) const {
+  if (const Tensor tensor = ConstantInput(index)) return ToDoubles(tensor);
+  const std::optional<Dims> ints = IntsInput(index);
+  if (!ints) return std::nullopt;
+  return std::vector<double>(ints->begin(), ints->end());
+}
+
+std::optional<double> NodeEditor::ScalarInput(int index) const {
+  const auto numbers = NumbersInput(index);
+  return numbers && numbers->size() == 1 ? std::optional(numbers->front()) : std::nullopt;
+}
+
+bool NodeEditor::IsUsed(int output) const {
+  return node.output(output) && !node.output(output)->uses().empty();
+}
+
+Value* NodeEditor::Constant(const Tensor& tensor) {
+  Graph& graph = node.graph();
+  Value*& value = conversion_.constants[{&graph, tensor}];
+  if (!value || value->erased())
+    value = graph.AddInitializer(graph.model().FreshName("constant"), tensor);
+  return made_.emplace_back(value);
+}
+
+Value* NodeEditor::Ints(const Dims& values) { return Constant(MakeInts(values)); }
+
+Value* NodeEditor::Scalar(DataType type, double value) { return Constant(MakeScalar(type, value)); }
+
+Value* NodeEditor::Add(Operation operation, const std::vector<Value*>& inputs) {
+  Model& model = node.graph().model();
+  const std::vector<Value*> outputs = node.outputs();
+  const std::string& stem =
+      node.name().empty() && !outputs.empty() ? outputs[0]->name() : node.name();
+  Node* added = node.graph().AddNode(std::move(operation), inputs, &node);
+  added->set_name(model.FreshName(absl::StrCat(stem, "/", added->op_type())));
+  added->former_names = node.former_names;
+  added->metadata().properties = node.metadata().properties;
+  conversion_.nodes.push_back(added);
+  return made_.emplace_back(added->AddOutput(model.FreshName(added->name() + "_output")));
+}
+
+Value* NodeEditor::AddWithAxes(Operation operation, Value* data, const Dims& axes) {
+  const bool changed_late = operation.type.starts_with("Reduce") && operation.type != "ReduceSum";
+  if (opset() >= (changed_late ? 18 : 13)) return Add(std::move(operation), {data, Ints(axes)});
+  operation.attributes.emplace_back("axes", axes);
+  return Add(std::move(operation), {data});
+}
+
+Value* NodeEditor::AddSlice(Value* data, int64_t axis, int64_t start, int64_t end) {
+  if (opset() >= 10) return Add({"Slice"}, {data, Ints({start}), Ints({end}), Ints({axis})});
+  return Add({"Slice", {{"starts", Dims{start}}, {"ends", Dims{end}}, {"axes", Dims{axis}}}},
+             {data});
+}
+
+Value* NodeEditor::AddCast(Value* data, DataType from, DataType to) {
+  return from == to ? data : Add({"Cast", {{"to", to}}}, {data});
+}
+
+Value* NodeEditor::AddSizeOf(int index, int64_t axis) {
+  const Facts& facts = in(index);
+  if (axis < 0 && facts.shape) axis += facts.rank();
+  if (axis >= 0 && axis < facts.rank() && facts.dim(axis).constant())
+    return Constant(MakeInts({*facts.dim(axis).constant()}).Reshaped({}));
+  return Add({"Gather"}, {Add({"Shape"}, {input(index)}), Constant(MakeInts({axis}).Reshaped({}))});
+}
+
+void NodeEditor::Adopt(const std::vector<Node*>& nodes) {
+  conversion_.nodes.insert(conversion_.nodes.end(), nodes.begin(), nodes.end());
+}
+
+void NodeEditor::SetInput(int index, Value* value) {
+  node.SetInput(index, value);
+  KeepInputs(node.input_count());
+}
+
+void NodeEditor::KeepInputs(int count) {
+  std::vector<Value*> inputs = node.inputs();
+  while (std::ssize(inputs) > count || (!inputs.empty() && !inputs.back())) inputs.pop_back();
+  node.SetInputs(inputs);
+}
+
+absl::Status NodeEditor::Become(Operation operation, const std::vector<Value*>& inputs) {
+  node.operation() = std::move(operation);
+  node.SetInputs(inputs);
+  node.TruncateOutputs(1);
+  return absl::OkStatus();
+}
+
+absl::Status NodeEditor::Yield(Value* result) {
+  const Node* last = result->producer();
+  if (!last || !result->uses().empty() || std::ranges::count(made_, result) == 0)
+    return Become({"Identity"}, {result});
+  return Become(last->operation(), last->inputs());
+}
+
+void NodeEditor::ReplaceOutput(int index, Value* replacement) {
+  Value* old = node.output(index);
+  if (!old) return;
+  conversion_.shapes.Inherit(*replacement, *old);
+  ReplaceValue(old, replacement);
+}
+
+}  // namespace onnxmill

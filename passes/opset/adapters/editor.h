@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "toolkit/ir/model.h"
+#include "toolkit/shape/analysis.h"
+
+namespace onnxmill {
+
+// What the adapters of one conversion share.
+struct Conversion {
+  ShapeAnalysis& shapes;
+  int64_t target;
+  std::vector<Node*> nodes;  // Those to convert, with the ones that adapters added.
+  absl::flat_hash_map<std::pair<const Graph*, Tensor>, Value*> constants;
+};
+
+// Edits one node in place, so that it keeps its name and its outputs. When the editor goes, so does
+// whatever only the node's former inputs needed.
+class NodeEditor {
+ public:
+  NodeEditor(Node& node, Conversion& conversion);
+  ~NodeEditor();
+
+  Node& node;
+  // The opset in which to write, and the one at which the conversion will end.
+  int64_t opset() const { return node.graph().model().opset(); }
+  int64_t target() const { return conversion_.target; }
+
+  // These read the inputs as they were when the editor was made.
+  Value* input(int index) const { return index < std::ssize(inputs_) ? inputs_[index] : nullptr; }
+  const Facts& in(int index) const { return conversion_.shapes.Of(input(index)); }
+  // An initializer or a Constant node's value; else no tensor.
+  Tensor ConstantInput(int index) const;
+  std::optional<Dims> IntsInput(int index) const;
+  std::optional<std::vector<double>> NumbersInput(int index) const;
+  std::optional<double> ScalarInput(int index) const;
+  const Facts& out(int index) const { return conversion_.shapes.Of(node.output(index)); }
+  bool IsUsed(int output) const;
+
+  Value* Constant(const Tensor& tensor);
+  Value* Ints(const Dims& values);
+  Value* Scalar(DataType type, double value);
+
+  // Each adds nodes before the edited one, in the spelling of opset().
+  Value* Add(Operation operation, const std::vector<Value*>& inputs);
+  Value* AddWithAxes(Operation operation, Value* data, const Dims& axes);
+  Value* AddSlice(Value* data, int64_t axis, int64_t start, int64_t end);
+  // Adds nothing if the types are the same.
+  Value* AddCast(Value* data, DataType from, DataType to);
+  // The size of an axis of an input, as an int64 scalar.
+  Value* AddSizeOf(int index, int64_t axis);
+  // Has nodes that were added by other means converted too.
+  void Adopt(const std::vector<Node*>& nodes);
+
+  void SetInput(int index, Value* value);
+  void KeepInputs(int count);
+  // The node becomes another operation with one output; its other outputs must be unused.
+  absl::Status Become(Operation operation, const std::vector<Value*>& inputs);
+  // The same, for a result that is already in the graph.
+  absl::Status Yield(Value* result);
+  // Moves the uses of one of the node's outputs, if it has that, to a value made by Add.
+  void ReplaceOutput(int index, Value* replacement);
+
+ private:
+  Conversion& conversion_;
+  std::vector<Value*> inputs_;
+  std::vector<Value*> made_;
+};
+
+// The value of a dense Constant node; else no tensor.
+Tensor ValueOfConstant(const Node& node);
+
+}  // namespace onnxmill
