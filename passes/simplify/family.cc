@@ -6,13 +6,18 @@ namespace onnxmill {
 
 PassFamily SimplifyFamily() {
   PassFamily family;
+  // Sharing comes before folding, so that a weight that many layers transpose is folded once.
   family.passes = {
-      RemoveDeadCodePass(), LiftConstantsPass(), RemoveIdentitiesPass(),
-      MergeConstantsPass(), MergeRepeatsPass(),
+      RemoveDeadCodePass(),  LiftConstantsPass(), InlineBranchesPass(),  RemoveIdentitiesPass(),
+      MergeConstantsPass(),  MergeRepeatsPass(),  FoldConstantsPass(),   FoldShapesPass(),
+      RemoveSequencesPass(), MergeCastsPass(),    MergeReshapesPass(),   MergeTransposesPass(),
+      MergeSlicesPass(),     MergeConcatsPass(),  MergeBroadcastsPass(), MergePadsPass(),
+      ApplyAlgebraPass(),    FormGemmPass(),      FoldIntoWeightsPass(), TieWeightsPass(),
   };
   Stage stage{.repeat = true};
   for (const Pass& pass : family.passes) stage.passes.push_back(pass.name);
   family.pipeline = {stage};
+  family.passes.push_back(RefreshDeclarationsPass());
   return family;
 }
 
@@ -24,6 +29,6 @@ Pipeline CleanUpPipeline() {
            /*repeat=*/true}};
 }
 
-Pipeline FinishPipeline() { return {}; }
+Pipeline FinishPipeline() { return {{{"refresh-declarations"}}}; }
 
 }  // namespace onnxmill

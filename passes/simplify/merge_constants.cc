@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "passes/simplify/passes.h"
+#include "passes/simplify/sizes.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
@@ -14,8 +15,6 @@
 
 namespace onnxmill {
 namespace {
-
-constexpr int64_t kSmallBytes = 1024;
 
 // Users who select a weight by its name keep finding it through the nodes that read it.
 void Merge(Value* copy, Value* first) {
@@ -47,7 +46,7 @@ absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {
     for (Value* value : graph->initializers()) {
       if (!value->constant() || value->is_graph_output()) continue;
       Tensor tensor = *value->constant();
-      const bool is_small = tensor.byte_size() < kSmallBytes;
+      const bool is_small = tensor.byte_size() < kWeightBytes;
       if (is_small && !tensor.buffer() && !tensor.strings() && IsCheapToRead(tensor)) {
         MILL_ASSIGN_OR_RETURN(std::string bytes, tensor.ReadAll());
         tensor = Tensor::FromBytes(tensor.type(), tensor.dims(), std::move(bytes));

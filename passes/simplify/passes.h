@@ -5,10 +5,26 @@
 // One pass per source file, which opens with its contract.
 namespace onnxmill {
 
-Pass RemoveDeadCodePass();
+Pass ApplyAlgebraPass();
+Pass FoldConstantsPass();
+Pass FoldIntoWeightsPass();
+Pass FoldShapesPass();
+Pass FormGemmPass();
+Pass InlineBranchesPass();
 Pass LiftConstantsPass();
-Pass RemoveIdentitiesPass();
+Pass MergeBroadcastsPass();
+Pass MergeCastsPass();
+Pass MergeConcatsPass();
 Pass MergeConstantsPass();
+Pass MergePadsPass();
 Pass MergeRepeatsPass();
+Pass MergeReshapesPass();
+Pass MergeSlicesPass();
+Pass MergeTransposesPass();
+Pass RefreshDeclarationsPass();
+Pass RemoveDeadCodePass();
+Pass RemoveIdentitiesPass();
+Pass RemoveSequencesPass();
+Pass TieWeightsPass();
 
 }  // namespace onnxmill

@@ -1,4 +1,4 @@
-// Facts across the borders of If, Loop and Scan. Symbols made inside a subgraph never leave it,
+// Facts across the borders of If, Loop and Scan. Symbols made inside a loop never leave it,
 // since they differ from one iteration to the next.
 
 #include <algorithm>
@@ -18,9 +18,14 @@ const Facts& BodyOutput(Inference& it, std::string_view attribute, int index) {
 }
 
 void InferIf(Inference& it) {
+  const auto condition = it.shapes.IntsOf(it.node.input(0));
   for (int i = 0; i < it.node.output_count(); ++i) {
     const Facts& a = BodyOutput(it, "then_branch", i);
     const Facts& b = BodyOutput(it, "else_branch", i);
+    if (condition && condition->size() == 1 && !a.container && !b.container) {
+      it.out(i) = condition->front() != 0 ? a : b;
+      continue;
+    }
     // One branch may give a plain value where the other gives an optional.
     const bool prefer_a = a.container ? !b.container || a.container->kind == Type::Kind::kOptional
                                       : !b.container && a.type != DataType::kUndefined;

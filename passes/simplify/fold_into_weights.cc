@@ -1,0 +1,171 @@
+// Folds a step of the form y * scale + shift, with one constant per channel, into the Conv,
+// ConvTranspose, Gemm or BatchNormalization that computes y:
+//
+//   (W x + b) * scale + shift = (scale W) x + (scale b + shift)
+//
+// The step is a BatchNormalization, or an Add, Sub, Mul or Div by a constant. The new weight is a
+// recipe, and is rounded once more than the old. A weight with other users is not copied.
+
+#include <algorithm>
+#include <cmath>
+
+#include "passes/simplify/passes.h"
+#include "passes/simplify/sizes.h"
+#include "toolkit/base/status.h"
+#include "toolkit/rewrite/match.h"
+#include "toolkit/tensor/contents.h"
+#include "toolkit/tensor/value_recipes.h"
+#include "toolkit/tensor/values.h"
+
+namespace onnxmill {
+namespace {
+
+using Numbers = std::vector<double>;
+
+struct Step {
+  Numbers scale;
+  Numbers shift;
+};
+
+std::optional<Numbers> NumbersOf(const Value* value, int64_t count) {
+  auto numbers = ConstantOf(value) ? ToDoubles(*value->constant()) : std::nullopt;
+  if (numbers && numbers->size() == 1) numbers->assign(count, double{numbers->front()});
+  return numbers && std::ssize(*numbers) == count ? numbers : std::nullopt;
+}
+
+// The numbers of a constant that varies along axis 1 alone when it broadcasts to `rank` axes.
+std::optional<Numbers> PerChannel(const Value* value, int rank, int64_t channels) {
+  const Tensor* tensor = ConstantOf(value);
+  if (!tensor || tensor->rank() > rank) return std::nullopt;
+  const int channel_axis = tensor->rank() - rank + 1;
+  const bool fits = tensor->element_count() == 1 ||
+                    (channel_axis >= 0 && tensor->dims()[channel_axis] == tensor->element_count());
+  return fits ? NumbersOf(value, channels) : std::nullopt;
+}
+
+bool IsInferenceNorm(const Node& node) {
+  return node.Is("BatchNormalization") && node.output_count() == 1 &&
+         node.Int("training_mode", 0) == 0 && node.Int("spatial", 1) == 1;
+}
+
+std::optional<Step> StepOfNorm(const Node& norm, int64_t channels) {
+  auto scale = NumbersOf(norm.input(1), channels);
+  auto shift = NumbersOf(norm.input(2), channels);
+  const auto mean = NumbersOf(norm.input(3), channels);
+  const auto variance = NumbersOf(norm.input(4), channels);
+  if (!IsInferenceNorm(norm) || !scale || !shift || !mean || !variance) return std::nullopt;
+  for (int64_t c = 0; c < channels; ++c) {
+    (*scale)[c] /= std::sqrt((*variance)[c] + norm.Float("epsilon", 1e-5f));
+    (*shift)[c] -= (*mean)[c] * (*scale)[c];
+  }
+  return Step{*std::move(scale), *std::move(shift)};
+}
+
+std::optional<Step> StepOf(const Node& node, const Value* operand, int rank, int64_t channels) {
+  if (node.Is("BatchNormalization")) return StepOfNorm(node, channels);
+  const bool is_first = operand == node.input(0);
+  auto numbers = PerChannel(node.input(is_first ? 1 : 0), rank, channels);
+  if (!numbers || (!is_first && node.IsAnyOf({"Div", "Sub"}))) return std::nullopt;
+  for (double& number : *numbers)
+    number = node.Is("Sub") ? -number : node.Is("Div") ? 1 / number : number;
+  if (node.IsAnyOf({"Add", "Sub"})) return Step{Numbers(channels, 1), *std::move(numbers)};
+  return Step{*std::move(numbers), Numbers(channels, 0)};
+}
+
+// The layer's weight, seen so that its output channels run along `factor_dims`.
+struct ChannelView {
+  Dims weight_dims;
+  Dims factor_dims;
+};
+
+std::optional<ChannelView> ViewOf(const Node& layer, const Dims& dims) {
+  if (dims.empty() || (layer.Is("Gemm") && dims.size() != 2)) return std::nullopt;
+  if (layer.Is("ConvTranspose")) {
+    const int64_t groups = layer.Int("group", 1);
+    if (dims.size() < 3 || groups <= 0 || dims[0] % groups != 0) return std::nullopt;
+    return ChannelView{
+        {groups, dims[0] / groups, dims[1], ElementCount(std::span(dims).subspan(2))},
+        {groups, 1, dims[1], 1}};
+  }
+  const int axis = layer.Is("Gemm") && layer.Int("transB", 0) == 0 ? 1 : 0;
+  ChannelView view{dims, Dims(dims.size(), 1)};
+  view.factor_dims[axis] = dims[axis];
+  return view;
+}
+
+double LargestOf(DataType type) { return type == DataType::kFloat16 ? 65504 : 3e38; }
+
+bool AllWithin(const Numbers& numbers, double limit) {
+  return std::ranges::all_of(numbers, [&](double number) { return std::abs(number) <= limit; });
+}
+
+// Only half precision overflows in practice, so only there is the weight read to make sure.
+absl::StatusOr<bool> StaysInRange(const Tensor& weight, const Numbers& scale,
+                                  Resources& resources) {
+  if (weight.type() != DataType::kFloat16) return AllWithin(scale, 1e18);
+  MILL_ASSIGN_OR_RETURN(const auto range, ValueRange(weight, resources));
+  return AllWithin(scale, LargestOf(weight.type()) / std::max(range.magnitude(), 1.0f));
+}
+
+std::optional<Numbers> BiasOf(const Node& layer, int64_t channels) {
+  if (!layer.input(2)) return Numbers(channels, 0);
+  auto bias = layer.Is("Gemm") ? PerChannel(layer.input(2), 2, channels)
+                               : NumbersOf(layer.input(2), channels);
+  if (bias)
+    std::ranges::transform(*bias, bias->begin(),
+                           [&](double it) { return it * layer.Float("beta", 1); });
+  return bias;
+}
+
+Rewrite Match(const Node& node, MatchContext& context) {
+  const Value* operand =
+      node.Is("BatchNormalization") ? node.input(0) : FindConstantOperand(&node).other;
+  const Node* layer = operand && operand->sole_user() ? operand->producer() : nullptr;
+  if (!layer || !(layer->IsAnyOf({"Conv", "ConvTranspose", "Gemm"}) || IsInferenceNorm(*layer)))
+    return Decline("it is not the only user of a layer");
+  const Tensor* weight = ConstantOf(layer->input(1));
+  const auto view =
+      weight && IsFloat(weight->type()) ? ViewOf(*layer, weight->dims()) : std::nullopt;
+  if (!view || ElementCount(view->factor_dims) > kMaxReadElements)
+    return Decline("the layer's weight is not constant", layer);
+  const int64_t channels = ElementCount(view->factor_dims);
+  const int rank = context.facts(operand).rank();
+  const auto step = rank >= 2 ? StepOf(node, operand, rank, channels) : std::nullopt;
+  auto bias = step ? BiasOf(*layer, channels) : std::nullopt;
+  if (!bias) return Decline("the step or the bias is not one constant per channel");
+  for (int64_t c = 0; c < channels; ++c) (*bias)[c] = (*bias)[c] * step->scale[c] + step->shift[c];
+  if (!AllWithin(*bias, LargestOf(weight->type()))) return Decline("the bias would not be finite");
+
+  Patch patch;
+  std::vector<Ref> inputs(layer->inputs().begin(), layer->inputs().end());
+  inputs.resize(std::max<size_t>(inputs.size(), 3));
+  if (std::ranges::count(step->scale, 1) != channels) {
+    if (!MayChangeConstant(*layer->input(1)) || weight->type() == DataType::kDouble)
+      return Decline("the weight is shared, or of doubles", layer);
+    MILL_ASSIGN_OR_RETURN(const bool in_range,
+                          StaysInRange(*weight, step->scale, context.resources));
+    if (!in_range) return Decline("the weight might overflow", layer);
+    const Tensor factors = MakeTensor(DataType::kFloat, view->factor_dims, step->scale);
+    inputs[1] = patch.Constant(
+        Scaled(weight->Reshaped(view->weight_dims), factors).Reshaped(weight->dims()),
+        layer->input(1)->name());
+  }
+  if (layer->input(2) || std::ranges::count(*bias, 0) != channels) {
+    inputs[2] = patch.Constant(
+        MakeTensor(weight->type(), {channels}, *bias),
+        layer->input(2) ? layer->input(2)->name() : layer->input(1)->name() + "_bias");
+  }
+  Operation operation = layer->operation();
+  std::erase_if(operation.attributes, [](const Attribute& it) { return it.name == "beta"; });
+  return ReplaceWith(node, std::move(operation), std::move(inputs), std::move(patch));
+}
+
+}  // namespace
+
+Pass FoldIntoWeightsPass() {
+  return PatternPass("fold-into-weights",
+                     "Fold BatchNormalization, biases and scales into the layer before",
+                     {{{"Add", "BatchNormalization", "Div", "Mul", "Sub"}, Match}});
+}
+
+}  // namespace onnxmill

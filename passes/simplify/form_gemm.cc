@@ -1,0 +1,124 @@
+// Gemm for products of two matrices, where it takes in a bias or a Transpose; MatMul for a batch of
+// rows, where Gemm needs a Reshape on either side.
+
+#include "passes/simplify/passes.h"
+#include "toolkit/rewrite/match.h"
+#include "toolkit/shape/operands.h"
+
+namespace onnxmill {
+namespace {
+
+// alpha * op(a) * op(b) + beta * c.
+struct Product {
+  Value* a;
+  Value* b;
+  Value* c;
+  bool transpose_a;
+  bool transpose_b;
+  float alpha;
+  float beta;
+};
+
+std::optional<Product> AsProduct(const Node* node, MatchContext& context) {
+  if (!node || !node->IsAnyOf({"Gemm", "MatMul"})) return std::nullopt;
+  const Facts& a = context.facts(node->input(0));
+  if (!IsFloat(a.type) ||
+      (node->Is("MatMul") && (a.rank() != 2 || context.facts(node->input(1)).rank() != 2)))
+    return std::nullopt;
+  return Product{node->input(0),
+                 node->input(1),
+                 node->input(2),
+                 node->Int("transA", 0) != 0,
+                 node->Int("transB", 0) != 0,
+                 node->Float("alpha", 1),
+                 node->Float("beta", 1)};
+}
+
+Rewrite ReplaceWithGemm(const Node& node, const Product& product) {
+  Operation gemm{"Gemm"};
+  if (product.transpose_a) gemm.attributes.emplace_back("transA", 1);
+  if (product.transpose_b) gemm.attributes.emplace_back("transB", 1);
+  if (product.alpha != 1) gemm.attributes.emplace_back("alpha", product.alpha);
+  if (product.c && product.beta != 1) gemm.attributes.emplace_back("beta", product.beta);
+  return ReplaceWith(node, std::move(gemm), {product.a, product.b, product.c});
+}
+
+// Runtimes run a product between DequantizeLinear nodes as an integer kernel, in the form given.
+bool IsQuantized(const Product& product) {
+  return Producer(product.b, "DequantizeLinear") != nullptr;
+}
+
+Rewrite MatchBias(const Node& node, MatchContext& context) {
+  for (const int side : {0, 1}) {
+    Value* result = node.input(side);
+    auto product = AsProduct(result->sole_user() ? result->producer() : nullptr, context);
+    if (!product || product->c || IsQuantized(*product)) continue;
+    // Gemm broadcasts its bias only from 1, so sizes that merely broadcast together won't do.
+    const Facts& bias = context.facts(node.input(1 - side));
+    const Facts& shape = context.facts(result);
+    if (!bias.shape || shape.rank() != 2 || bias.rank() > 2 || !BroadcastsInto(bias, shape))
+      continue;
+    product->c = node.input(1 - side);
+    product->beta = 1;
+    return ReplaceWithGemm(node, *product);
+  }
+  return Decline("it adds no bias to a product of two matrices");
+}
+
+Rewrite MatchTransposedOperand(const Node& node, MatchContext& context) {
+  auto product = AsProduct(&node, context);
+  if (!product || IsQuantized(*product))
+    return Decline("it is not a product of two float matrices");
+  if (!product->c && context.opset < 11) return Decline("Gemm needs a bias at this opset");
+  const auto absorb = [&](Value*& operand, bool& is_transposed) {
+    const Node* transpose = Producer(operand, "Transpose");
+    if (!transpose || PermutationOf(*transpose, context.shapes) != Dims{1, 0}) return false;
+    operand = transpose->input(0);
+    is_transposed = !is_transposed;
+    return true;
+  };
+  if (!absorb(product->a, product->transpose_a) && !absorb(product->b, product->transpose_b))
+    return Decline("no operand is transposed");
+  return ReplaceWithGemm(node, *product);
+}
+
+Rewrite MatchFlattenedRows(const Node& node, MatchContext& context) {
+  const auto product =
+      AsProduct(node.input(0)->sole_user() ? node.input(0)->producer() : nullptr, context);
+  const Node* flatten = product ? product->a->producer() : nullptr;
+  if (!flatten || !IsReshaping(*flatten) || product->transpose_a || product->alpha != 1 ||
+      IsQuantized(*product) ||
+      (product->c && (product->beta != 1 || context.facts(product->c).rank() != 1))) {
+    return Decline("it does not follow a plain product of flattened rows");
+  }
+  const Facts& rows = context.facts(flatten->input(0));
+  const Facts& weight = context.facts(product->b);
+  if (rows.rank() < 3 || weight.rank() != 2 ||
+      rows.dim(-1) != weight.dim(product->transpose_b ? 1 : 0))
+    return Decline("the flattening changes the rows");
+  Shape restored = *rows.shape;
+  restored.back() = weight.dim(product->transpose_b ? 0 : 1);
+  if (context.facts(node.output()).shape != restored)
+    return Decline("it does not restore the leading axes");
+
+  Patch patch;
+  const Ref b = product->transpose_b
+                    ? patch.Add({"Transpose", {{"perm", Dims{1, 0}}}}, {product->b})
+                    : product->b;
+  Ref result = patch.Add({"MatMul"}, {flatten->input(0), b});
+  if (product->c) result = patch.Add({"Add"}, {result, product->c});
+  patch.Replace(node.output(), result);
+  return patch;
+}
+
+}  // namespace
+
+Pass FormGemmPass() {
+  return PatternPass("form-gemm",
+                     "Choose between MatMul and Gemm, taking in biases, Transposes and Reshapes",
+                     {{{"Add"}, MatchBias},
+                      {{"Gemm", "MatMul"}, MatchTransposedOperand},
+                      {{"Reshape"}, MatchFlattenedRows}});
+}
+
+}  // namespace onnxmill
