@@ -59,7 +59,9 @@ def test_branches_share_a_weight(flag, tmp_path):
     values = ", ".join(f"{it:.3f}" for it in TABLE.flat)
     text = f"""g (float[N,96] x, bool c) => (float[N,32] y) {{
       y = If (c) <
-        then_branch = a () => (float[N,32] p) <float[96,32] w = {{{values}}}> {{ p = MatMul (x, w) }},
+        then_branch = a () => (float[N,32] p) <float[96,32] w = {{{values}}}> {{
+          p = MatMul (x, w)
+        }},
         else_branch = b () => (float[N,32] q) <float[96,32] w = {{{values}}}> {{
           n = Neg (x)  q = MatMul (n, w)
         }}>
