@@ -17,18 +17,42 @@ mill_library(
 )
 
 mill_library(
+    name = "save_options",
+    srcs = ["save_options.cc"],
+    hdrs = [
+        "save_options.h",
+        "source_file.h",
+    ],
+    deps = [":file_system"],
+)
+
+mill_library(
     name = "io",
-    srcs = ["first_version.cc"],
+    srcs = [
+        "load.cc",
+        "save.cc",
+        "stage.cc",
+        "text.cc",
+    ],
     hdrs = [
         "load.h",
         "save.h",
         "stage.h",
         "text.h",
     ],
-    implementation_deps = ["//toolkit/proto"],
+    implementation_deps = ["//io/write"],
     precompiled = "proto",
     deps = [
-        ":file_system",
+        ":save_options",
         "//toolkit/ir",
     ],
+)
+
+mill_library(
+    name = "footprint",
+    srcs = ["footprint.cc"],
+    hdrs = ["footprint.h"],
+    implementation_deps = ["//io/metadata"],
+    precompiled = "proto",
+    deps = ["//toolkit/ir"],
 )

@@ -6,18 +6,10 @@
 
 #include "absl/status/statusor.h"
 #include "io/file_system.h"
+#include "io/source_file.h"
 #include "toolkit/ir/model.h"
 
 namespace onnxmill {
-
-// One of the files that a model came from.
-struct SourceFile {
-  enum class Role { kModel, kData, kMetadata };
-
-  Role role = Role::kModel;
-  std::string path;  // The model's path as given, or a location joined to its folder.
-  FileInfo info;
-};
 
 struct LoadOptions {
   // Turns a missing or short data file into a warning. Reading its tensors then fails.

@@ -13,7 +13,7 @@ namespace onnxmill {
 // A model that ONNX Runtime can run without a copy of its weights. Keep it for as long as the
 // session.
 struct StagedModel {
-  // A serialized ModelProto without metadata, whose large tensors point into files.
+  // A serialized ModelProto whose large tensors point into files.
   std::string proto;
   // The value for session.model_external_initializers_file_folder_path.
   std::string data_folder;

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/save_options.h"
+#include "io/wire/file_plan.h"
+
+namespace onnxmill {
+
+struct NamedTensor {
+  std::string_view name;
+  Tensor tensor;
+};
+
+struct DataFiles {
+  struct Place {
+    size_t file = 0;
+    int64_t offset = 0;
+  };
+
+  std::vector<FilePlan> files;
+  std::vector<Place> places;  // One for each tensor.
+};
+
+// Lays the tensors out, by the options' format, alignment and shard size, in STEM.data or
+// STEM.safetensors, or in shards such as STEM.00001-of-00003.data.
+DataFiles PlanDataFiles(const std::vector<NamedTensor>& tensors, const std::string& stem,
+                        const SaveOptions& options);
+
+// The stem of a name that we would give a data file or a sidecar; empty for any other name.
+std::string_view StemOfCompanion(std::string_view name);
+
+}  // namespace onnxmill

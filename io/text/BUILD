@@ -1,0 +1,13 @@
+load("//tools:cc.bzl", "mill_library")
+
+mill_library(
+    name = "text",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    precompiled = "proto",
+    visibility = [
+        "//io:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = ["//io/wire"],
+)
