@@ -48,7 +48,9 @@ SaveOptions SaveOptionsOf(const Options& options) {
 
 absl::Status TransformModel(Job job, LoadedModel& loaded, const Options& options,
                             Resources& resources, Report& report) {
-  MILL_ASSIGN_OR_RETURN(const Registry registry, MakeRegistry(job, options.passes));
+  PassOptions passes = options.passes;
+  passes.quantize.measure_errors |= options.json || !options.reports.empty();
+  MILL_ASSIGN_OR_RETURN(const Registry registry, MakeRegistry(job, passes));
   Model& model = *loaded.model;
   report.before = Summarize(model, loaded.total_bytes());
   report.warnings = loaded.warnings;

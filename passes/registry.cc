@@ -63,10 +63,10 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options) {
   MILL_ASSIGN_OR_RETURN(const Pipeline simplify, Enroll(SimplifyFamily(), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline opset, Enroll(OpsetFamily(goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline fuse, Enroll(FusionFamily(options.fusion, goal), registry));
+  MILL_ASSIGN_OR_RETURN(const PassFamily narrow, PrecisionFamily(options.precision, goal));
   MILL_ASSIGN_OR_RETURN(const Pipeline quantize,
-                        Enroll(QuantizeFamily(options.quantize, goal), registry));
-  MILL_ASSIGN_OR_RETURN(const Pipeline precision,
-                        Enroll(PrecisionFamily(options.precision, goal), registry));
+                        Enroll(QuantizeFamily(options.quantize, goal, narrow), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline precision, Enroll(narrow, registry));
 
   const Pipeline prepare = PreparePipeline();
   const Pipeline clean_up = CleanUpPipeline();

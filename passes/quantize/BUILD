@@ -10,8 +10,24 @@ mill_library(
 
 mill_library(
     name = "quantize",
-    srcs = ["family.cc"],
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "family.h",
+            "options.h",
+        ],
+    ),
     hdrs = ["family.h"],
+    implementation_deps = [
+        "//passes:selection",
+        "//passes/opset:convert",
+        "//toolkit/pass:calibration",
+        "//toolkit/pass:manager",
+        "//toolkit/tensor:quantized",
+    ],
     deps = [
         ":options",
         "//passes:family",

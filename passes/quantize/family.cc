@@ -1,9 +1,55 @@
 #include "passes/quantize/family.h"
 
-namespace onnxmill {
+#include <functional>
+#include <utility>
 
-absl::StatusOr<PassFamily> QuantizeFamily(const QuantizeOptions&, const Goal&) {
-  return PassFamily();
+#include "passes/quantize/quantize.h"
+#include "toolkit/base/status.h"
+
+namespace onnxmill {
+namespace {
+
+absl::Status Validate(const QuantizeOptions& options) {
+  if (options.int8 + options.int8_static + options.blockwise() > 1) {
+    return UsageError("choose one of --int8, --int8-static, and --int4 or --weight-bits");
+  }
+  if (options.int8_range && !options.int8 && !options.int8_static) {
+    return UsageError("--int8-range needs --int8 or --int8-static");
+  }
+  if (options.calibration_method && !options.int8_static) {
+    return UsageError("--calibration-method needs --int8-static");
+  }
+  if ((options.block_size || options.asymmetric) && !options.blockwise()) {
+    return UsageError(options.block_size ? "--block-size" : "--asymmetric",
+                      " needs --int4 or --weight-bits");
+  }
+  if (options.max_error && !options.any()) {
+    return UsageError("--max-error needs --int8, --int8-static, --int4 or --weight-bits");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<PassFamily> QuantizeFamily(const QuantizeOptions& options, const Goal& goal,
+                                          const PassFamily& later) {
+  MILL_RETURN_IF_ERROR(Validate(options));
+  const auto request = std::make_shared<const QuantizeRequest>(options, goal, later);
+  PassFamily family;
+  const auto add = [&](const char* name, const char* summary, bool asked_for,
+                       std::unique_ptr<Method> (*make)(const QuantizeRequest&)) {
+    family.passes.push_back({name, summary, [=](Model& model, PassContext& context) {
+                               return Quantize(*make(*request), *request, model, context);
+                             }});
+    if (asked_for) family.pipeline.push_back({{name}});
+  };
+  add("quantize-dynamic", "Store matrices in int8, and quantize their inputs in each run",
+      options.int8, DynamicInt8Method);
+  add("quantize-static", "Quantize weights and calibrated activations to 8 bits",
+      options.int8_static, StaticInt8Method);
+  add("quantize-blocks", "Store matrices in 4 or 8 bits, with a scale for each block",
+      options.blockwise(), BlockMethod);
+  return family;
 }
 
 }  // namespace onnxmill

@@ -6,7 +6,9 @@
 
 namespace onnxmill {
 
-// Options that contradict each other are a usage error.
-absl::StatusOr<PassFamily> QuantizeFamily(const QuantizeOptions& options, const Goal& goal);
+// Options that contradict each other are a usage error. `later` is what lowers the precision of the
+// rest afterwards, which --max-error has to count in.
+absl::StatusOr<PassFamily> QuantizeFamily(const QuantizeOptions& options, const Goal& goal,
+                                          const PassFamily& later);
 
 }  // namespace onnxmill

@@ -1,0 +1,83 @@
+#include "passes/quantize/importance.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "absl/container/flat_hash_map.h"
+#include "passes/quantize/activations.h"
+#include "toolkit/base/status.h"
+#include "toolkit/tensor/values.h"
+
+namespace onnxmill {
+namespace {
+
+// A channel that the samples hardly used may matter on other inputs. It counts as at least this
+// share of the median channel.
+constexpr double kLeastShare = 0.1;
+
+// Null unless the use multiplies the rows of the matrix by the last axis of an activation.
+const Value* ObservableInput(const WeightUse& use) {
+  const bool multiplies =
+      use.kind == WeightUse::Kind::kProduct || use.kind == WeightUse::Kind::kAttention;
+  const Value* input = use.node->input(0);
+  if (!multiplies || use.crosswise || use.node->Int("transA", 0)) return nullptr;
+  return input->constant() ? nullptr : input;
+}
+
+absl::Status AddSquares(const Tensor& activations, std::vector<double>& sums) {
+  size_t channel = 0;
+  return ForEachRunOfFloats(activations, [&](std::span<const float> values) {
+    for (const double value : values) {
+      if (std::isfinite(value)) sums[channel] += value * value;
+      if (++channel == sums.size()) channel = 0;
+    }
+  });
+}
+
+Tensor Normalized(std::vector<double> sums) {
+  if (sums.empty() || std::ranges::max(sums) == 0) return {};
+  std::vector<double> sorted = sums;
+  const auto median = sorted.begin() + std::ssize(sorted) / 2;
+  std::ranges::nth_element(sorted, median);
+  const double largest = std::ranges::max(sums);
+  const double least = std::max(kLeastShare * *median, 1e-12 * largest);
+  for (double& sum : sums) sum = std::max(sum, least) / largest;
+  return MakeTensor(DataType::kFloat, {std::ssize(sums)}, sums);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Tensor>> MeasureImportance(const Model& model,
+                                                      const std::vector<Weight*>& weights,
+                                                      Calibration& calibration) {
+  std::vector<const Value*> inputs;
+  std::vector<std::vector<double>> squares;
+  absl::flat_hash_map<const Value*, size_t> index_of;
+  for (const Weight* weight : weights) {
+    for (const WeightUse& use : weight->uses) {
+      const Value* input = ObservableInput(use);
+      if (!input || !index_of.try_emplace(input, inputs.size()).second) continue;
+      inputs.push_back(input);
+      squares.emplace_back(weight->Matrix().dims()[0]);
+    }
+  }
+  if (inputs.empty()) return std::vector<Tensor>(weights.size());
+  MILL_RETURN_IF_ERROR(calibration.Observe(model, inputs, [&](int64_t, size_t i, const Tensor& it) {
+    return AddSquares(it, squares[i]);
+  }));
+
+  std::vector<Tensor> importance;
+  for (const Weight* weight : weights) {
+    std::vector<double> sums(weight->Matrix().dims()[0]);
+    for (const WeightUse& use : weight->uses) {
+      const Value* input = ObservableInput(use);
+      if (!input || squares[index_of[input]].size() != sums.size()) continue;
+      std::ranges::transform(sums, squares[index_of[input]], sums.begin(), std::plus());
+    }
+    importance.push_back(Normalized(std::move(sums)));
+  }
+  return importance;
+}
+
+}  // namespace onnxmill

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "passes/quantize/weights.h"
+#include "toolkit/pass/calibration.h"
+
+namespace onnxmill {
+
+// For each weight, how much an error in each row of its Matrix() matters: the mean square of the
+// input channel that multiplies the row, over all samples and uses, scaled to (0, 1]. There is no
+// tensor for a weight whose inputs the samples never showed.
+absl::StatusOr<std::vector<Tensor>> MeasureImportance(const Model& model,
+                                                      const std::vector<Weight*>& weights,
+                                                      Calibration& calibration);
+
+}  // namespace onnxmill

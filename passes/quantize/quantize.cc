@@ -1,0 +1,136 @@
+#include "passes/quantize/quantize.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "passes/opset/convert.h"
+#include "passes/quantize/error_budget.h"
+#include "passes/selection.h"
+#include "toolkit/base/status.h"
+#include "toolkit/ir/edit.h"
+#include "toolkit/ir/walk.h"
+
+namespace onnxmill {
+namespace {
+
+std::vector<Weight*> WithoutRefusal(std::vector<Weight>& weights) {
+  std::vector<Weight*> chosen;
+  for (Weight& weight : weights) {
+    if (weight.refusal.empty()) chosen.push_back(&weight);
+  }
+  return chosen;
+}
+
+absl::StatusOr<std::vector<Weight>> Choose(const Method& method, const QuantizeRequest& request,
+                                           const Model& model, PassContext& context) {
+  MILL_ASSIGN_OR_RETURN(const Selection excluded, Selection::Make(request.goal.exclude, model));
+  const int64_t least = request.options.min_elements.value_or(method.default_min_elements());
+  const auto is_excluded = [&](const WeightUse& use) { return excluded.Has(*use.node); };
+  std::vector<Weight> weights = FindWeights(model);
+  // A small constant that no method would take is no weight to the user.
+  std::erase_if(weights, [&](const Weight& weight) {
+    return weight.Has(WeightUse::Kind::kOther) &&
+           weight.tensor.element_count() < std::max(least, kDefaultMinElements);
+  });
+  for (Weight* weight : WithoutRefusal(weights)) {
+    if (excluded.Has(*weight->values[0]) || std::ranges::any_of(weight->uses, is_excluded)) {
+      weight->refusal = "--exclude names it";
+    } else if (weight->tensor.element_count() < least) {
+      weight->refusal = absl::StrCat("it has fewer than ", least, " elements (--min-elements)");
+    } else {
+      weight->refusal = method.Refusal(*weight, context.shapes);
+    }
+  }
+  MILL_RETURN_IF_ERROR(RefuseTablesOfFactors(weights, context.resources));
+  MILL_RETURN_IF_ERROR(JoinTiedWeights(weights, context.resources));
+  return weights;
+}
+
+int64_t LeastOpset(const Method& method, const std::vector<Weight*>& chosen,
+                   ShapeAnalysis& shapes) {
+  int64_t opset = 0;
+  for (const Weight* weight : chosen) opset = std::max(opset, method.LeastOpset(*weight, shapes));
+  return opset;
+}
+
+bool IsQuantizedOperator(const Node* node) {
+  const std::string& type = node->op_type();
+  return absl::StartsWith(type, "QLinear") || absl::StrContains(type, "uantize") ||
+         absl::StrContains(type, "Integer") || type == "MatMulNBits" || type == "QAttention" ||
+         type == "QGemm";
+}
+
+std::string Label(const Weight& weight) {
+  const std::vector<std::string> aliases = NodeAliases(*weight.uses[0].node);
+  return aliases.empty() ? Describe(weight.tensor)
+                         : absl::StrCat(Describe(weight.tensor), " of ", aliases[0]);
+}
+
+absl::Status NoteWeights(const Method& method, const QuantizeOptions& options,
+                         const std::vector<Weight>& weights, PassContext& context) {
+  for (const Weight& weight : weights) {
+    Note note{.topic = "weights kept in float", .subject = weight.name};
+    note.text = absl::StrCat(Label(weight), ": ", weight.refusal);
+    if (weight.refusal.empty()) {
+      note.topic = "weights quantized";
+      note.text = absl::StrCat(Label(weight), ": ", method.name());
+    }
+    if (weight.refusal.empty() && options.measure_errors) {
+      MILL_ASSIGN_OR_RETURN(note.number, QuantizationError(weight.quantized, context.resources));
+      absl::StrAppendFormat(&note.text, ", with a relative error of %.2g", *note.number);
+    }
+    context.notes.push_back(std::move(note));
+  }
+  return absl::OkStatus();
+}
+
+void NoteOutcome(const std::vector<Weight>& weights, int64_t quantized_operators,
+                 PassContext& context) {
+  const auto say = [&](const char* topic, std::string text) {
+    context.notes.push_back({Note::Audience::kSummary, topic, "", std::move(text)});
+  };
+  if (quantized_operators > 0) {
+    say("already quantized", absl::StrCat("the model is already quantized: its ",
+                                          quantized_operators, " such nodes stay as they are"));
+  }
+  if (std::ranges::any_of(weights, [](const Weight& it) { return it.refusal.empty(); })) return;
+  const auto largest = std::ranges::max_element(
+      weights, {}, [](const Weight& weight) { return weight.tensor.byte_size(); });
+  say("nothing quantized",
+      largest == weights.end()
+          ? "nothing was quantized: the model has no float matrices or filters"
+          : absl::StrCat("nothing was quantized; the largest weight, '", largest->name,
+                         "', stays in float because ", largest->refusal));
+}
+
+}  // namespace
+
+absl::StatusOr<int64_t> Quantize(Method& method, const QuantizeRequest& request, Model& model,
+                                 PassContext& context) {
+  if (request.options.max_error && !context.calibration) {
+    return UsageError("--max-error needs sample inputs to measure on; give --calibration DIR");
+  }
+  const int64_t quantized_operators =
+      std::ranges::count_if(AllNodes(model.graph()), IsQuantizedOperator);
+  MILL_ASSIGN_OR_RETURN(std::vector<Weight> weights, Choose(method, request, model, context));
+  const int64_t opset = LeastOpset(method, WithoutRefusal(weights), context.shapes);
+  const std::string why = "quantizing to " + method.name();
+  MILL_ASSIGN_OR_RETURN(const int64_t conversions,
+                        RequireOpset(model, opset, request.goal, why, context));
+  if (conversions > 0) {
+    MILL_ASSIGN_OR_RETURN(weights, Choose(method, request, model, context));
+  }
+  MILL_RETURN_IF_ERROR(method.Study(model, WithoutRefusal(weights), context));
+  if (request.options.max_error) {
+    MILL_RETURN_IF_ERROR(MeetErrorBudget(method, request, model, WithoutRefusal(weights), context));
+  }
+  const std::vector<Weight*> chosen = WithoutRefusal(weights);
+  MILL_RETURN_IF_ERROR(method.Apply(model, chosen));
+  MILL_RETURN_IF_ERROR(SortNodes(model.graph()));
+  MILL_RETURN_IF_ERROR(NoteWeights(method, request.options, weights, context));
+  NoteOutcome(weights, quantized_operators, context);
+  return std::ssize(chosen) + conversions;
+}
+
+}  // namespace onnxmill

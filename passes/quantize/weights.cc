@@ -1,0 +1,179 @@
+#include "passes/quantize/weights.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "toolkit/base/status.h"
+#include "toolkit/ir/walk.h"
+#include "toolkit/shape/operands.h"
+#include "toolkit/tensor/contents.h"
+#include "toolkit/tensor/layout_recipes.h"
+
+namespace onnxmill {
+namespace {
+
+using Kind = WeightUse::Kind;
+
+// What a node does with an operand, and on which of the operand's axes its channels lie.
+struct Role {
+  Kind kind = Kind::kOther;
+  int channel_axis = 0;
+};
+
+Role RoleOf(const Use& use, int rank) {
+  const Node& node = *use.node;
+  if (use.index == 1 && node.IsAnyOf({"Conv", "ConvTranspose"}) && rank > 2) {
+    return {Kind::kConvolution, node.Is("Conv") ? 0 : 1};
+  }
+  if (rank != 2) return {};
+  if (use.index == 0 && node.Is("Gather")) {
+    const int64_t axis = node.Int("axis", 0);
+    return axis == 0 || axis == -2 ? Role{Kind::kLookup, 0} : Role();
+  }
+  if (use.index != 1) return {};
+  if (node.Is("Attention", kMicrosoftDomain)) return {Kind::kAttention, 1};
+  const bool is_plain_fused = node.Is("FusedMatMul", kMicrosoftDomain) && !node.Int("transA", 0) &&
+                              !node.Int("transBatchA", 0) && !node.Int("transBatchB", 0);
+  if (!node.IsAnyOf({"MatMul", "Gemm"}) && !is_plain_fused) return {};
+  return {Kind::kProduct, node.Int("transB", 0) ? 0 : 1};
+}
+
+// Fills in the values and the uses, and returns each use's channel axis in the initializer.
+std::vector<int> CollectUses(const Value& initializer, Weight& weight) {
+  const int rank = weight.tensor.rank();
+  std::vector<int> axes;
+  std::vector<bool> turned = {false};
+  weight.values = {&initializer};
+  for (size_t i = 0; i < weight.values.size(); ++i) {
+    std::vector<Use> uses = weight.values[i]->uses();
+    // Ids grow with the nodes' places in the file, whereas the order of uses means nothing.
+    std::ranges::stable_sort(uses, {}, [](const Use& use) {
+      return use.node->output() ? use.node->output()->id() : INT64_MAX;
+    });
+    for (const Use& use : uses) {
+      const bool is_transpose = use.node->Is("Transpose") && rank == 2;
+      if (is_transpose || use.node->Is("Identity")) {
+        const Dims* permutation = use.node->Ints("perm");
+        const bool turns = is_transpose && !(permutation && std::ranges::is_sorted(*permutation));
+        weight.values.push_back(use.node->output());
+        turned.push_back(turned[i] != turns);
+        continue;
+      }
+      const Role role = RoleOf(use, rank);
+      weight.uses.push_back({role.kind, use.node});
+      axes.push_back(turned[i] ? 1 - role.channel_axis : role.channel_axis);
+    }
+  }
+  return axes;
+}
+
+std::string RefusalOf(const Value& initializer, const Weight& weight) {
+  if (initializer.is_input()) return "it is also an input, which a caller may override";
+  if (weight.tensor.type() == DataType::kDouble) return "no quantized operator computes in double";
+  if (weight.tensor.element_count() == 0) return "it is empty";
+  const auto other = std::ranges::find(weight.uses, Kind::kOther, &WeightUse::kind);
+  if (other == weight.uses.end()) return "";
+  if (other->node->is_exit()) return "it is an output of a graph";
+  return absl::StrCat(Describe(*other->node), " has no quantized form that reads it");
+}
+
+Weight Survey(const Value& initializer) {
+  Weight weight{.name = initializer.name(), .tensor = initializer.initializer()->tensor};
+  const std::vector<int> axes = CollectUses(initializer, weight);
+  if (axes.empty()) return weight;
+  // A lookup copes with either axis, so any other use chooses.
+  const auto leader = std::ranges::find_if(
+      weight.uses, [](const WeightUse& use) { return use.kind != Kind::kLookup; });
+  weight.channel_axis = axes[leader == weight.uses.end() ? 0 : leader - weight.uses.begin()];
+  for (size_t i = 0; i < axes.size(); ++i)
+    weight.uses[i].crosswise = axes[i] != weight.channel_axis;
+  weight.refusal = RefusalOf(initializer, weight);
+  return weight;
+}
+
+// The uses of `value`, past nodes that only move or cast its elements.
+std::vector<Use> EventualUses(const Value* value) {
+  std::vector<Use> found;
+  for (std::vector<const Value*> pending = {value}; !pending.empty();) {
+    const Value* next = pending.back();
+    pending.pop_back();
+    for (const Use& use : next->uses()) {
+      const bool moves = IsReshaping(*use.node) ||
+                         use.node->IsAnyOf({"Cast", "Expand", "Slice", "Tile", "Transpose"});
+      moves&& use.index == 0 ? pending.push_back(use.node->output()) : found.push_back(use);
+    }
+  }
+  return found;
+}
+
+absl::StatusOr<bool> HoldsFactors(const Weight& table, const Node& lookup, Resources& resources) {
+  for (const auto& [node, index] : EventualUses(lookup.output())) {
+    if (node->Is("DequantizeLinear") || (node->op_type() == "RotaryEmbedding" && index > 0)) {
+      return true;
+    }
+    if (!node->Is("Mul") || node->input(1 - index)->constant()) continue;
+    // An embedding may be multiplied by a mask, but seldom peaks where sines do.
+    MILL_ASSIGN_OR_RETURN(const kernels::Range range, ValueRange(table.tensor, resources));
+    if (range.magnitude() > 0.99f && range.magnitude() < 1.5f) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool Weight::Has(Kind kind) const { return std::ranges::count(uses, kind, &WeightUse::kind) > 0; }
+
+bool Weight::IsOnlyLookedUp() const {
+  return std::ranges::count(uses, Kind::kLookup, &WeightUse::kind) == std::ssize(uses);
+}
+
+bool Weight::HasCrosswiseUse() const { return std::ranges::any_of(uses, &WeightUse::crosswise); }
+
+Tensor Weight::Matrix() const { return channel_axis == 1 ? tensor : Transposed(tensor, {1, 0}); }
+
+std::vector<Weight> FindWeights(const Model& model) {
+  std::vector<Weight> weights;
+  for (const Graph* graph : AllGraphs(model.graph())) {
+    for (const Value* value : graph->initializers()) {
+      const StoredTensor* stored = value->initializer();
+      if (!stored || !IsFloat(stored->tensor.type()) || stored->tensor.rank() < 2) continue;
+      if (Weight weight = Survey(*value); !weight.uses.empty())
+        weights.push_back(std::move(weight));
+    }
+  }
+  return weights;
+}
+
+absl::Status JoinTiedWeights(std::vector<Weight>& weights, Resources& resources) {
+  std::vector<Weight*> candidates;
+  std::vector<Tensor> matrices;
+  for (Weight& weight : weights) {
+    if (!weight.refusal.empty() || weight.tensor.rank() != 2) continue;
+    candidates.push_back(&weight);
+    matrices.push_back(weight.Matrix());
+  }
+  MILL_ASSIGN_OR_RETURN(const std::vector<size_t> first, FindFirstCopies(matrices, resources));
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    if (first[i] == i) continue;
+    Weight& kept = *candidates[first[i]];
+    const Weight copy = std::exchange(*candidates[i], {});
+    kept.values.insert(kept.values.end(), copy.values.begin(), copy.values.end());
+    kept.uses.insert(kept.uses.end(), copy.uses.begin(), copy.uses.end());
+  }
+  std::erase_if(weights, [](const Weight& weight) { return weight.uses.empty(); });
+  return absl::OkStatus();
+}
+
+absl::Status RefuseTablesOfFactors(std::vector<Weight>& weights, Resources& resources) {
+  for (Weight& weight : weights) {
+    if (!weight.refusal.empty() || !weight.IsOnlyLookedUp()) continue;
+    if (weight.Matrix().dims()[0] == 1) weight.refusal = "its rows are no longer than their scales";
+    for (const WeightUse& use : weight.uses) {
+      MILL_ASSIGN_OR_RETURN(const bool factors, HoldsFactors(weight, *use.node, resources));
+      if (factors) weight.refusal = "it is a table of scales or of rotary positions";
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace onnxmill

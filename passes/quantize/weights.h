@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "toolkit/base/resources.h"
+#include "toolkit/ir/model.h"
+#include "toolkit/tensor/quantized.h"
+
+namespace onnxmill {
+
+// A node that reads a weight, directly or through Identity and Transpose nodes.
+struct WeightUse {
+  enum class Kind {
+    kProduct,      // The second operand of MatMul, Gemm or FusedMatMul.
+    kAttention,    // The packed projections of ONNX Runtime's Attention.
+    kLookup,       // The table of a Gather of rows.
+    kConvolution,  // The filter of Conv or ConvTranspose.
+    kOther,
+  };
+
+  Kind kind;
+  Node* node;
+  // Whether the node's output channels, or the entries that it looks up, lie on another axis than
+  // the weight's channels.
+  bool crosswise = false;
+};
+
+// One weight with all its uses, in every graph. It is quantized for all of them or for none.
+struct Weight {
+  std::string name;
+  // The initializers that hold it, and the results of the Identity and Transpose nodes.
+  std::vector<const Value*> values;
+  Tensor tensor;
+  int channel_axis = 0;
+  std::vector<WeightUse> uses;
+  // Why it stays in float, or empty.
+  std::string refusal;
+  // Set by the method.
+  QuantizedMatrix quantized;
+
+  bool Has(WeightUse::Kind kind) const;
+  bool IsOnlyLookedUp() const;
+  bool HasCrosswiseUse() const;
+  // For a weight of rank 2: [K, N], with a column for each channel.
+  Tensor Matrix() const;
+};
+
+// The float initializers of rank 2 or more, in the model's order. Those that no method can
+// quantize have a refusal. Reads no elements.
+std::vector<Weight> FindWeights(const Model& model);
+
+// Joins the matrices without a refusal that have the same elements and channels, as where an
+// exporter stored a tied embedding once more, transposed.
+absl::Status JoinTiedWeights(std::vector<Weight>& weights, Resources& resources);
+
+// Refuses the tables that hold no embeddings, but scales or the sines of rotary positions.
+absl::Status RefuseTablesOfFactors(std::vector<Weight>& weights, Resources& resources);
+
+}  // namespace onnxmill
