@@ -12,6 +12,7 @@ mill_library(
     ),
     hdrs = ["family.h"],
     implementation_deps = [
+        "//passes/opset:ir_version",
         "//toolkit/pass:runtime",
         "//toolkit/proto:schema",
     ],

@@ -21,7 +21,7 @@ PassFamily SimplifyFamily() {
   return family;
 }
 
-Pipeline PreparePipeline() { return {{{"lift-constants"}}}; }
+Pipeline PreparePipeline() { return {{{"inline-functions", "lift-constants"}}}; }
 
 Pipeline CleanUpPipeline() {
   return {{{"remove-dead-code", "lift-constants", "remove-identities", "merge-constants",
@@ -29,6 +29,6 @@ Pipeline CleanUpPipeline() {
            /*repeat=*/true}};
 }
 
-Pipeline FinishPipeline() { return {{{"refresh-declarations"}}}; }
+Pipeline FinishPipeline() { return {{{"refresh-declarations", "set-ir-version"}}}; }
 
 }  // namespace onnxmill

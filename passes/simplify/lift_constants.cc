@@ -1,8 +1,7 @@
 // Turns Constant nodes into initializers, the one form of constant that other passes know. A sparse
-// Constant stays. Before IR version 4 every initializer is listed as an input, yet counts as
-// constant; such a model drops those inputs and moves to version 4, where they would be
-// overridable.
+// Constant stays. A model of IR version 3, whose initializers must be inputs, moves to version 4.
 
+#include "passes/opset/ir_version.h"
 #include "passes/simplify/passes.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
@@ -10,8 +9,6 @@
 
 namespace onnxmill {
 namespace {
-
-constexpr int64_t kFirstIrWithPlainInitializers = 4;
 
 std::optional<StoredTensor> ValueOf(const Node& node) {
   using Kind = Attribute::Kind;
@@ -49,16 +46,7 @@ void Lift(Node& node, StoredTensor tensor) {
 }
 
 absl::StatusOr<int64_t> Run(Model& model, PassContext&) {
-  int64_t changes = 0;
-  if (model.ir_version < kFirstIrWithPlainInitializers) {
-    for (Graph* graph : AllGraphs(model.graph())) {
-      std::vector<Value*> inputs = graph->inputs();
-      std::erase_if(inputs, [](const Value* input) { return input->initializer() != nullptr; });
-      graph->SetInputs(std::move(inputs));
-    }
-    model.ir_version = kFirstIrWithPlainInitializers;
-    ++changes;
-  }
+  int64_t changes = AllowPlainInitializers(model);
   for (Node* node : AllNodes(model.graph())) {
     if (auto tensor = ValueOf(*node)) {
       Lift(*node, *std::move(tensor));

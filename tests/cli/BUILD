@@ -1,0 +1,6 @@
+load("//tools/testing:pytest.bzl", "pytest_test")
+
+pytest_test(
+    name = "command_line_test",
+    srcs = ["command_line_test.py"],
+)
