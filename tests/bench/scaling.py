@@ -61,11 +61,10 @@ def main() -> None:
                 result = harness.race(
                     folder / "model.onnx", {"": job}, arguments.repeats, temp_dir=folder
                 )[""]
-            growth = (
-                f"{result.seconds / previous.seconds:.1f}, {result.peak_bytes / previous.peak_bytes:.1f}"
-                if previous
-                else ""
-            )
+            growth = ""
+            if previous:
+                growth = f"{result.seconds / previous.seconds:.1f}, "
+                growth += f"{result.peak_bytes / previous.peak_bytes:.1f}"
             rows.append(
                 [
                     name,
