@@ -35,7 +35,9 @@ mill_library(
     hdrs = ["convert_nodes.h"],
     implementation_deps = [
         ":expand_call",
+        "//toolkit/proto:definition",
         "//toolkit/proto:schema",
+        "//toolkit/rewrite",
     ],
     visibility = ["//visibility:private"],
     deps = ["//toolkit/shape"],

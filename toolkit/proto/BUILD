@@ -37,3 +37,12 @@ mill_library(
     precompiled = "proto",
     deps = ["//toolkit/ir"],
 )
+
+mill_library(
+    name = "definition",
+    srcs = ["definition.cc"],
+    hdrs = ["definition.h"],
+    implementation_deps = [":proto"],
+    precompiled = "proto",
+    deps = ["//toolkit/ir"],
+)

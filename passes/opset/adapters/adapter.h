@@ -20,8 +20,18 @@ struct Adapter {
   int64_t version;
   Adapt up = nullptr;
   Adapt down = nullptr;
+  // Runs before `down` and writes at `version` itself, so that its nodes are converted in turn.
+  Adapt decompose = nullptr;
 };
 
 void AddArgumentAdapters(std::vector<Adapter>& adapters);
+void AddAttributeAdapters(std::vector<Adapter>& adapters);
+void AddAxisAdapters(std::vector<Adapter>& adapters);
+void AddDecompositions(std::vector<Adapter>& adapters);
+void AddNormalizationAdapters(std::vector<Adapter>& adapters);
+void AddPoolingAdapters(std::vector<Adapter>& adapters);
+void AddQuantizationAdapters(std::vector<Adapter>& adapters);
+void AddResizeAdapters(std::vector<Adapter>& adapters);
+void AddStructureAdapters(std::vector<Adapter>& adapters);
 
 }  // namespace onnxmill

@@ -126,6 +126,8 @@ absl::Status DftUp(NodeEditor& e) {
 }
 
 absl::Status DftDown(NodeEditor& e) {
+  if (e.node.Int("inverse", 0) != 0 && e.node.Int("onesided", 0) != 0)
+    return ModelError("it is both inverse and one-sided");
   const std::optional<Dims> axis = e.input(2) ? e.IntsInput(2) : Dims{-2};
   if (!axis || axis->size() != 1) return ModelError("its input 'axis' is not constant");
   e.node.SetAttribute(

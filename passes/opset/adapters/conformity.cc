@@ -49,7 +49,8 @@ class TypeCheck {
 
 absl::Status CheckAt(const Node& node, int64_t opset, ShapeAnalysis& shapes) {
   const Signature* signature = FindSignature(node.op_type(), opset);
-  if (!signature || signature->deprecated) return ModelError("that opset lacks the operator");
+  if (!signature || signature->deprecated) return ModelError("that opset has no ", node.op_type());
+  if (node.input_count() < signature->min_inputs) return ModelError("there it needs more inputs");
   for (const Attribute& attribute : node.attributes()) {
     // onnx's checker leaves names with two underscores to tools.
     if (attribute.name.starts_with("__") ||

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
+#include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/tensor/values.h"
 
@@ -100,12 +100,6 @@ Value* NodeEditor::AddWithAxes(Operation operation, Value* data, const Dims& axe
   return Add(std::move(operation), {data});
 }
 
-Value* NodeEditor::AddSlice(Value* data, int64_t axis, int64_t start, int64_t end) {
-  if (opset() >= 10) return Add({"Slice"}, {data, Ints({start}), Ints({end}), Ints({axis})});
-  return Add({"Slice", {{"starts", Dims{start}}, {"ends", Dims{end}}, {"axes", Dims{axis}}}},
-             {data});
-}
-
 Value* NodeEditor::AddCast(Value* data, DataType from, DataType to) {
   return from == to ? data : Add({"Cast", {{"to", to}}}, {data});
 }
@@ -120,6 +114,20 @@ Value* NodeEditor::AddSizeOf(int index, int64_t axis) {
 
 void NodeEditor::Adopt(const std::vector<Node*>& nodes) {
   conversion_.nodes.insert(conversion_.nodes.end(), nodes.begin(), nodes.end());
+}
+
+absl::Status NodeEditor::DropAttribute(std::string_view name, int64_t neutral) {
+  const int64_t value = node.Int(name, neutral);
+  if (value != neutral) return ModelError("it has ", name, " = ", value);
+  node.RemoveAttribute(name);
+  return absl::OkStatus();
+}
+
+absl::Status NodeEditor::DropAttribute(std::string_view name, std::string_view neutral) {
+  const std::string_view value = node.String(name, neutral);
+  if (value != neutral) return ModelError("it has ", name, " = ", value);
+  node.RemoveAttribute(name);
+  return absl::OkStatus();
 }
 
 void NodeEditor::SetInput(int index, Value* value) {

@@ -29,6 +29,7 @@ class NodeEditor {
   ~NodeEditor();
 
   Node& node;
+  ShapeAnalysis& shapes() const { return conversion_.shapes; }
   // The opset in which to write, and the one at which the conversion will end.
   int64_t opset() const { return node.graph().model().opset(); }
   int64_t target() const { return conversion_.target; }
@@ -51,7 +52,6 @@ class NodeEditor {
   // Each adds nodes before the edited one, in the spelling of opset().
   Value* Add(Operation operation, const std::vector<Value*>& inputs);
   Value* AddWithAxes(Operation operation, Value* data, const Dims& axes);
-  Value* AddSlice(Value* data, int64_t axis, int64_t start, int64_t end);
   // Adds nothing if the types are the same.
   Value* AddCast(Value* data, DataType from, DataType to);
   // The size of an axis of an input, as an int64 scalar.
@@ -59,6 +59,10 @@ class NodeEditor {
   // Has nodes that were added by other means converted too.
   void Adopt(const std::vector<Node*>& nodes);
 
+  // Removes an attribute that the other opset lacks. Fails unless it is absent or has the value
+  // that stands for that opset's behaviour.
+  absl::Status DropAttribute(std::string_view name, int64_t neutral);
+  absl::Status DropAttribute(std::string_view name, std::string_view neutral);
   void SetInput(int index, Value* value);
   void KeepInputs(int count);
   // The node becomes another operation with one output; its other outputs must be unused.

@@ -1,0 +1,137 @@
+// What axes and indices mean. Opset 11 let them count from the end, and opset 13 made Softmax and
+// its kin work along one axis, where they had spanned all axes from that one on.
+
+#include <algorithm>
+#include <numeric>
+
+#include "passes/opset/adapters/adapter.h"
+#include "toolkit/base/status.h"
+#include "toolkit/shape/operands.h"
+#include "toolkit/tensor/values.h"
+
+namespace onnxmill {
+namespace {
+
+bool HasNegative(const Dims& values) {
+  return std::ranges::any_of(values, [](int64_t value) { return value < 0; });
+}
+
+// `rank` is negative if it is unknown.
+absl::StatusOr<Dims> FromTheFront(Dims axes, int64_t rank) {
+  if (rank < 0 && HasNegative(axes))
+    return ModelError("it counts axes from the end of a tensor whose rank is not known");
+  for (int64_t& axis : axes) axis += axis < 0 ? rank : 0;
+  return axes;
+}
+
+absl::Status NormalizeAxes(NodeEditor& e, int64_t rank) {
+  for (Attribute& attribute : e.node.operation().attributes) {
+    if (attribute.name != "axis" && attribute.name != "axes") continue;
+    MILL_ASSIGN_OR_RETURN(attribute.ints, FromTheFront(attribute.ints, rank));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status InputAxesDown(NodeEditor& e) { return NormalizeAxes(e, e.in(0).rank()); }
+absl::Status OutputAxesDown(NodeEditor& e) { return NormalizeAxes(e, e.out(0).rank()); }
+
+// For these two the last axis always was the default.
+absl::Status LastByDefaultDown(NodeEditor& e) {
+  if (e.node.Int("axis", -1) == -1) e.node.RemoveAttribute("axis");
+  return OutputAxesDown(e);
+}
+
+absl::Status SliceDown(NodeEditor& e) {
+  const std::optional<Dims> axes = e.IntsInput(3);
+  if (!axes || !HasNegative(*axes)) return absl::OkStatus();
+  MILL_ASSIGN_OR_RETURN(const Dims normal, FromTheFront(*axes, e.in(0).rank()));
+  e.SetInput(3, e.Constant(MakeIntTensor(e.in(3).type, {std::ssize(normal)}, normal)));
+  return absl::OkStatus();
+}
+
+absl::Status ScanDown(NodeEditor& e) {
+  for (const std::string_view name : {"scan_input_axes", "scan_output_axes"}) {
+    if (e.node.Ints(name) && HasNegative(*e.node.Ints(name)))
+      return ModelError("its ", name, " count from the end");
+  }
+  return absl::OkStatus();
+}
+
+// Indices that are computed at run time stay as they are.
+absl::Status IndicesDown(NodeEditor& e) {
+  std::optional<Dims> indices = e.IntsInput(1);
+  if (!indices || !HasNegative(*indices)) return absl::OkStatus();
+  const DataType type = e.in(1).type;
+  const Dims dims = e.in(1).dims().value_or(Dims{std::ssize(*indices)});
+  const int64_t axis = e.node.Int("axis", 0);
+  if (axis < e.in(0).rank() && e.in(0).dim(axis).constant()) {
+    for (int64_t& index : *indices) index += index < 0 ? *e.in(0).dim(axis).constant() : 0;
+    e.SetInput(1, e.Constant(MakeIntTensor(type, dims, *indices)));
+    return absl::OkStatus();
+  }
+  for (int64_t& index : *indices) index = index < 0;
+  Value* size = e.AddCast(e.AddSizeOf(0, axis), DataType::kInt64, type);
+  Value* offsets = e.Add({"Mul"}, {e.Constant(MakeIntTensor(type, dims, *indices)), size});
+  e.SetInput(1, e.Add({"Add"}, {e.input(1), offsets}));
+  return absl::OkStatus();
+}
+
+// Whether spanning the axes from `axis` on comes to the same as working along it.
+bool IsLastInEffect(const Facts& facts, int64_t axis) {
+  const std::optional<int64_t> first = NormalizeAxis(axis, facts.rank());
+  return axis == -1 || (first && Product(*facts.shape, *first + 1) == 1);
+}
+
+absl::Status SoftmaxUp(NodeEditor& e) {
+  const int64_t axis = e.node.Int("axis", 1);
+  e.node.SetAttribute({"axis", axis});
+  if (IsLastInEffect(e.in(0), axis)) return absl::OkStatus();
+  Value* rows = e.Add({"Flatten", {{"axis", axis}}}, {e.input(0)});
+  Value* result = e.Add({e.node.op_type(), {{"axis", -1}}}, {rows});
+  Operation reshape{"Reshape"};
+  // The attribute keeps an empty tensor's shape. It is one version early, but the next step
+  // follows.
+  if (e.target() >= 14) reshape.attributes.emplace_back("allowzero", 1);
+  return e.Become(std::move(reshape), {result, e.Add({"Shape"}, {e.input(0)})});
+}
+
+absl::Status SoftmaxDown(NodeEditor& e) {
+  const int64_t axis = e.node.Int("axis", -1);
+  e.node.SetAttribute({"axis", axis});
+  if (IsLastInEffect(e.in(0), axis)) return absl::OkStatus();
+  const int64_t rank = e.in(0).rank();
+  const std::optional<int64_t> place = NormalizeAxis(axis, rank);
+  if (!place) return ModelError("the rank of its input is not known");
+  Dims order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[*place], order.back());
+  const Operation swap{"Transpose", {{"perm", order}}};
+  Value* swapped = e.Add(swap, {e.input(0)});
+  return e.Become(swap, {e.Add({e.node.op_type(), {{"axis", rank - 1}}}, {swapped})});
+}
+
+}  // namespace
+
+void AddAxisAdapters(std::vector<Adapter>& adapters) {
+  adapters.insert(adapters.end(),
+                  {
+                      {{"ArgMax", "ArgMin", "Compress", "Flatten", "Gather", "Hardmax",
+                        "LogSoftmax", "ScatterElements", "Softmax", "Split", "Squeeze"},
+                       11,
+                       nullptr,
+                       InputAxesDown},
+                      {{"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax",
+                        "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare"},
+                       11,
+                       nullptr,
+                       InputAxesDown},
+                      {{"Concat", "Unsqueeze"}, 11, nullptr, OutputAxesDown},
+                      {{"OneHot", "TopK"}, 11, nullptr, LastByDefaultDown},
+                      {{"Slice"}, 11, nullptr, SliceDown},
+                      {{"Scan"}, 11, nullptr, ScanDown},
+                      {{"Gather", "ScatterElements"}, 11, nullptr, IndicesDown},
+                      {{"Hardmax", "LogSoftmax", "Softmax"}, 13, SoftmaxUp, SoftmaxDown},
+                  });
+}
+
+}  // namespace onnxmill
