@@ -137,6 +137,34 @@ Rewrite MatchSelection(const Node& node, MatchContext& context) {
   return Decline("it is not a selection from an earlier vector");
 }
 
+// Exporters patch a target with Where, to stand for "keep this size". The result is a plain list.
+Rewrite MatchPatchedVector(const Node& node, MatchContext& context) {
+  const Facts& result = context.facts(node.output());
+  if (!result.elements || result.rank() != 1 || result.elements->empty())
+    return Decline("its elements are not known");
+  std::vector<Value*> sources;
+  CollectSources(node, /*depth=*/2, context, sources);
+  Patch patch;
+  std::vector<Ref> pieces;
+  for (auto next = result.elements->begin(); next != result.elements->end();) {
+    if (next->constant()) {
+      pieces.push_back(
+          patch.Constant(MakeIntTensor(result.type, {1}, {*next++->constant()}), "size"));
+      continue;
+    }
+    const auto source = std::ranges::find_if(sources, [&](const Value* value) {
+      const Facts& facts = context.facts(value);
+      return facts.type == result.type && !facts.elements->empty() &&
+             std::ssize(*facts.elements) <= result.elements->end() - next &&
+             std::equal(facts.elements->begin(), facts.elements->end(), next);
+    });
+    if (source == sources.end()) return Decline("an element is in no earlier vector");
+    pieces.emplace_back(*source);
+    next += std::ssize(*context.facts(*source).elements);
+  }
+  return ReplaceWith(node, {"Concat", {{"axis", 0}}}, std::move(pieces), std::move(patch));
+}
+
 // A value that is computed only for its shape can give way to an operand of the same shape.
 Rewrite MatchShapeOfResult(const Node& node, MatchContext& context) {
   const Node* producer = node.input(0)->producer();
@@ -160,6 +188,7 @@ Pass FoldShapesPass() {
        {{"Slice"}, MatchSliceEnds},
        {{"Cast", "Concat", "Gather", "Reshape", "Slice", "Squeeze", "Unsqueeze", "Where"},
         MatchSelection},
+       {{"Where"}, MatchPatchedVector},
        {{"Shape", "Size"}, MatchShapeOfResult}});
 }
 

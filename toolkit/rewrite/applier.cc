@@ -14,18 +14,40 @@ namespace {
 constexpr int64_t kSharedConstantBytes = 1024;
 constexpr size_t kMaxFormerNames = 48;
 
-// Users select weights by the names of the nodes that read them.
-void CollectNames(const Node& node, bool is_root, std::vector<std::string>& names) {
-  const size_t before = names.size();
-  for (const Value* input : node.inputs()) {
-    if (input && input->constant() && input->constant()->rank() >= 2)
-      names.push_back(input->name());
+// What erased nodes leave to those that replace them: the names by which users know them.
+class Legacy {
+ public:
+  void Collect(const Node& node, bool is_root) {
+    const size_t before = names_.size();
+    for (const Value* input : node.inputs()) {
+      if (!input || !input->constant()) continue;
+      constants_[input->name()] = input;
+      if (input->constant()->rank() >= 2) names_.push_back(input->name());
+    }
+    if (!is_root && names_.size() == before) return;
+    if (!node.name().empty()) names_.push_back(node.name());
+    names_.insert(names_.end(), node.former_names.begin(), node.former_names.end());
+    if (names_.size() > kMaxFormerNames) names_.resize(kMaxFormerNames);
   }
-  if (!is_root && names.size() == before) return;
-  if (!node.name().empty()) names.push_back(node.name());
-  names.insert(names.end(), node.former_names.begin(), node.former_names.end());
-  if (names.size() > kMaxFormerNames) names.resize(kMaxFormerNames);
-}
+
+  // A constant that is named after one that is now gone takes that very name.
+  void PassNameTo(Value& constant, const std::string& name) {
+    const auto namesake = constants_.extract(name);
+    if (namesake && namesake.mapped()->erased()) constant.set_name(name);
+  }
+
+  void PassTo(const std::vector<Node*>& made, Node& root) const {
+    for (Node* node : made) node->former_names = names_;
+    if (made.empty() || !root.erased()) return;
+    // Exporters record the module in the properties. The other metadata describes the old node.
+    made.back()->metadata().properties = std::move(root.metadata().properties);
+    if (made.back()->op_type() == root.op_type()) made.back()->set_name(root.name());
+  }
+
+ private:
+  std::vector<std::string> names_;
+  absl::flat_hash_map<std::string_view, const Value*> constants_;
+};
 
 // The part of a name that says which module it is from: "/layer.0/query/" of "/layer.0/query/Add".
 std::string ScopeOf(const std::string& name) { return name.substr(0, name.rfind('/') + 1); }
@@ -102,6 +124,7 @@ void PatchApplier::Replace(Value* old, Value* replacement, bool is_new) {
 
 bool PatchApplier::Apply(Patch patch, Node& root, absl::FunctionRef<void(Node*)> revisit) {
   if (!IsWorthApplying(patch, root)) return false;
+  const int64_t first_new_id = root.graph().model().value_id_limit();
   planned_.assign(patch.planned_count_, nullptr);
   std::vector<Node*> made;
   const std::string stem = ScopeOf(root.name());
@@ -126,23 +149,20 @@ bool PatchApplier::Apply(Patch patch, Node& root, absl::FunctionRef<void(Node*)>
     released.push_back(old);
   }
 
-  std::vector<std::string> names;
+  Legacy legacy;
   released.insert(released.end(), planned_.begin(), planned_.end());
   for (Value* value : released) {
     EraseIfUnused(
-        value, [&](const Node& node) { CollectNames(node, &node == &root, names); },
+        value, [&](const Node& node) { legacy.Collect(node, &node == &root); },
         [&](Value* survivor) { affected.push_back(survivor->sole_user()); });
   }
+  for (const Patch::Step& step : patch.steps_) {
+    Value* constant = step.constant ? Resolve(step.outputs[0]) : nullptr;
+    if (constant && constant->id() >= first_new_id) legacy.PassNameTo(*constant, step.hint);
+  }
+  legacy.PassTo(made, root);
+  affected.insert(affected.end(), made.rbegin(), made.rend());
   for (Node* node : affected) revisit(node);
-  for (auto node = made.rbegin(); node != made.rend(); ++node) {
-    (*node)->former_names = names;
-    revisit(*node);
-  }
-  if (!made.empty() && root.erased()) {
-    // Exporters record the module in metadata. Whatever else it holds describes the old node.
-    made.back()->metadata().properties = std::move(root.metadata().properties);
-    if (made.back()->op_type() == root.op_type()) made.back()->set_name(root.name());
-  }
   return true;
 }
 

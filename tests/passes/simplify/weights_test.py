@@ -78,3 +78,9 @@ def test_stale_value_info_is_corrected(tmp_path):
     result = optimize(text, {}, tmp_path, {"x": np.ones((3, 4), np.float32)})
     [info] = result.graph.value_info
     assert [it.dim_param or it.dim_value for it in info.type.tensor_type.shape.dim] == ["2*N", 4]
+
+
+def test_a_folded_weight_keeps_its_name(tmp_path):
+    text = "g (float[1,N,32] x) => (float[1,N,96] y) { t = Transpose (table)  y = MatMul (x, t) }"
+    result = optimize(text, {"table": TABLE}, tmp_path, {"x": np.ones((1, 2, 32), np.float32)})
+    assert [(it.name, it.dims) for it in result.graph.initializer] == [("table", [32, 96])]
