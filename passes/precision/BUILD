@@ -9,9 +9,32 @@ mill_library(
 )
 
 mill_library(
+    name = "min_cut",
+    srcs = ["min_cut.cc"],
+    hdrs = ["min_cut.h"],
+)
+
+mill_library(
     name = "precision",
-    srcs = ["family.cc"],
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "family.h",
+            "min_cut.*",
+            "options.h",
+        ],
+    ),
     hdrs = ["family.h"],
+    implementation_deps = [
+        ":min_cut",
+        "//passes:selection",
+        "//passes/opset:convert",
+        "//toolkit/pass:calibration",
+        "//toolkit/proto:schema",
+    ],
     deps = [
         ":options",
         "//passes:family",

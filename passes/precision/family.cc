@@ -1,9 +1,58 @@
 #include "passes/precision/family.h"
 
-namespace onnxmill {
+#include <functional>
 
-absl::StatusOr<PassFamily> PrecisionFamily(const PrecisionOptions&, const Goal&) {
-  return PassFamily();
+#include "passes/precision/passes.h"
+#include "toolkit/base/status.h"
+
+namespace onnxmill {
+namespace {
+
+absl::StatusOr<int64_t> WidenBoth(const PrecisionOptions& options, Model& model,
+                                  PassContext& context) {
+  int64_t changes = 0;
+  for (const DataType half : {DataType::kFloat16, DataType::kBfloat16}) {
+    MILL_ASSIGN_OR_RETURN(const int64_t more, precision::Widen(half, options, model, context));
+    changes += more;
+  }
+  return changes;
+}
+
+bool PropagatesCasts(const PrecisionOptions& options) {
+  return options.cast_strategy || options.cast_level || !options.cast_allow.empty();
+}
+
+absl::Status Check(const PrecisionOptions& options) {
+  const int types = int{options.fp16} + int{options.bf16} + int{options.fp32};
+  if (types > 1) return UsageError("--fp16, --bf16 and --fp32 exclude each other; give one");
+  if (options.convert_io && types == 0)
+    return UsageError("--convert-io needs a type to convert to; add --fp16, --bf16 or --fp32");
+  if (!options.exclude_ops.empty() && !options.fp16 && !options.bf16 && !PropagatesCasts(options))
+    return UsageError("--exclude-ops applies to --fp16, --bf16 and --cast-strategy; add one");
+  if (options.fp32 && PropagatesCasts(options))
+    return UsageError("--fp32 leaves no casts to propagate; leave out it or the --cast options");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<PassFamily> PrecisionFamily(const PrecisionOptions& options, const Goal& goal) {
+  MILL_RETURN_IF_ERROR(Check(options));
+  PassFamily family;
+  const auto offer = [&](bool is_wanted, Pass pass) {
+    if (is_wanted) family.pipeline.push_back({{pass.name}});
+    family.passes.push_back(std::move(pass));
+  };
+  offer(options.fp16, {"fp16", "Convert to float16, keeping in float32 what needs it",
+                       std::bind_front(precision::Narrow, DataType::kFloat16, options, goal)});
+  offer(options.bf16, {"bf16", "Convert to bfloat16, keeping in float32 what needs it",
+                       std::bind_front(precision::Narrow, DataType::kBfloat16, options, goal)});
+  offer(options.fp32,
+        {"fp32", "Widen float16 and bfloat16 to float32", std::bind_front(WidenBoth, options)});
+  offer(PropagatesCasts(options),
+        {"propagate-casts", "Extend the half-precision regions of a mixed model, to save casts",
+         std::bind_front(precision::PropagateCasts, options, goal)});
+  return family;
 }
 
 }  // namespace onnxmill

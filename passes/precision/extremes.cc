@@ -1,0 +1,201 @@
+// Estimates the magnitude of each value from the constants that went into it, taking data to be
+// about 1. So a mask at the lowest float stays in float32 up to and including its Softmax, where
+// it absorbs the scores of a fully masked row just as it did before.
+
+#include <algorithm>
+#include <cmath>
+
+#include "passes/precision/hazards.h"
+#include "passes/precision/safe_range.h"
+#include "toolkit/base/status.h"
+#include "toolkit/tensor/contents.h"
+#include "toolkit/tensor/recipe.h"
+#include "toolkit/tensor/values.h"
+
+namespace onnxmill::precision {
+namespace {
+
+constexpr double kHighestFloat = 3.4e38;
+
+// The tensor under transposes and casts, which has much the same range and is quicker to read.
+const Tensor& Underlying(const Tensor& tensor) {
+  const Recipe* recipe = tensor.recipe();
+  if (!recipe || recipe->type() != tensor.type()) return tensor;
+  const std::string& kind = recipe->description().kind;
+  return kind == "transpose" || kind == "cast" ? Underlying(recipe->operand(0)) : tensor;
+}
+
+// A bias of next to nothing may as well be nothing.
+bool IsBias(const Use& use) {
+  const Tensor* constant = use.node->input(use.index)->constant();
+  if (!constant || constant->element_count() == 1) return false;
+  return use.node->IsAnyOf({"Add", "Sub"}) ||
+         (use.index == 2 && use.node->IsAnyOf({"BatchNormalization", "Conv", "ConvTranspose",
+                                               "Gemm", "LayerNormalization"}));
+}
+
+// The inputs of the model that reach a Softmax by addition, or the mask of a fused attention.
+// Callers fill those with the lowest float.
+std::vector<const Value*> FindMaskInputs(Flow& flow) {
+  enum class Leads { kElsewhere, kToSoftmax, kToScores };
+  ValueTable<Leads> leads(flow, Leads::kElsewhere);
+  flow.Backward([&](const Step& step) {
+    Leads state = step.Is({"LogSoftmax", "Softmax"}) ? Leads::kToSoftmax : Leads::kElsewhere;
+    for (const Value* result : step.results) {
+      if (step.role == Role::kMoves) state = std::max(state, leads[result]);
+      if (step.Is({"Add"}) && leads[result] != Leads::kElsewhere) state = Leads::kToScores;
+    }
+    for (const Value* source : step.sources) leads[source] = std::max(leads[source], state);
+    for (const Use& use : step.reads) {
+      if (IsAttentionMask(use)) leads[use.node->input(use.index)] = Leads::kToScores;
+    }
+  });
+  std::vector<const Value*> masks;
+  for (const Value* input : flow.model().graph().inputs()) {
+    if (leads[input] == Leads::kToScores) masks.push_back(input);
+  }
+  return masks;
+}
+
+class Extremes {
+ public:
+  Extremes(Flow& flow, Target target, Resources& resources)
+      : flow_(flow),
+        target_(target),
+        resources_(resources),
+        limits_(flow.to()),
+        sizes_(flow, kUnset) {}
+
+  absl::Status Run() {
+    for (const Value* mask : FindMaskInputs(flow_)) sizes_[mask] = kHighestFloat;
+    for (const Step& step : flow_.steps()) MILL_RETURN_IF_ERROR(MeasureConstants(step));
+    flow_.Forward([&](Step& step) { Advance(step); });
+    return absl::OkStatus();
+  }
+
+ private:
+  static constexpr double kUnset = -1;
+
+  double Size(const Value* value) const { return value && sizes_[value] >= 0 ? sizes_[value] : 1; }
+  // Estimates would drift from layer to layer if ordinary ones were not taken as 1.
+  double Settled(double size) const { return limits_.IsExtreme(size) ? size : 1; }
+
+  absl::StatusOr<double> Measure(const Tensor& tensor) {
+    // Reading these would run the search for them, and the quantizer has seen that they fit.
+    const Tensor& source = Underlying(tensor);
+    if (source.recipe() && source.recipe()->description().kind == "block scales") return 1;
+    MILL_ASSIGN_OR_RETURN(const kernels::Range range, ValueRange(source, resources_));
+    return tensor.element_count() == 1 ? range.magnitude() : Settled(range.magnitude());
+  }
+
+  absl::Status MeasureConstants(const Step& step) {
+    if (step.kept == Reason::kQuantized || step.kept == Reason::kUnknown) return absl::OkStatus();
+    if (const Tensor held = step.results.empty() ? Tensor() : HeldTensor(*step.node)) {
+      MILL_ASSIGN_OR_RETURN(sizes_[step.results[0]], Measure(held));
+    }
+    std::vector<Value*> operands = step.sources;
+    // A Cast may bring in a constant of another float type.
+    if (step.Is({"Cast", "CastLike"}) && operands.empty() && !IsWeight(*step.node->input(0)))
+      operands.push_back(step.node->input(0));
+    for (const Value* operand : operands) {
+      const StoredTensor* stored = operand->sparse_initializer()
+                                       ? &operand->sparse_initializer()->values
+                                       : operand->initializer();
+      if (!stored || !IsFloat(stored->tensor.type()) || sizes_[operand] != kUnset) continue;
+      MILL_ASSIGN_OR_RETURN(sizes_[operand], Measure(stored->tensor));
+      if (limits_.IsExtreme(sizes_[operand])) flow_.extreme_constants.insert(operand);
+    }
+    return absl::OkStatus();
+  }
+
+  // A constant divides by its smallest element.
+  double SizeAsDivisor(const Value* value) const {
+    const auto elements =
+        value->constant() && !IsWeight(*value) ? ToDoubles(*value->constant()) : std::nullopt;
+    double size = Size(value);
+    for (const double element : elements.value_or(std::vector<double>())) {
+      if (element != 0 && std::abs(element) < limits_.smallest)
+        size = std::min(size, std::abs(element));
+    }
+    return size > 0 ? size : 1;
+  }
+
+  // A bound that lies on the far side of zero does not make the result any larger.
+  double SizeOfClamped(const Step& step) const {
+    const Node& node = *step.node;
+    if (node.Is("Clip")) {
+      const auto low = NumberIn(node.input(1));
+      const auto high = NumberIn(node.input(2));
+      return low && high ? std::min(Size(node.input(0)), std::max(-*low, *high))
+                         : Size(node.input(0));
+    }
+    double size = 0;
+    for (const Value* source : step.sources) {
+      const double bound = NumberIn(source).value_or(0);
+      if (node.Is("Max") ? bound >= 0 : bound <= 0) size = std::max(size, Size(source));
+    }
+    return size;
+  }
+
+  // The first two operands are multiplied, and any others added.
+  double SizeOfProduct(const Step& step) const {
+    double size = 1;
+    for (size_t i = 0; i < step.reads.size(); ++i) {
+      const Use& use = step.reads[i];
+      if (IsAttentionMask(use)) continue;
+      const double operand = Settled(Size(use.node->input(use.index)));
+      size = i < 2 ? size * operand : std::max(size, operand);
+    }
+    return size;
+  }
+
+  double SizeOfResults(const Step& step) const {
+    const Node& node = *step.node;
+    if (step.role == Role::kBounds || step.Is({"Exp", "Log"})) return 1;
+    if (step.role == Role::kNormalizes) return std::max(1.0, Size(node.input(1)));
+    if (step.role == Role::kHeavy) return SizeOfProduct(step);
+    if (step.Is({"Cast", "CastLike"})) return Size(node.input(0));
+    if (step.Is({"Mul"})) return Size(node.input(0)) * Size(node.input(1));
+    if (step.Is({"Div"})) return Size(node.input(0)) / SizeAsDivisor(node.input(1));
+    if (step.Is({"Reciprocal"})) return 1 / SizeAsDivisor(node.input(0));
+    if (step.Is({"Sqrt"})) return std::sqrt(Size(node.input(0)));
+    if (step.Is({"Pow"}))
+      return std::pow(Settled(Size(node.input(0))), NumberIn(node.input(1)).value_or(1));
+    if (step.Is({"Clip", "Max", "Min"})) return Settled(SizeOfClamped(step));
+    double size = 0;
+    for (const Value* source : step.sources) size = std::max(size, Size(source));
+    return step.role == Role::kMoves ? size : Settled(size);
+  }
+
+  void Advance(Step& step) {
+    for (const Use& use : step.reads) {
+      const Value* operand = use.node->input(use.index);
+      if (!limits_.Exceeds(Size(operand)) && (!limits_.IsExtreme(Size(operand)) || IsBias(use)))
+        continue;
+      KeepReader(flow_, step, use, target_,
+                 operand->constant() ? Reason::kConstantRange : Reason::kValueRange);
+    }
+    if (step.results.empty() || step.kept == Reason::kQuantized || step.kept == Reason::kUnknown)
+      return;
+    const double size = std::min(SizeOfResults(step), kHighestFloat * kHighestFloat);
+    for (const Value* result : step.results) {
+      if (!step.Is({"Constant", "ConstantOfShape"}))
+        sizes_[result] = std::max(sizes_[result], size);
+      if (limits_.IsExtreme(Size(result))) step.Keep(Reason::kValueRange);
+    }
+  }
+
+  Flow& flow_;
+  Target target_;
+  Resources& resources_;
+  SafeRange limits_;
+  ValueTable<double> sizes_;
+};
+
+}  // namespace
+
+absl::Status KeepExtremes(Flow& flow, Target target, Resources& resources) {
+  return Extremes(flow, target, resources).Run();
+}
+
+}  // namespace onnxmill::precision

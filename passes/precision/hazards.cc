@@ -1,0 +1,82 @@
+#include "passes/precision/hazards.h"
+
+#include <algorithm>
+
+#include "passes/selection.h"
+#include "toolkit/base/status.h"
+#include "toolkit/ir/walk.h"
+
+namespace onnxmill::precision {
+
+absl::Status CheckOperatorNames(std::string_view flag, const std::vector<std::string>& operators,
+                                const Model& model) {
+  const std::vector<Node*> nodes = AllNodes(model.graph());
+  for (const std::string& name : operators) {
+    if (IsOperatorName(name) || std::ranges::count(nodes, name, &Node::op_type) > 0) continue;
+    return ModelError(flag, ": no operator is called '", name,
+                      "'; `onnxmill inspect` lists those of the model");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status KeepExcluded(Flow& flow, const Goal& goal, const std::vector<std::string>& operators) {
+  MILL_RETURN_IF_ERROR(CheckOperatorNames("--exclude-ops", operators, flow.model()));
+  MILL_ASSIGN_OR_RETURN(const Selection excluded, Selection::Make(goal.exclude, flow.model()));
+  // A weight must not be rounded on its way to an excluded node.
+  ValueTable<bool> is_read(flow, false);
+  flow.Backward([&](Step& step) {
+    if (step.kind == Step::Kind::kInterface) return;
+    const bool leads_there = step.Is({"Cast", "DequantizeLinear", "Identity", "Transpose"}) &&
+                             is_read[step.node->output()];
+    if (!leads_there && !excluded.Has(*step.node) &&
+        std::ranges::count(operators, step.node->op_type()) == 0) {
+      return;
+    }
+    step.Keep(Reason::kExcluded);
+    for (const Value* source : step.sources) is_read[source] = true;
+  });
+  return absl::OkStatus();
+}
+
+void KeepUnrunnable(Flow& flow) {
+  for (Step& step : flow.steps()) {
+    if (step.Is({"Bernoulli", "BlackmanWindow", "EyeLike", "HammingWindow", "HannWindow",
+                 "MelWeightMatrix", "Multinomial", "RandomNormal", "RandomNormalLike",
+                 "RandomUniform", "RandomUniformLike"})) {
+      step.Keep(Reason::kRuntime);
+    }
+  }
+}
+
+void KeepAuthorsChoice(Flow& flow) {
+  ValueTable<bool> was_half(flow, false);
+  flow.Forward([&](Step& step) {
+    const bool widens = step.Is({"Cast"}) && flow.ElementOf(step.node->input(0)) == flow.to() &&
+                        step.node->input(0)->initializer() == nullptr;
+    if (!widens && std::ranges::none_of(step.sources, [&](auto* it) { return was_half[it]; }))
+      return;
+    for (const Value* result : step.results) was_half[result] = true;
+  });
+  ValueTable<bool> will_be_half(flow, false);
+  flow.Backward([&](Step& step) {
+    const auto is_between = [&](const Value* it) { return was_half[it] && will_be_half[it]; };
+    if (std::ranges::any_of(step.results, is_between)) {
+      step.Keep(Reason::kAuthorsChoice);
+    } else if (CastTarget(*step.node) != flow.to()) {
+      return;
+    }
+    for (const Value* source : step.sources) will_be_half[source] = true;
+  });
+}
+
+absl::Status KeepHazards(Flow& flow, Target target, PassContext& context) {
+  const Origins origins = FindOrigins(flow);
+  KeepUnrunnable(flow);
+  KeepQuantized(flow);
+  KeepExact(flow, origins);
+  KeepStatistics(flow, origins);
+  MILL_RETURN_IF_ERROR(KeepExtremes(flow, target, context.resources));
+  return KeepMeasuredExtremes(flow, target, context);
+}
+
+}  // namespace onnxmill::precision

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "passes/precision/flow.h"
+#include "toolkit/pass/pass.h"
+
+namespace onnxmill::precision {
+
+// Says what keeps its type, and why. Call it before Retype.
+void NoteWhatIsKept(const Flow& flow, std::vector<Note>& notes);
+
+}  // namespace onnxmill::precision

@@ -1,0 +1,132 @@
+// In float16 the square of 256 overflows, as does the exponential of 12, and an epsilon vanishes.
+// That is harmless where the result saturates, as in the tanh of a Gelu, and fatal where it is
+// divided by. Following the flow of numbers finds a norm however its exporter spelled it.
+
+#include <algorithm>
+#include <cmath>
+
+#include "passes/precision/hazards.h"
+#include "toolkit/rewrite/match.h"
+
+namespace onnxmill::precision {
+namespace {
+
+constexpr double kLargestEpsilon = 1e-3;
+
+enum class State {
+  kPlain,
+  kStatistic,   // May be far from 1.
+  kInverse,     // One over a statistic.
+  kNormalized,  // Back in range, and about to get a scale and a bias.
+};
+
+bool IsEpsilon(const Value* value) {
+  const auto number = NumberIn(value);
+  return number && *number != 0 && std::abs(*number) <= kLargestEpsilon;
+}
+
+double Exponent(const Step& step) { return NumberIn(step.node->input(1)).value_or(2); }
+
+bool IsSquare(const Step& step) {
+  return (step.Is({"Pow"}) && Exponent(step) > 1) || step.Is({"ReduceL2", "ReduceSumSquare"}) ||
+         (step.Is({"Mul"}) && step.node->input(0) == step.node->input(1));
+}
+
+bool Opens(const Step& step) {
+  if (step.Is({"Add", "Clip", "Max"})) return std::ranges::any_of(step.sources, IsEpsilon);
+  if (step.Is({"Sigmoid"})) return SoleUser(step.node->output(), "Log") != nullptr;
+  return IsSquare(step) ||
+         step.Is({"CumProd", "CumSum", "Exp", "ReduceL1", "ReduceProd", "ReduceSum", "Softmax"});
+}
+
+bool Closes(const Step& step) {
+  return step.Is({"Div", "Log", "Reciprocal", "Sqrt"}) || (step.Is({"Pow"}) && Exponent(step) < 1);
+}
+
+class Statistics {
+ public:
+  Statistics(Flow& flow, const Origins& origins)
+      : flow_(flow), origins_(origins), states_(flow, State::kPlain), is_closed_(flow, false) {}
+
+  void Run() {
+    flow_.Forward([&](Step& step) { Advance(step); });
+    flow_.Backward([&](Step& step) { KeepIfClosed(step); });
+  }
+
+ private:
+  bool IsConstant(const Value* value) const { return origins_[value] == Origin::kConstants; }
+
+  bool Reads(const Step& step, State state) const {
+    return std::ranges::any_of(step.sources, [&](auto* it) { return states_[it] == state; });
+  }
+
+  // Whether every operand is in that state, or constant.
+  bool ReadsOnly(const Step& step, State state) const {
+    return std::ranges::all_of(step.sources,
+                               [&](auto* it) { return states_[it] == state || IsConstant(it); });
+  }
+
+  State AfterClosing(const Step& step) const {
+    if (step.Is({"Log"})) return State::kPlain;
+    if (step.Is({"Reciprocal"}) || (step.Is({"Pow"}) && Exponent(step) < 0)) return State::kInverse;
+    if (!step.Is({"Div"}) || IsConstant(step.node->input(1))) return State::kStatistic;
+    return IsConstant(step.node->input(0)) ? State::kInverse : State::kNormalized;
+  }
+
+  void Advance(Step& step) {
+    if (step.kind == Step::Kind::kInterface) return;
+    const bool passes_on = step.role == Role::kMoves || step.role == Role::kLight;
+    State state = State::kPlain;
+    if (Closes(step) && Reads(step, State::kStatistic)) {
+      step.Keep(Reason::kStatistics);
+      state = AfterClosing(step);
+    } else if (passes_on && Reads(step, State::kInverse)) {
+      step.Keep(Reason::kStatistics);
+      const bool is_applied = step.role != Role::kMoves && !ReadsOnly(step, State::kInverse);
+      state = is_applied ? State::kNormalized : State::kInverse;
+    } else if (Opens(step)) {
+      state = State::kStatistic;
+    } else if (passes_on && Reads(step, State::kStatistic)) {
+      // Added to other data, as on a residual path, it is data again.
+      if (!step.Is({"Add", "Sub", "Sum"}) || ReadsOnly(step, State::kStatistic))
+        state = State::kStatistic;
+    } else if (step.Is({"Add", "Mul"}) && Reads(step, State::kNormalized) &&
+               std::ranges::any_of(step.sources, [&](auto* it) { return IsConstant(it); })) {
+      step.Keep(Reason::kStatistics);
+      if (step.Is({"Mul"})) state = State::kNormalized;
+    }
+    for (const Value* result : step.results) {
+      if (states_[result] == State::kPlain) states_[result] = state;
+    }
+  }
+
+  // The mean that is taken off before squaring.
+  static bool Centres(const Step& step) {
+    return step.Is({"ReduceMean"}) ||
+           (step.Is({"Sub"}) && Producer(step.node->input(1), "ReduceMean"));
+  }
+
+  void KeepIfClosed(Step& step) {
+    const auto is_closed = [&](const Value* it) { return is_closed_[it]; };
+    const bool closes = Closes(step) && Reads(step, State::kStatistic);
+    if (!closes && std::ranges::none_of(step.results, is_closed)) return;
+    if (!closes && states_[step.results[0]] != State::kStatistic && !Centres(step)) return;
+    step.Keep(Reason::kStatistics);
+    for (const Value* source : step.sources) {
+      const bool may_be_centring = IsSquare(step) || step.Is({"Sub"});
+      if (may_be_centring || states_[source] == State::kStatistic) is_closed_[source] = true;
+    }
+  }
+
+  Flow& flow_;
+  const Origins& origins_;
+  ValueTable<State> states_;
+  // Leads to the step that brings a statistic back into range.
+  ValueTable<bool> is_closed_;
+};
+
+}  // namespace
+
+void KeepStatistics(Flow& flow, const Origins& origins) { Statistics(flow, origins).Run(); }
+
+}  // namespace onnxmill::precision
