@@ -45,6 +45,7 @@ double Divergence(const Histogram& counts, int bins, int levels) {
       mass += static_cast<double>(counts[bin]);
       occupied += clamped(bin) > 0 ? 1 : 0;
     }
+    mass = std::max(mass, 0.5);  // Lets the limit fall in the gap before an outlier.
     for (int bin = begin; bin < end; ++bin) {
       const double share = clamped(bin) / (kept + clipped);
       if (share > 0) divergence += share * std::log(share / (mass / occupied / kept));

@@ -110,16 +110,17 @@ class StandardForm {
     Patch patch;
     const Operands w = Add(patch);
     if (use.kind != Kind::kLookup) {
-      const Ref operand = AddTransposeIf(use.crosswise, patch, Dequantize(patch, w, 0));
+      const Ref operand = AddTransposeIf(use.crosswise, patch, Dequantize(patch, w, BlockAxis()));
       return lowering.ReplaceOperand(use, operand, std::move(patch));
     }
-    Value* indices = use.node->input(1);
-    const int axis = weight_.IsOnlyLookedUp() ? 1 : 0;
-    const Ref rows =
-        use.crosswise
-            ? patch.Add({"Gather"},
-                        {AddTransposeIf(axis, patch, Dequantize(patch, w, axis)), indices})
-            : LookUp(patch, w, indices);
+    Ref rows;
+    if (use.crosswise) {
+      const Ref whole = Dequantize(patch, w, BlockAxis());
+      rows = patch.Add(
+          {"Gather"}, {AddTransposeIf(weight_.IsOnlyLookedUp(), patch, whole), use.node->input(1)});
+    } else {
+      rows = LookUp(patch, w, *use.node);
+    }
     patch.Replace(use.node->output(), rows);
     return lowering.Commit(std::move(patch), *use.node);
   }
@@ -135,6 +136,14 @@ class StandardForm {
                        zero_points ? AsTypedCodes(stored(zero_points), bits_) : Tensor());
   }
 
+  // ONNX Runtime fuses only where the axis is spelled 0, and then fails to load the model if the
+  // constants are those of an outer graph.
+  int BlockAxis() const {
+    if (weight_.IsOnlyLookedUp()) return 1;
+    const auto is_nested = [](const WeightUse& use) { return use.node->graph().owner(); };
+    return std::ranges::any_of(weight_.uses, is_nested) ? -2 : 0;
+  }
+
   Ref Dequantize(Patch& patch, const Operands& w, int axis) const {
     return patch.Add({"DequantizeLinear", {{"axis", axis}, {"block_size", quantized_.block_size}}},
                      {w.codes, w.scales, w.zero_points});
@@ -142,7 +151,8 @@ class StandardForm {
 
   // Dequantizes only the rows that are asked for. Gather takes no 4-bit types, so they are cast to
   // bytes, which a runtime does once, as it loads the model.
-  Ref LookUp(Patch& patch, const Operands& w, Value* indices) const {
+  Ref LookUp(Patch& patch, const Operands& w, const Node& lookup) const {
+    Value* indices = lookup.input(1);
     const DataType bytes = quantized_.codes.type();
     const auto rows_of = [&](Ref table, bool is_packed) {
       if (is_packed) table = patch.Add({"Cast", {{"to", bytes}}}, {table});
@@ -151,14 +161,26 @@ class StandardForm {
     };
     const Operands rows = {rows_of(w.codes, bits_ == 4), rows_of(w.scales, false),
                            w.zero_points ? rows_of(w.zero_points, bits_ == 4) : Ref()};
-    if (quantized_.scales.dims()[0] > 1) return Dequantize(patch, rows, -1);
-    // ONNX Runtime refuses a blocked DequantizeLinear of one block, as one index would give.
-    const DataType type = weight_.tensor.type();
-    Ref steps = AddCast(patch, rows.codes, bytes, type);
-    if (rows.zero_points) {
-      steps = patch.Add({"Sub"}, {steps, AddCast(patch, rows.zero_points, bytes, type)});
-    }
-    return patch.Add({"Mul"}, {steps, rows.scales});
+    // ONNX Runtime refuses a DequantizeLinear of a single block, as one index would give, and
+    // mistakes one before a product of 8-bit weights for static quantization.
+    const auto is_product = [](const Use& use) { return use.node->IsAnyOf({"Gemm", "MatMul"}); };
+    const bool misleads = quantized_.scales.dims()[0] == 1 ||
+                          (bits_ == 8 && std::ranges::any_of(lookup.output()->uses(), is_product));
+    return misleads ? DequantizeByArithmetic(patch, rows) : Dequantize(patch, rows, -1);
+  }
+
+  Ref DequantizeByArithmetic(Patch& patch, const Operands& rows) const {
+    Dims block_of(quantized_.matrix.dims()[0]);
+    for (int64_t i = 0; i < std::ssize(block_of); ++i) block_of[i] = i / quantized_.block_size;
+    const auto spread = [&](Ref per_block) {
+      return patch.Add({"Gather", {{"axis", -1}}}, {per_block, patch.Ints(block_of)});
+    };
+    const auto as_float = [&](Ref codes) {
+      return AddCast(patch, codes, quantized_.codes.type(), weight_.tensor.type());
+    };
+    Ref steps = as_float(rows.codes);
+    if (rows.zero_points) steps = patch.Add({"Sub"}, {steps, spread(as_float(rows.zero_points))});
+    return patch.Add({"Mul"}, {steps, spread(rows.scales)});
   }
 
   const Weight& weight_;

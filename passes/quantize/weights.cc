@@ -108,9 +108,9 @@ std::vector<Use> EventualUses(const Value* value) {
 
 absl::StatusOr<bool> HoldsFactors(const Weight& table, const Node& lookup, Resources& resources) {
   for (const auto& [node, index] : EventualUses(lookup.output())) {
-    if (node->Is("DequantizeLinear") || (node->op_type() == "RotaryEmbedding" && index > 0)) {
-      return true;
-    }
+    const bool is_spread = node->Is("Gather") && node->Int("axis", 0) == -1 && index == 0;
+    const bool is_rotary = node->op_type() == "RotaryEmbedding" && index > 0;
+    if (node->Is("DequantizeLinear") || is_spread || is_rotary) return true;
     if (!node->Is("Mul") || node->input(1 - index)->constant()) continue;
     // An embedding may be multiplied by a mask, but seldom peaks where sines do.
     MILL_ASSIGN_OR_RETURN(const kernels::Range range, ValueRange(table.tensor, resources));

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from tests.passes.quantize.support import build, normal, quantize
+
+_PRODUCT = "g (float[N,128] x) => (float[N,64] y) { y = MatMul(x, w) }"
+
+
+@pytest.mark.parametrize("target", ["onnx", "ort-cpu"])
+@pytest.mark.parametrize("asymmetric", [[], ["--asymmetric"]], ids=["symmetric", "asymmetric"])
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize(("width", "block"), [(64, 16), (48, 16), (37, 32), (20, 256)])
+def test_every_layout_holds_the_matrix(target, asymmetric, bits, width, block, tmp_path):
+    """Multiplying the identity, and looking up every row, gives the dequantized weights."""
+    text = f"""g (float[{width},{width}] x, int64[N] ids, int64 id)
+        => (float[{width},7] a, float[N,{width}] b, float[{width},9] c, float[N,{width}] d,
+            float[{width}] e) {{
+        a = MatMul(x, matrix)
+        b = Gather(table, ids)
+        c = Gemm<transB = 1>(x, tied)
+        d = Gather(tied, ids)
+        e = Gather(table, id) }}"""
+    shapes = {"matrix": (width, 7), "table": (11, width), "tied": (9, width)}
+    model = build(text, {name: normal(*shape) + 0.5 for name, shape in shapes.items()})
+    flags = ["--weight-bits", bits, "--block-size", block, "--target", target, *asymmetric]
+    result = quantize(tmp_path, model, *flags)
+    feeds = {"x": np.eye(width, dtype=np.float32), "ids": np.arange(-1, 9), "id": np.array(10)}
+    assert len(result.notes("weights quantized")) == 3
+    assert result.error(feeds) < (0.11 if bits == 4 else 0.007)
+
+
+def test_onnx_runtime_fuses_the_standard_form(tmp_path):
+    result = quantize(tmp_path, build(_PRODUCT, {"w": normal(128, 64)}), "--int4")
+    assert result.kernels() == {"MatMulNBits": 1}
+
+
+def test_the_cpu_gets_the_fast_accuracy_level(tmp_path):
+    model = build(_PRODUCT, {"w": normal(128, 64)})
+    (node,) = quantize(tmp_path, model, "--int4", "--target", "ort-cpu").model.graph.node
+    assert {it.name: it.i for it in node.attribute}["accuracy_level"] == 4
+
+
+def test_the_search_beats_rounding_to_nearest(tmp_path):
+    weight = normal(128, 64)
+    blocks = weight.reshape(4, 32, 64)
+    scales = np.take_along_axis(blocks, np.abs(blocks).argmax(1, keepdims=True), 1) / -8
+    nearest = np.clip(np.round(blocks / scales), -8, 7) * scales
+    plain = np.linalg.norm(nearest - blocks) / np.linalg.norm(blocks)
+    result = quantize(tmp_path, build(_PRODUCT, {"w": weight}), "--int4")
+    assert result.notes("weights quantized")["w"]["number"] < 0.96 * plain
+
+
+def test_calibration_favours_the_channels_that_matter(tmp_path):
+    model = build(_PRODUCT, {"w": normal(128, 64)})
+    loudness = np.where(np.arange(128) % 32 == 5, 30, 1).astype(np.float32)
+    seen, unseen = ({"x": normal(32, 128, seed=seed) * loudness} for seed in (1, 2))
+    blind = quantize(tmp_path, model, "--int4").error(unseen)
+    assert quantize(tmp_path, model, "--int4", samples=[seen]).error(unseen) < 0.6 * blind

@@ -1,0 +1,44 @@
+import numpy as np
+import onnx
+import pytest
+
+from tests.passes.quantize.support import build, normal, quantize, write_samples
+from tests.support import command
+
+_SAMPLES = [{"x": normal(16, 64, seed=seed)} for seed in range(2)]
+
+
+def _model():
+    """Five residual layers, of which the second and the fourth contribute by far the most."""
+    layers = "\n".join(
+        f"p{i} = MatMul(x, w{i}) t{i} = Tanh(p{i}) s{i + 1} = Add(s{i}, t{i})" for i in range(5)
+    )
+    text = f"g (float[N,64] x) => (float[N,64] s5) {{ s0 = Neg(x) {layers} }}"
+    sizes = np.float32([0.001, 0.12, 0.002, 0.1, 0.001])
+    return build(text, {f"w{i}": normal(64, 64, seed=i) * size for i, size in enumerate(sizes)})
+
+
+@pytest.mark.parametrize(
+    ("method", "bound"), [("--int4", 0.01), ("--int8", 0.002), ("--int8-static", 0.002)]
+)
+def test_keeps_only_the_layers_that_hurt(method, bound, tmp_path):
+    result = quantize(tmp_path, _model(), method, "--max-error", bound, samples=_SAMPLES)
+    assert list(result.notes("weights kept in float")) == ["w1", "w3"]
+    assert list(result.notes("weights quantized")) == ["w0", "w2", "w4"]
+    (note,) = result.notes("error budget").values()
+    assert result.error(*_SAMPLES) <= bound
+    assert note["number"] == pytest.approx(result.error(*_SAMPLES), rel=0.1)
+
+
+def test_keeps_nothing_under_a_loose_bound(tmp_path):
+    result = quantize(tmp_path, _model(), "--int4", "--max-error", 0.5, samples=_SAMPLES)
+    assert len(result.notes("weights quantized")) == 5
+
+
+def test_says_how_close_it_got(tmp_path):
+    source, output = tmp_path / "in.onnx", tmp_path / "out.onnx"
+    onnx.save(_model(), source)
+    flags = ["--calibration", write_samples(tmp_path / "samples", _SAMPLES), "--max-error", 1e-7]
+    result = command.run("optimize", source, "-o", output, "--int4", *flags, status=1)
+    assert "the closest is an error of 0.000" in result.stderr
+    assert not output.exists()

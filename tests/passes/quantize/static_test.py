@@ -1,0 +1,143 @@
+import numpy as np
+import onnx
+import pytest
+
+from tests.passes.quantize.support import build, normal, quantize
+from tests.support import command, judge
+
+_IMAGES = [{"x": normal(2, 4, 8, 8, seed=seed)} for seed in range(3)]
+_PRODUCT = "g (float[N,16] x) => (float[N,8] y) { y = MatMul(x, w) }"
+
+
+def _static(folder, text, weights, samples, *flags):
+    return quantize(folder, build(text, weights), "--int8-static", *flags, samples=samples)
+
+
+def test_a_residual_network_runs_in_integers_throughout(tmp_path):
+    text = """g (float[N,4,8,8] x) => (float[N,5] y) <float zero = {0}, float six = {6}> {
+        a = Conv<pads = [1, 1, 1, 1]>(x, w1, b1)
+        b = Relu(a)
+        c = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(b)
+        d = Conv<group = 8, pads = [1, 1, 1, 1]>(c, w2)
+        e = Clip(d, zero, six)
+        f = Conv(e, w3, b1)
+        gate = Sigmoid(f)
+        gated = Mul(f, gate)
+        h = Add(gated, c)
+        i = Relu(h)
+        j = Concat<axis = 1>(i, c)
+        k = GlobalAveragePool(j)
+        l = Flatten(k)
+        y = Gemm<transB = 1>(l, w4, b2) }"""
+    weights = {
+        "w1": normal(8, 4, 3, 3) / 6,
+        "w2": normal(8, 1, 3, 3),
+        "w3": normal(8, 8, 1, 1) / 8,
+        "w4": normal(5, 16),
+        "b1": normal(8),
+        "b2": normal(5),
+    }
+    result = _static(tmp_path, text, weights, _IMAGES)
+    assert result.error(*_IMAGES) < 0.04
+    assert result.kernels() == {
+        "QuantizeLinear": 1,
+        "QLinearConv": 3,
+        "MaxPool": 1,
+        "QLinearSigmoid": 1,
+        "QLinearMul": 1,
+        "QLinearAdd": 1,
+        "QLinearConcat": 1,
+        "QLinearGlobalAveragePool": 1,
+        "Flatten": 1,
+        "QGemm": 1,
+    }
+
+
+def test_products_run_in_integers_and_give_floats(tmp_path):
+    text = """g (float[N,3,16] x) => (float[N,3,16] y) {
+        a = MatMul(x, v) b = Add(a, bias) c = Tanh(b) d = MatMul(c, w) y = Add(d, x) }"""
+    weights = {"v": normal(16, 8) / 4, "w": normal(8, 16), "bias": normal(8)}
+    samples = [{"x": normal(4, 3, 16)}]
+    result = _static(tmp_path, text, weights, samples)
+    assert result.error(*samples) < 0.03
+    assert result.operators["QuantizeLinear"] == 2
+    assert result.kernels()["MatMulIntegerToFloat"] == 2
+
+
+def test_the_real_export_fuses(tmp_path):
+    model = onnx.load(command.TESTDATA / "exports" / "tiny_resnet.onnx")
+    samples = [{"pixel_values": normal(1, 3, 224, 224, seed=seed)} for seed in range(2)]
+    result = quantize(tmp_path, model, "--int8-static", samples=samples)
+    kernels = result.kernels()
+    assert kernels["QLinearConv"] == judge.operators(model)["Conv"]
+    assert kernels["QuantizeLinear"] == 1
+    assert result.error(*samples) < 0.08
+
+
+def test_a_large_bias_does_not_overflow(tmp_path):
+    text = "g (float[N,16] x) => (float[N,8] y) { y = Gemm(x, w, b) }"
+    samples = [{"x": normal(4, 16) * 1e-4}]
+    weights = {"w": normal(16, 8) * 1e-4, "b": normal(8) * 1e3}
+    result = _static(tmp_path, text, weights, samples)
+    assert np.abs(result.array("b_quantized")).max() <= 2**30 * 1.001
+    assert result.error(*samples) < 1e-5
+    assert result.kernels()["QGemm"] == 1
+
+
+def test_a_grouped_transposed_convolution_repeats_its_scales(tmp_path):
+    text = "g (float[N,4,8,8] x) => (float[N,6,9,9] y) { y = ConvTranspose<group = 2>(x, w, b) }"
+    weight = normal(4, 3, 2, 2) * np.float32([1, 0.1, 0.01])[:, None, None]
+    result = _static(tmp_path, text, {"w": weight, "b": normal(6)}, _IMAGES)
+    expected = np.abs(weight).max(axis=(0, 2, 3)) / 64
+    np.testing.assert_allclose(result.array("w_scale"), expected)
+    np.testing.assert_allclose(
+        result.array("b_scale"), np.tile(expected, 2) * result.array("x_scale"), rtol=1e-6
+    )
+    assert result.error(*_IMAGES) < 0.04
+
+
+def test_a_filter_shared_with_its_transpose_has_one_scale(tmp_path):
+    text = "g (float[N,4,8,8] x) => (float[N,4,8,8] y) { h = Conv(x, w) y = ConvTranspose(h, w) }"
+    result = _static(tmp_path, text, {"w": normal(6, 4, 2, 2)}, _IMAGES)
+    assert result.array("w_scale").shape == ()
+    assert result.error(*_IMAGES) < 0.04
+
+
+def test_a_clip_stays_where_the_codes_would_exceed_it(tmp_path):
+    text = """g (float[N,4,8,8] x) => (float[N,2,8,8] y) <float low = {0}, float high = {6}> {
+        h = Conv(x, w) y = Clip(h, low, high) }"""
+    result = _static(tmp_path, text, {"w": normal(2, 4, 1, 1)}, [{"x": 0 * _IMAGES[0]["x"]}])
+    (output,) = judge.session(result.path).run(None, {"x": 100 * _IMAGES[0]["x"]})
+    assert output.max() == 6
+
+
+def test_an_activation_that_is_not_finite_stays_in_float(tmp_path):
+    feeds = {"x": normal(4, 16)}
+    feeds["x"][0, 0] = np.nan
+    result = _static(tmp_path, _PRODUCT, {"w": normal(16, 8)}, [feeds])
+    assert result.operators == {"DequantizeLinear": 1, "MatMul": 1}
+    assert list(result.notes("activations kept in float")) == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("method", "lowest", "highest"),
+    [("minmax", 99.9, 100.1), ("percentile", 3.5, 6), ("entropy", 3, 20)],
+)
+def test_only_minmax_stretches_to_an_outlier(method, lowest, highest, tmp_path):
+    samples = [{"x": np.abs(normal(5000, 16, seed=seed))} for seed in range(3)]
+    samples[1]["x"][7, 7] = 100
+    flags = ("--calibration-method", method)
+    result = _static(tmp_path, _PRODUCT, {"w": normal(16, 8)}, samples, *flags)
+    assert result.array("x_zero_point") == 0
+    assert lowest < 255 * result.array("x_scale") < highest
+
+
+def test_calibration_memory_does_not_grow_with_the_samples(tmp_path):
+    sample = {"x": normal(16384, 16)}
+    peaks = [
+        _static(tmp_path, _PRODUCT, {"w": normal(16, 8)}, [sample] * count).report[
+            "peak_memory_bytes"
+        ]
+        for count in (20, 100)
+    ]
+    assert peaks[1] - peaks[0] < 30 * sample["x"].nbytes
