@@ -10,8 +10,21 @@ mill_library(
 
 mill_library(
     name = "fusion",
-    srcs = ["family.cc"],
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "family.h",
+            "options.h",
+        ],
+    ),
     hdrs = ["family.h"],
+    implementation_deps = [
+        "//passes/opset:convert",
+        "//toolkit/proto:schema",
+    ],
     deps = [
         ":options",
         "//passes:family",

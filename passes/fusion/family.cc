@@ -1,7 +1,55 @@
 #include "passes/fusion/family.h"
 
-namespace onnxmill {
+#include "passes/fusion/fusion.h"
+#include "passes/fusion/survey.h"
 
-absl::StatusOr<PassFamily> FusionFamily(const FusionOptions&, const Goal&) { return PassFamily(); }
+namespace onnxmill {
+namespace {
+
+Pass FusionPass(std::string name, std::string summary, const std::vector<Fusion>& fusions,
+                const FusionSettings& settings) {
+  std::vector<Pattern> patterns;
+  patterns.reserve(fusions.size());
+  for (const Fusion& fusion : fusions) {
+    patterns.push_back(
+        {fusion.roots, [match = fusion.match, settings](const Node& node, MatchContext& base) {
+           FusionContext context{base, settings};
+           return match(node, context);
+         }});
+  }
+  return PatternPass(std::move(name), std::move(summary), std::move(patterns));
+}
+
+}  // namespace
+
+absl::StatusOr<PassFamily> FusionFamily(const FusionOptions& options, const Goal& goal) {
+  const FusionSettings settings{goal.target, options.quantization};
+  const std::vector<Fusion> standard = {AttentionFusion(), RotaryFusion(), NormFusion(),
+                                        GeluFusion()};
+  PassFamily family;
+  family.passes = {
+      RaiseOpsetPass(standard, settings),
+      FusionPass("fuse-rotary", "Form RotaryEmbedding", {RotaryFusion()}, settings),
+      FusionPass("fuse-attention", "Form the target's attention operator around each Softmax",
+                 {AttentionFusion()}, settings),
+      FusionPass("fuse-norms", "Form layer and RMS normalizations", {NormFusion()}, settings),
+      FusionPass("fuse-gelu", "Form Gelu and, for ONNX Runtime, its quick and biased forms",
+                 {GeluFusion(), QuickGeluFusion(), GeluBiasFusion()}, settings),
+      FusionPass("fuse-embeddings", "For ONNX Runtime, join a sum of embeddings and its norm",
+                 {EmbeddingFusion()}, settings),
+      FusionPass("fuse-residuals", "For ONNX Runtime, join a residual sum and its norm",
+                 {ResidualFusion()}, settings),
+      PackProjectionsPass(settings),
+      ReportUnfusedPass(standard, settings, options.explain),
+  };
+  if (goal.target != Target::kOnnx && !goal.opset)
+    family.pipeline.push_back({{"raise-opset-to-fuse"}});
+  // A fused block gives sharper shapes to those after it, which may then match too.
+  Append(family.pipeline, {{{"fuse-rotary", "fuse-attention"}, /*repeat=*/true},
+                           {{"fuse-norms", "fuse-gelu"}},
+                           {{"fuse-embeddings", "fuse-residuals", "pack-projections"}},
+                           {{"report-unfused"}}});
+  return family;
+}
 
 }  // namespace onnxmill

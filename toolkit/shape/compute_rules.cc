@@ -105,6 +105,33 @@ void InferWindowed(Inference& it) {
   it.out(0).shape = it.out(1).shape = std::move(out);
 }
 
+// The operands are [B, L, N h] or [B, N, L, h]; the caches are always the latter.
+void InferAttention(Inference& it) {
+  const Facts& query = it.in(0);
+  it.out(0).type = it.out(1).type = it.out(3).type = query.type;
+  it.out(2).type = it.in(2).type;
+  const int rank = query.rank();
+  const int64_t heads = it.node.Int("q_num_heads", 0);
+  const int64_t key_heads = it.node.Int("kv_num_heads", 0);
+  if ((rank != 4 && (rank != 3 || heads <= 0 || key_heads <= 0)) || it.in(1).rank() != rank ||
+      it.in(2).rank() != rank) {
+    return;
+  }
+  for (const int i : {1, 2}) {
+    const Facts& fresh = it.in(i);
+    const Facts& past = it.in(i + 3);
+    Shape present =
+        rank == 4 ? *fresh.shape
+                  : Shape{fresh.dim(0), key_heads, fresh.dim(1), FloorDiv(fresh.dim(2), key_heads)};
+    if (it.node.input(i + 3))
+      present[2] = present[2] + (past.rank() == 4 ? past.dim(2) : it.UnknownSize());
+    it.out(i).shape = std::move(present);
+  }
+  it.out(0).shape = query.shape;
+  it.out(0).shape->back() =
+      rank == 4 ? it.in(2).dim(3) : FloorDiv(it.in(2).dim(2), key_heads) * heads;
+}
+
 void InferNormalization(Inference& it) {
   if (it.node.output_count() > 1) InferWithOnnx(it);
   InferLikeInput(it);
@@ -178,6 +205,9 @@ void AddComputeRules(RuleTable& table) {
              "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare"},
             InferReduce);
   table.Add({"MatMul", "MatMulInteger"}, InferMatMul);
+  table.Add({"Attention"}, InferAttention);
+  table.Add({"RMSNormalization"},
+            [](Inference& it) { it.out() = {.type = it.in(1).type, .shape = it.in(0).shape}; });
   table.Add({"Gemm"}, InferGemm);
   table.Add({"AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool"}, InferWindowed);
 }

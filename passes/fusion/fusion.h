@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "passes/family.h"
+#include "passes/fusion/options.h"
+#include "toolkit/rewrite/pattern.h"
+
+namespace onnxmill {
+
+// As for all patterns: before it, broadcasting meant something else.
+inline constexpr int64_t kOldestFusedOpset = 7;
+// The opsets that brought the standard fused operators.
+inline constexpr int64_t kLayerNormOpset = 17;
+inline constexpr int64_t kGeluOpset = 20;
+inline constexpr int64_t kAttentionOpset = 23;  // RMSNormalization and RotaryEmbedding too.
+
+struct FusionSettings {
+  Target target;
+  FusionOptions::Quantization quantization;
+};
+
+struct FusionContext : MatchContext, FusionSettings {
+  // The operator that the last match would have been lowered to, had the opset had it.
+  std::string_view missed_operator;
+  int64_t missed_opset = 0;
+
+  bool for_runtime() const { return target != Target::kOnnx; }
+  // Whether the opset has a standard operator. Ask only once it is the best choice for a match.
+  bool HasOperator(std::string_view type, int64_t since) {
+    if (opset >= since) return true;
+    missed_operator = type;
+    missed_opset = since;
+    return false;
+  }
+};
+
+// A pattern that knows the target. It is rooted at the one node that every spelling has.
+struct Fusion {
+  std::vector<std::string_view> roots;
+  Rewrite (*match)(const Node&, FusionContext&);
+};
+
+// What one step of a match returns: nothing if the match may go on.
+using Refusal = std::optional<Declined>;
+
+Fusion AttentionFusion();
+Fusion RotaryFusion();
+Fusion NormFusion();
+Fusion GeluFusion();
+// These form ONNX Runtime's own operators.
+Fusion QuickGeluFusion();
+Fusion GeluBiasFusion();
+Fusion EmbeddingFusion();
+Fusion ResidualFusion();
+
+Pass PackProjectionsPass(const FusionSettings& settings);
+
+// Whether the node takes the root of a mean, as the one at the heart of a norm does.
+bool LooksLikeNorm(const Node& node);
+
+}  // namespace onnxmill

@@ -1,0 +1,102 @@
+#include "passes/fusion/survey.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "passes/opset/convert.h"
+#include "toolkit/ir/clone.h"
+#include "toolkit/ir/walk.h"
+#include "toolkit/proto/schema.h"
+
+namespace onnxmill {
+namespace {
+
+// What a fusion makes of one node.
+struct Finding {
+  const Node* root;
+  std::optional<Declined> declined;
+  std::string_view missed_operator;
+  int64_t missed_opset;
+};
+
+std::vector<Finding> Survey(const std::vector<Fusion>& fusions, const FusionSettings& settings,
+                            Model& model, PassContext& pass) {
+  std::vector<Finding> findings;
+  if (model.opset() < kOldestFusedOpset || model.opset() > NewestOpset()) return findings;
+  for (const Node* node : AllNodes(model.graph())) {
+    for (const Fusion& fusion : fusions) {
+      if (!node->is_standard() || std::ranges::count(fusion.roots, node->op_type()) == 0) continue;
+      FusionContext context{{pass.shapes, pass.resources, pass.runtime, model.opset()}, settings};
+      Rewrite rewrite = fusion.match(*node, context);
+      findings.push_back({node, rewrite.patch ? Refusal() : std::move(rewrite.declined),
+                          context.missed_operator, context.missed_opset});
+    }
+  }
+  return findings;
+}
+
+// Such as "--opset 17 would fuse 25 LayerNormalization; --opset 20 also 12 Gelu".
+std::string DescribeMissed(const std::vector<Finding>& findings) {
+  std::map<int64_t, std::map<std::string_view, int64_t>> counts;
+  for (const Finding& finding : findings) {
+    if (finding.declined && finding.missed_opset > 0)
+      ++counts[finding.missed_opset][finding.missed_operator];
+  }
+  std::vector<std::string> clauses;
+  for (const auto& [opset, operators] : counts) {
+    const auto append = [](std::string* out, const auto& entry) {
+      absl::StrAppend(out, entry.second, " ", entry.first);
+    };
+    clauses.push_back(absl::StrCat("--opset ", opset, clauses.empty() ? " would fuse " : " also ",
+                                   absl::StrJoin(operators, ", ", append)));
+  }
+  return absl::StrJoin(clauses, "; ");
+}
+
+Note Explain(const Finding& finding) {
+  std::string text = "not fused: ";
+  if (!finding.declined) {
+    text += "it can be, but the pass that does so was left out, or ran before it took this form";
+  } else {
+    text += finding.declined->reason;
+    const Node* at = finding.declined->at;
+    if (at && at != finding.root && !at->is_exit()) absl::StrAppend(&text, ", at ", Describe(*at));
+  }
+  return {Note::Audience::kSummary, "not fused", Describe(*finding.root), std::move(text)};
+}
+
+}  // namespace
+
+Pass RaiseOpsetPass(const std::vector<Fusion>& fusions, const FusionSettings& settings) {
+  return {"raise-opset-to-fuse", "Raise the opset where a standard fused operator is the best one",
+          [=](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
+            int64_t wanted = 0;
+            for (const Finding& finding : Survey(fusions, settings, model, context))
+              wanted = std::max(wanted, finding.missed_opset);
+            if (wanted == 0) return 0;
+            // Fusing is optional, so a node with no newer equivalent only keeps the opset down.
+            PassContext trial{context.resources, context.runtime};
+            if (!ConvertOpset(*Clone(model), wanted, trial).ok()) return 0;
+            return RequireOpset(model, wanted, {settings.target}, "fusion", context);
+          }};
+}
+
+Pass ReportUnfusedPass(const std::vector<Fusion>& fusions, const FusionSettings& settings,
+                       bool explain) {
+  return {"report-unfused", "Say what a higher opset would fuse, and what --explain asks",
+          [=](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
+            const std::vector<Finding> findings = Survey(fusions, settings, model, context);
+            if (std::string missed = DescribeMissed(findings); !missed.empty())
+              context.notes.push_back(
+                  {Note::Audience::kSummary, "higher opset", "", std::move(missed)});
+            for (const Finding& finding : findings) {
+              if (explain && (finding.root->Is("Softmax") || LooksLikeNorm(*finding.root)))
+                context.notes.push_back(Explain(finding));
+            }
+            return 0;
+          }};
+}
+
+}  // namespace onnxmill

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "passes/fusion/fusion.h"
+
+// Passes that try fusions without applying them.
+namespace onnxmill {
+
+// Raises the opset to the lowest that has every standard operator which the fusions would choose.
+Pass RaiseOpsetPass(const std::vector<Fusion>& fusions, const FusionSettings& settings);
+
+// Notes what a higher opset would fuse and, if asked, why each Softmax or norm is still there.
+Pass ReportUnfusedPass(const std::vector<Fusion>& fusions, const FusionSettings& settings,
+                       bool explain);
+
+}  // namespace onnxmill
