@@ -56,3 +56,12 @@ mill_library(
     precompiled = "proto",
     deps = ["//toolkit/ir"],
 )
+
+mill_library(
+    name = "folder",
+    srcs = ["folder.cc"],
+    hdrs = ["folder.h"],
+    implementation_deps = ["//io/write"],
+    precompiled = "proto",
+    deps = [":file_system"],
+)

@@ -30,7 +30,7 @@ absl::StatusOr<Footprint> MeasureFootprint(const Model& model) {
   onnx::ModelProto proto;
   MILL_RETURN_IF_ERROR(ModelToProto(model, add, proto));
   const auto with_metadata = static_cast<int64_t>(proto.ByteSizeLong());
-  StripMetadata(proto, /*largest_kept_property=*/-1);
+  io::StripMetadata(proto, /*largest_kept_property=*/-1);
   footprint.structure_bytes = static_cast<int64_t>(proto.ByteSizeLong());
   footprint.metadata_bytes = with_metadata - footprint.structure_bytes;
   return footprint;

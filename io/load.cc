@@ -22,8 +22,8 @@ namespace {
 // The IR keeps training graphs serialized, so they have to fit in a protobuf.
 constexpr int64_t kMostTrainingBytes = int64_t{1} << 30;
 
-absl::StatusOr<std::shared_ptr<const InputFile>> OpenModelFile(const std::string& path,
-                                                               FileSystem& files) {
+absl::StatusOr<std::shared_ptr<const io::InputFile>> OpenModelFile(const std::string& path,
+                                                                   FileSystem& files) {
   MILL_ASSIGN_OR_RETURN(const auto info, files.Stat(path, FileSystem::Links::kFollow));
   if (!info) {
     const bool is_link =
@@ -35,12 +35,12 @@ absl::StatusOr<std::shared_ptr<const InputFile>> OpenModelFile(const std::string
   if (!info->is_regular()) {
     return ModelError(path, ": it is a pipe or a device; save the model to a file first");
   }
-  return InputFile::Open(path, InputFile::Keep::kAlways, files);
+  return io::InputFile::Open(path, io::InputFile::Keep::kAlways, files);
 }
 
 class Loader {
  public:
-  Loader(std::shared_ptr<const InputFile> file, const LoadOptions& options)
+  Loader(std::shared_ptr<const io::InputFile> file, const LoadOptions& options)
       : file_(std::move(file)),
         files_(*options.file_system),
         reader_(file_),
@@ -58,7 +58,7 @@ class Loader {
     MILL_RETURN_IF_ERROR(reader_.CheckAllResolved());
     MILL_RETURN_IF_ERROR(CompleteOpsets(*loaded_.model));
     MILL_RETURN_IF_ERROR(VerifyStructure(*loaded_.model));
-    MILL_RETURN_IF_ERROR(FunctionIndex(*loaded_.model).Verify());
+    MILL_RETURN_IF_ERROR(io::FunctionIndex(*loaded_.model).Verify());
     for (const auto& [path, file] : external_.opened()) {
       loaded_.files.push_back({SourceFile::Role::kData, path, file->info()});
     }
@@ -77,42 +77,42 @@ class Loader {
   }
 
   absl::Status ReadProto(onnx::ModelProto& proto) {
-    if (IsTextPath(file_->name())) {
-      MILL_RETURN_IF_ERROR(RefusePlaceholder(*file_));
+    if (io::IsTextPath(file_->name())) {
+      MILL_RETURN_IF_ERROR(io::RefusePlaceholder(*file_));
       std::string text(file_->size(), '\0');
       MILL_RETURN_IF_ERROR(file_->ReadAt(0, file_->size(), text.data()));
-      return ParseProtoText(text, proto);
+      return io::ParseProtoText(text, proto);
     }
-    MILL_RETURN_IF_ERROR(RefuseForeignFile(*file_));
+    MILL_RETURN_IF_ERROR(io::RefuseForeignFile(*file_));
     MILL_RETURN_IF_ERROR(reader_.Read(proto));
     if (proto.has_graph()) return absl::OkStatus();
     return ModelError("it is truncated, or not an ONNX model: it holds no graph");
   }
 
   absl::StatusOr<StoredTensor> Resolve(const onnx::TensorProto& proto) {
-    if (ModelReader::WasLeftBehind(proto)) return reader_.Resolve(proto);
+    if (io::ModelReader::WasLeftBehind(proto)) return reader_.Resolve(proto);
     MILL_ASSIGN_OR_RETURN(Tensor tensor, external_.Resolve(proto));
     return StoredTensor{.tensor = std::move(tensor)};
   }
 
   // A model and its sidecar may have been renamed together, so the usual name is tried too.
   absl::Status AttachSidecar(onnx::ModelProto& proto) {
-    const std::optional<SidecarMark> mark = TakeSidecarMark(proto);
-    std::vector<std::string> paths = {file_->name() + kSidecarExtension};
+    const std::optional<io::SidecarMark> mark = io::TakeSidecarMark(proto);
+    std::vector<std::string> paths = {file_->name() + io::kSidecarExtension};
     if (mark) paths.insert(paths.begin(), external_.Locate(mark->location).value_or(paths[0]));
     std::string problem;
     for (const std::string& path : paths) {
       if (const auto info = FindFile(path, files_); !info || !info->is_regular()) continue;
-      const auto sidecar = InputFile::Open(path, InputFile::Keep::kAlways, files_);
-      if (!mark && !(sidecar.ok() && LooksLikeSidecar(**sidecar))) continue;
+      const auto sidecar = io::InputFile::Open(path, io::InputFile::Keep::kAlways, files_);
+      if (!mark && !(sidecar.ok() && io::LooksLikeSidecar(**sidecar))) continue;
       MILL_RETURN_IF_ERROR(sidecar.status());
       std::optional<std::string> mismatch = "it is stale: the model does not name it";
       if (mark) {
-        MILL_ASSIGN_OR_RETURN(mismatch, FindSidecarMismatch(**sidecar, *mark, proto));
+        MILL_ASSIGN_OR_RETURN(mismatch, io::FindSidecarMismatch(**sidecar, *mark, proto));
       }
       if (!mismatch) {
         loaded_.files.push_back({SourceFile::Role::kMetadata, path, (*sidecar)->info()});
-        return AttachMetadata(**sidecar, proto);
+        return io::AttachMetadata(**sidecar, proto);
       }
       if (problem.empty()) problem = absl::StrCat("'", path, "' is ignored, because ", *mismatch);
     }
@@ -130,7 +130,8 @@ class Loader {
     const auto embed = [&](onnx::TensorProto& it) -> absl::Status {
       if (it.data_location() != onnx::TensorProto::EXTERNAL) return absl::OkStatus();
       MILL_ASSIGN_OR_RETURN(const Tensor tensor, external_.Resolve(it));
-      if (dynamic_cast<const AbsentSource*>(tensor.range()->source.get())) return absl::OkStatus();
+      if (dynamic_cast<const io::AbsentSource*>(tensor.range()->source.get()))
+        return absl::OkStatus();
       if ((bytes += tensor.byte_size()) > kMostTrainingBytes) return absl::OkStatus();
       MILL_ASSIGN_OR_RETURN(*it.mutable_raw_data(), tensor.ReadAll());
       it.clear_data_location();
@@ -143,8 +144,8 @@ class Loader {
     for (onnx::TrainingInfoProto& info : *proto.mutable_training_info()) {
       bytes += static_cast<int64_t>(info.ByteSizeLong());
       if (info.has_initialization())
-        ForEach<onnx::TensorProto>(*info.mutable_initialization(), visit);
-      if (info.has_algorithm()) ForEach<onnx::TensorProto>(*info.mutable_algorithm(), visit);
+        io::ForEach<onnx::TensorProto>(*info.mutable_initialization(), visit);
+      if (info.has_algorithm()) io::ForEach<onnx::TensorProto>(*info.mutable_algorithm(), visit);
     }
     if (bytes <= kMostTrainingBytes) return status;
     return ModelError("its training_info is over 1 GiB, which is more than we can carry along");
@@ -168,10 +169,10 @@ class Loader {
     return absl::OkStatus();
   }
 
-  std::shared_ptr<const InputFile> file_;
+  std::shared_ptr<const io::InputFile> file_;
   FileSystem& files_;
-  ModelReader reader_;
-  ExternalFiles external_;
+  io::ModelReader reader_;
+  io::ExternalFiles external_;
   LoadedModel loaded_;
 };
 

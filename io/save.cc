@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kSharedStem = "shared";
 
 absl::Status CheckNames(const std::vector<NamedModel>& models, const SaveOptions& options) {
-  NameSet names;
+  io::NameSet names;
   for (const auto& [model, name] : models) {
     if (name.empty() || name == "." || name == ".." || name.find('/') != std::string::npos) {
       return UsageError("'", name, "' is not the name of a file");
@@ -20,7 +20,7 @@ absl::Status CheckNames(const std::vector<NamedModel>& models, const SaveOptions
     if (!names.insert(name).second) {
       return UsageError("two models would both be saved as '", name, "'; rename one");
     }
-    if (IsTextPath(name) && options.metadata == MetadataMode::kSplit) {
+    if (io::IsTextPath(name) && options.metadata == MetadataMode::kSplit) {
       return UsageError(name, ": a text file can't have a sidecar; leave out --metadata split");
     }
   }
@@ -34,32 +34,33 @@ absl::StatusOr<SaveResult> Save(const std::vector<NamedModel>& models, const std
   std::vector<std::string> names;
   names.reserve(models.size());
   for (const NamedModel& model : models) names.push_back(model.file_name);
-  Destination destination(folder, std::move(names), options.inputs, *options.file_system);
+  io::Destination destination(folder, std::move(names), options.inputs, *options.file_system);
   MILL_RETURN_IF_ERROR(destination.CheckModelPaths());
 
   std::vector<std::string> renamings;
-  std::vector<SavePlan::Request> requests;
+  std::vector<io::SavePlan::Request> requests;
   requests.reserve(models.size());
   for (const auto& [model, name] : models) {
     requests.push_back({model, destination.PathOf(name), destination.ChooseStem(name, renamings)});
   }
   const std::string stem =
       share ? destination.ChooseStem(kSharedStem, renamings) : requests[0].sidecar_stem;
-  MILL_ASSIGN_OR_RETURN(SavePlan plan, SavePlan::Make(requests, stem, share, options, resources));
+  MILL_ASSIGN_OR_RETURN(io::SavePlan plan,
+                        io::SavePlan::Make(requests, stem, share, options, resources));
 
   using Role = SourceFile::Role;
   SaveResult result{.steps = plan.steps(), .warnings = plan.warnings()};
-  for (const FilePlan& file : plan.models()) {
+  for (const io::FilePlan& file : plan.models()) {
     result.files.push_back({Role::kModel, destination.PathOf(file.name), file.size});
   }
-  for (const FilePlan& file : plan.companions()) {
-    const Role role = file.name.ends_with(kSidecarExtension) ? Role::kMetadata : Role::kData;
+  for (const io::FilePlan& file : plan.companions()) {
+    const Role role = file.name.ends_with(io::kSidecarExtension) ? Role::kMetadata : Role::kData;
     result.files.push_back({role, destination.PathOf(file.name), file.size});
   }
   if (!plan.companions().empty()) {
     result.warnings.insert(result.warnings.end(), renamings.begin(), renamings.end());
   }
-  MILL_RETURN_IF_ERROR(Commit(plan, destination, options, resources, result.warnings));
+  MILL_RETURN_IF_ERROR(io::Commit(plan, destination, options, resources, result.warnings));
   return result;
 }
 

@@ -19,19 +19,20 @@ class Stager {
 
   absl::StatusOr<StagedModel> Stage(const Model& model) && {
     // If the metadata has to be split off for the rest to fit, its sidecar is simply not written.
-    ModelPlan plan(
-        model, {.reference_bytes = ReferenceBytes(kUsualPathLength), .start_with_constants = true},
+    io::ModelPlan plan(
+        model,
+        {.reference_bytes = io::ReferenceBytes(kUsualPathLength), .start_with_constants = true},
         options_);
-    std::optional<FilePlan> file;
+    std::optional<io::FilePlan> file;
     while (!file) {
       MILL_RETURN_IF_ERROR(plan.Climb());
-      MILL_ASSIGN_OR_RETURN(std::vector<ExternalPlace> places, Place(plan.leaving()));
+      MILL_ASSIGN_OR_RETURN(std::vector<io::ExternalPlace> places, Place(plan.leaving()));
       MakeRelative(places);
       MILL_ASSIGN_OR_RETURN(file, plan.Render(places, "", options_.max_proto_size));
     }
     if (!spilled_.files.empty()) {
-      MILL_RETURN_IF_ERROR(WriteFiles({{&spilled_.files[0], SpillPath()}}, {.durable = false},
-                                      RealFileSystem(), resources_));
+      MILL_RETURN_IF_ERROR(io::WriteFiles({{&spilled_.files[0], SpillPath()}}, {.durable = false},
+                                          RealFileSystem(), resources_));
     }
     staged_.proto.resize(file->size);
     MILL_RETURN_IF_ERROR(resources_.ParallelFor(std::ssize(file->pieces), [&](int64_t index) {
@@ -45,9 +46,9 @@ class Stager {
   std::string SpillPath() const { return JoinPath(staged_.spill->path(), "weights.data"); }
 
   // The file that holds the tensor as it is, if ONNX Runtime can be sent there by its path.
-  const InputFile* HomeOf(const TensorSlot& slot) {
+  const io::InputFile* HomeOf(const io::TensorSlot& slot) {
     const ByteRange* range = slot.tensor.range();
-    const auto* file = range ? dynamic_cast<const InputFile*>(range->source.get()) : nullptr;
+    const auto* file = range ? dynamic_cast<const io::InputFile*>(range->source.get()) : nullptr;
     if (!file) return nullptr;
     const auto [entry, is_new] = at_path_.try_emplace(file);
     if (is_new) entry->second = FindFile(file->real_path());
@@ -60,21 +61,22 @@ class Stager {
   }
 
   // With absolute locations.
-  absl::StatusOr<std::vector<ExternalPlace>> Place(const std::vector<const TensorSlot*>& slots) {
-    std::vector<NamedTensor> homeless;
+  absl::StatusOr<std::vector<io::ExternalPlace>> Place(
+      const std::vector<const io::TensorSlot*>& slots) {
+    std::vector<io::DataEntry> homeless;
     absl::flat_hash_map<Tensor, size_t> index_of;
-    for (const TensorSlot* slot : slots) {
+    for (const io::TensorSlot* slot : slots) {
       if (!HomeOf(*slot) && index_of.try_emplace(slot->tensor, homeless.size()).second) {
         homeless.push_back({slot->name, slot->tensor});
       }
     }
-    spilled_ = PlanDataFiles(homeless, "", options_);
+    spilled_ = io::PlanDataFiles(homeless, "", options_);
     if (!homeless.empty() && !staged_.spill) {
       MILL_ASSIGN_OR_RETURN(staged_.spill, TemporaryFolder::Make(temp_dir_));
     }
-    std::vector<ExternalPlace> places;
-    for (const TensorSlot* slot : slots) {
-      if (const InputFile* home = HomeOf(*slot)) {
+    std::vector<io::ExternalPlace> places;
+    for (const io::TensorSlot* slot : slots) {
+      if (const io::InputFile* home = HomeOf(*slot)) {
         places.push_back({home->real_path(), slot->tensor.range()->offset});
       } else {
         places.push_back({SpillPath(), spilled_.places[index_of.at(slot->tensor)].offset});
@@ -84,20 +86,20 @@ class Stager {
   }
 
   // To the deepest folder above them all.
-  void MakeRelative(std::vector<ExternalPlace>& places) {
+  void MakeRelative(std::vector<io::ExternalPlace>& places) {
     std::string folder = places.empty() ? "/" : FolderOf(places[0].location);
-    for (const ExternalPlace& place : places) {
+    for (const io::ExternalPlace& place : places) {
       while (!place.location.starts_with(JoinPath(folder, ""))) folder = FolderOf(folder);
     }
-    for (ExternalPlace& place : places) place.location.erase(0, JoinPath(folder, "").size());
+    for (io::ExternalPlace& place : places) place.location.erase(0, JoinPath(folder, "").size());
     staged_.data_folder = std::move(folder);
   }
 
   const std::string& temp_dir_;
   Resources& resources_;
   const SaveOptions options_;
-  absl::flat_hash_map<const InputFile*, std::optional<FileInfo>> at_path_;
-  DataFiles spilled_;
+  absl::flat_hash_map<const io::InputFile*, std::optional<FileInfo>> at_path_;
+  io::DataFiles spilled_;
   StagedModel staged_;
 };
 

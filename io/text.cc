@@ -21,7 +21,7 @@ bool IsShown(const Tensor& tensor) {
 
 absl::StatusOr<std::unique_ptr<Model>> ParseModelText(std::string_view text) {
   onnx::ModelProto proto;
-  MILL_RETURN_IF_ERROR(ParseProtoText(text, proto));
+  MILL_RETURN_IF_ERROR(io::ParseProtoText(text, proto));
   return ModelFromProto(proto);
 }
 
@@ -37,7 +37,7 @@ absl::StatusOr<std::string> ModelToText(const Model& model, bool with_weights) {
   };
   onnx::ModelProto proto;
   MILL_RETURN_IF_ERROR(ModelToProto(model, put_tensor, proto));
-  PrintedModel printed = PrintProtoText(proto);
+  io::PrintedModel printed = io::PrintProtoText(proto);
   if (with_weights) MILL_RETURN_IF_ERROR(printed.completeness);
   return std::move(printed.text);
 }

@@ -5,7 +5,7 @@
 #include "io/wire/proto_walk.h"
 #include "toolkit/kernels/hash.h"
 
-namespace onnxmill {
+namespace onnxmill::io {
 namespace {
 
 constexpr std::string_view kMarkKey = "onnxmill.metadata";
@@ -92,4 +92,4 @@ std::optional<SidecarMark> TakeSidecarMark(onnx::ModelProto& model) {
   return std::nullopt;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::io

@@ -8,7 +8,7 @@
 #include "io/metadata/sidecar.h"
 #include "io/plan/safetensors.h"
 
-namespace onnxmill {
+namespace onnxmill::io {
 namespace {
 
 constexpr std::string_view kRawExtension = ".data";
@@ -20,7 +20,7 @@ int64_t AlignmentOf(const Tensor& tensor, const SaveOptions& options) {
   return tensor.byte_size() >= 64 << 10 ? 4096 : 64;
 }
 
-DataFiles PlanRawFiles(const std::vector<NamedTensor>& tensors, const SaveOptions& options) {
+DataFiles PlanRawFiles(const std::vector<DataEntry>& tensors, const SaveOptions& options) {
   DataFiles data;
   for (const auto& [name, tensor] : tensors) {
     const int64_t used = data.files.empty() ? 0 : data.files.back().size;
@@ -47,7 +47,7 @@ bool ConsumeCounter(std::string_view separator, std::string_view& text) {
 
 }  // namespace
 
-DataFiles PlanDataFiles(const std::vector<NamedTensor>& tensors, const std::string& stem,
+DataFiles PlanDataFiles(const std::vector<DataEntry>& tensors, const std::string& stem,
                         const SaveOptions& options) {
   const bool raw = options.weights_format == WeightsFormat::kRaw;
   DataFiles data = raw ? PlanRawFiles(tensors, options) : PlanSafetensors(tensors, options);
@@ -70,4 +70,4 @@ std::string_view StemOfCompanion(std::string_view name) {
   return ConsumeCounter("-of-", stem) && ConsumeCounter(".", stem) ? stem : name;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::io

@@ -7,9 +7,9 @@
 #include "io/save_options.h"
 #include "io/wire/file_plan.h"
 
-namespace onnxmill {
+namespace onnxmill::io {
 
-struct NamedTensor {
+struct DataEntry {
   std::string_view name;
   Tensor tensor;
 };
@@ -26,10 +26,10 @@ struct DataFiles {
 
 // Lays the tensors out, by the options' format, alignment and shard size, in STEM.data or
 // STEM.safetensors, or in shards such as STEM.00001-of-00003.data.
-DataFiles PlanDataFiles(const std::vector<NamedTensor>& tensors, const std::string& stem,
+DataFiles PlanDataFiles(const std::vector<DataEntry>& tensors, const std::string& stem,
                         const SaveOptions& options);
 
 // The stem of a name that we would give a data file or a sidecar; empty for any other name.
 std::string_view StemOfCompanion(std::string_view name);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::io

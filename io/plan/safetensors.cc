@@ -8,7 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::io {
 namespace {
 
 constexpr int64_t kLargestHeader = 100'000'000;
@@ -59,12 +59,12 @@ class Keys {
 
 class Planner {
  public:
-  Planner(const std::vector<NamedTensor>& tensors, const SaveOptions& options)
+  Planner(const std::vector<DataEntry>& tensors, const SaveOptions& options)
       : tensors_(tensors),
         options_(options),
         alignment_(std::max<int64_t>(options.align, 1)),
         header_alignment_(std::max(options.align, kLeastAlignment)) {
-    for (const NamedTensor& tensor : tensors) keys_.push_back(names_.Take(tensor.name));
+    for (const DataEntry& tensor : tensors) keys_.push_back(names_.Take(tensor.name));
     data_.places.resize(tensors.size());
   }
 
@@ -124,7 +124,7 @@ class Planner {
     }
   }
 
-  const std::vector<NamedTensor>& tensors_;
+  const std::vector<DataEntry>& tensors_;
   const SaveOptions& options_;
   int64_t alignment_;
   int64_t header_alignment_;
@@ -135,8 +135,8 @@ class Planner {
 
 }  // namespace
 
-DataFiles PlanSafetensors(const std::vector<NamedTensor>& tensors, const SaveOptions& options) {
+DataFiles PlanSafetensors(const std::vector<DataEntry>& tensors, const SaveOptions& options) {
   return Planner(tensors, options).Plan();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::io

@@ -9,7 +9,7 @@
 #include "toolkit/base/text.h"
 #include "toolkit/tensor/contents.h"
 
-namespace onnxmill {
+namespace onnxmill::io {
 namespace {
 
 size_t LocationLength(const std::string& stem, const SaveOptions& options) {
@@ -65,7 +65,7 @@ absl::Status SavePlan::FindTwins(Twins& twins, Resources& resources) const {
 
 void SavePlan::PlaceTensors(const Twins& twins, const std::string& stem,
                             const SaveOptions& options) {
-  std::vector<NamedTensor> stored;
+  std::vector<DataEntry> stored;
   absl::flat_hash_map<Tensor, size_t> index_of;
   std::vector<std::vector<size_t>> indices(plans_.size());
   for (size_t i = 0; i < plans_.size(); ++i) {
@@ -123,4 +123,4 @@ std::vector<SaveStep> SavePlan::steps() const {
   return {all.begin(), all.end()};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::io

@@ -7,7 +7,7 @@
 #include "io/wire/sources.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::io {
 namespace {
 
 using google::protobuf::Descriptor;
@@ -120,4 +120,4 @@ absl::StatusOr<FilePlan> Splice(std::string serialized_model,
   return file;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::io

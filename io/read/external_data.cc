@@ -10,7 +10,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/proto/tensor_proto.h"
 
-namespace onnxmill {
+namespace onnxmill::io {
 namespace {
 
 // Far beyond any file, and small enough that sums don't overflow.
@@ -63,6 +63,12 @@ absl::Status ExplainAbsence(const std::string& path, const InputFile* file, int6
 
 }  // namespace
 
+bool BelongsToFolder(const std::string& real_path, const std::string& real_folder) {
+  const std::string blobs = FolderOf(real_path);
+  return IsUnder(real_path, real_folder) ||
+         (NameOf(blobs) == "blobs" && IsUnder(real_folder, JoinPath(FolderOf(blobs), "snapshots")));
+}
+
 ExternalFiles::ExternalFiles(const std::string& model_path, bool allow_absent, FileSystem& files)
     : folder_(FolderOf(model_path)),
       real_folder_(files.RealPath(folder_).value_or("")),
@@ -70,13 +76,6 @@ ExternalFiles::ExternalFiles(const std::string& model_path, bool allow_absent, F
       files_(files) {
   if (const auto real = files.RealPath(model_path); real.ok())
     folder_of_real_file_ = FolderOf(*real);
-}
-
-bool ExternalFiles::MayRead(const std::string& real_path) const {
-  if (IsUnder(real_path, real_folder_) || IsUnder(real_path, folder_of_real_file_)) return true;
-  // In the Hugging Face cache, each file under X/snapshots is a link into X/blobs.
-  const std::string blobs = FolderOf(real_path);
-  return NameOf(blobs) == "blobs" && IsUnder(real_folder_, JoinPath(FolderOf(blobs), "snapshots"));
 }
 
 absl::StatusOr<std::string> ExternalFiles::Locate(const std::string& location) const {
@@ -93,7 +92,7 @@ absl::StatusOr<std::string> ExternalFiles::Locate(const std::string& location) c
       if (!info) continue;
       MILL_ASSIGN_OR_RETURN(const std::string real, files_.RealPath(path));
       if (!info->is_regular()) return ModelError("its location '", path, "' is not a regular file");
-      if (MayRead(real)) return path;
+      if (BelongsToFolder(real, real_folder_) || IsUnder(real, folder_of_real_file_)) return path;
       return ModelError("its location '", location, "' is a link to '", real, "', outside the ",
                         "model's folder, which is not allowed; replace the link with a copy");
     }
@@ -147,4 +146,4 @@ absl::StatusOr<Tensor> ExternalFiles::Resolve(const onnx::TensorProto& proto) {
   return Tensor::FromRange(type, std::move(dims), {entry->stand_in, reference.offset}, size);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::io

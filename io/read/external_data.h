@@ -10,7 +10,11 @@
 #include "onnx/onnx_pb.h"
 #include "toolkit/tensor/tensor.h"
 
-namespace onnxmill {
+namespace onnxmill::io {
+
+// Whether a file is under a folder, given both without links. The Hugging Face cache counts: there,
+// each file under X/snapshots is a link into X/blobs.
+bool BelongsToFolder(const std::string& real_path, const std::string& real_folder);
 
 // Finds the files that a model's locations name, and opens each once.
 class ExternalFiles {
@@ -40,7 +44,6 @@ class ExternalFiles {
   };
 
   absl::StatusOr<Entry*> Open(const std::string& location);
-  bool MayRead(const std::string& real_path) const;
 
   std::string folder_;
   // Where the model's own links lead. Data may lie under either.
@@ -54,4 +57,4 @@ class ExternalFiles {
   std::vector<std::string> absent_paths_;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::io

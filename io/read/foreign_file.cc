@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::io {
 namespace {
 
 using std::string_view_literals::operator""sv;
@@ -88,4 +88,4 @@ absl::Status RefuseForeignFile(const ByteSource& file) {
                     "name that ends in .onnxtxt");
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::io

@@ -11,7 +11,7 @@
 #include "io/wire/sources.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::io {
 namespace {
 
 // Leaves room for a number, a shard's suffix and an extension within a name of 255 bytes.
@@ -168,4 +168,4 @@ int Destination::PermissionsFor(const std::string& name) const {
   return info && info->is_regular() ? info->permissions : -1;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::io

@@ -6,7 +6,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::io {
 namespace {
 
 constexpr int64_t kBlockBytes = 4096;
@@ -177,4 +177,4 @@ absl::Status Commit(SavePlan& plan, const Destination& destination, const SaveOp
   return InContext(output + ": the new model is in place, but save it again to finish", status);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::io
