@@ -16,7 +16,7 @@ void InferBroadcast(Inference& it, DataType type) {
     shape = Broadcast(shape, *it.in(i).shape);
   }
   // Before opset 7 the second operand is fitted to the first, by rules of its own.
-  it.out().shape = it.opset < 7 ? it.in(0).shape : std::move(shape);
+  it.out().shape = it.opset < 7 ? it.in(0).shape : shape;
 }
 
 void InferCast(Inference& it) {

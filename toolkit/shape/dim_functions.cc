@@ -106,7 +106,7 @@ Dim FloorDiv(const Dim& a, const Dim& b) {
     rest.push_back({remainder < 0 ? remainder + divisor : remainder});
   }
   const Dim numerator = *DimAlgebra::FromTerms(std::move(rest));
-  const Dim integer_part = *DimAlgebra::FromTerms(std::move(whole));
+  Dim integer_part = *DimAlgebra::FromTerms(std::move(whole));
   if (numerator.constant()) return integer_part;
   return integer_part + DimAlgebra::Apply(Kind::kFloorDiv, {numerator, b},
                                           std::floor(numerator.lowest() / b.lowest()),

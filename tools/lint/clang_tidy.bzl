@@ -1,16 +1,18 @@
 """Runs clang-tidy as one cached action per source file; see tools/lint/run."""
 
+def _precompiled_headers(ctx):
+    """Clang's twins of the headers that the target has GCC precompile."""
+    copts = getattr(ctx.rule.attr, "copts", [])
+    return [ctx.var["tidy_folder"] + "/" + flag.removesuffix(".h") for flag in copts if flag.endswith(".pch.h")]
+
 def _tidy(ctx, target, source, compilation):
     stamp = ctx.actions.declare_file("%s.tidy/%s.ok" % (target.label.name, source.short_path))
-    libraries = ctx.var["libraries"]
     args = ctx.actions.args()
     args.add_all([stamp, ctx.var["clang_tidy"], "--quiet", "--config-file", ctx.file._config, source, "--"])
-    args.add_all(["-std=c++20", "-DNDEBUG", "--target=x86_64-conda-linux-gnu", "--no-default-config"])
-    args.add("--gcc-toolchain=" + libraries)
-    args.add("--sysroot=%s/x86_64-conda-linux-gnu/sysroot" % libraries)
+    args.add_all(["--no-default-config", "--config=%s/flags.cfg" % ctx.var["tidy_folder"]])
+    args.add_all(_precompiled_headers(ctx), before_each = "-include-pch")
     args.add_all(depset(transitive = [compilation.defines, compilation.local_defines]), format_each = "-D%s")
     args.add_all(compilation.quote_includes, before_each = "-iquote")
-    args.add_all(compilation.system_includes, before_each = "-isystem")
     ctx.actions.run_shell(
         inputs = depset([source, ctx.file._config], transitive = [compilation.headers]),
         outputs = [stamp],
