@@ -185,4 +185,6 @@ def listing(folder: Path) -> list[str]:
 
 
 def contents(folder: Path) -> dict[str, bytes]:
-    return {name: (folder / name).read_bytes() for name in listing(folder) if (folder / name).is_file()}
+    return {
+        name: (folder / name).read_bytes() for name in listing(folder) if (folder / name).is_file()
+    }

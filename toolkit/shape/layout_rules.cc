@@ -29,6 +29,17 @@ Dim MissingSize(Shape from, Shape known) {
   return FloorDiv(Product(from), Product(known));
 }
 
+// A computed size that turns out as 0 copies the input's size instead. The node then fails, unless
+// a -1 absorbs the difference or another size is 0 too. Sizes that have nothing to do with each
+// other are assumed not to be 0 at once: else no size of a transformer would survive its Reshapes.
+bool MayCopy(const std::vector<Dim>& target, size_t axis, const Dim& copied) {
+  if (ZeroImpliesZero(target[axis], copied)) return false;
+  return std::ranges::any_of(target, [&](const Dim& other) {
+    return &other != &target[axis] &&
+           (other.lowest() < 0 || (!other.constant() && ZeroImpliesZero(target[axis], other)));
+  });
+}
+
 void InferReshape(Inference& it) {
   const auto& in = KeepType(it);
   auto target = it.Vector(1);
@@ -37,14 +48,12 @@ void InferReshape(Inference& it) {
   const auto open = std::ranges::find(*target, Dim(-1));
   Shape out;
   for (size_t axis = 0; axis < target->size(); ++axis) {
-    const Dim& wanted = (*target)[axis];
-    const Dim copied = in && axis < in->size() ? (*in)[axis] : it.UnknownSize();
-    // A computed size that turns out as 0 copies too. Without a -1 to absorb the difference the
-    // node then fails, unless a second size is 0 as well, which we assume away.
-    const bool may_copy = zero_copies && open != target->end() && !ZeroImpliesZero(wanted, copied);
-    out.push_back(zero_copies && wanted == 0 ? copied
-                  : may_copy                 ? it.UnknownSize()
-                                             : it.AsSize(wanted));
+    Dim size = it.AsSize((*target)[axis]);
+    if (zero_copies && (!in || axis < in->size())) {
+      const Dim copied = in ? (*in)[axis] : it.UnknownSize();
+      size = size == 0 ? copied : MayCopy(*target, axis, copied) ? it.UnknownSize() : size;
+    }
+    out.push_back(std::move(size));
   }
   if (in && open != target->end()) {
     const size_t axis = open - target->begin();
