@@ -82,6 +82,6 @@ Ref AddAttentionBias(const Attention& attention, const MaskForm& form, Builder& 
 // For kPadding: int32 [B, T], with 1 for a key that is seen.
 Ref AddKeyMask(const Attention& attention, const MaskForm& form, Builder& builder);
 // Whether the bias may differ between heads.
-bool VariesByHead(const MaskForm& form, MatchContext& context);
+bool VariesByHead(const Attention& attention, const MaskForm& form, MatchContext& context);
 
 }  // namespace onnxmill

@@ -59,7 +59,7 @@ class Lowering {
   void ChooseKeyHeads() {
     // ONNX Runtime 1.24 refuses grouped heads together with a bias for each head.
     const bool can_group = is_standard_ && attention_.key.count == attention_.value.count &&
-                           !VariesByHead(mask_, context_);
+                           !VariesByHead(attention_, mask_, context_);
     key_heads_ = can_group ? attention_.key.count : attention_.heads;
     has_cache_ = attention_.key_cache && attention_.key.count == key_heads_ &&
                  (is_standard_ || attention_.key.size == attention_.value.size);

@@ -159,12 +159,12 @@ Ref AddKeyMask(const Attention& attention, const MaskForm& form, Builder& builde
                         {attention.query.batch, attention.key.length});
 }
 
-bool VariesByHead(const MaskForm& form, MatchContext& context) {
+bool VariesByHead(const Attention& attention, const MaskForm& form, MatchContext& context) {
   return std::ranges::any_of(form.terms, [&](const MaskTerm& term) {
     const Facts& facts = context.facts(term.value);
     if (facts.rank() < 3) return false;
-    return term.leading.size() == 2 ? facts.dim(-3) != 1
-                                    : Product(*facts.shape, 0, facts.rank() - 2) != 1;
+    return MeetsSplitScores(term, attention) ? facts.dim(-3) != 1
+                                             : Product(*facts.shape, 0, facts.rank() - 2) != 1;
   });
 }
 

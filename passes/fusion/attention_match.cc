@@ -49,6 +49,12 @@ const Node* FindProduct(const Value* value, int depth, std::vector<Step>& steps,
   return nullptr;
 }
 
+// Whether the node is a graph's exit, or a cast for one.
+bool OnlyLeadsOut(const Node& node) {
+  const auto is_exit = [](const Use& use) { return use.node->is_exit(); };
+  return node.is_exit() || (node.Is("Cast") && std::ranges::all_of(node.output()->uses(), is_exit));
+}
+
 Shape LeadingAxes(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
 
 class Matcher {
@@ -220,44 +226,44 @@ class Matcher {
     return std::nullopt;
   }
 
-  // Where(IsNaN(weights), 0, weights), which gives zeros for a row with nothing to see.
-  bool TakeNanGuard() {
-    const Value* weights = attention_.scores.back();
-    for (const Use& use : weights->uses()) {
-      const Node* where = use.node->Is("IsNaN") ? SoleUser(use.node->output(), "Where") : nullptr;
-      if (!where || ScalarOf(where->input(1)) != 0 || where->input(2) != weights) continue;
-      nodes_.push_back(use.node);
-      Enter(*where);
-      attention_.survives_empty_rows = true;
-      return true;
-    }
-    return false;
-  }
-
-  // The one node that reads the weights' elements.
-  const Node* ReaderOfWeights() const {
+  // The one node that reads the weights, apart from an IsNaN, which is taken and set in `test`.
+  const Node* NextReader(const Node*& test) {
     const Node* reader = nullptr;
     for (const Use& use : attention_.scores.back()->uses()) {
-      if (use.node->Is("Shape")) continue;
-      if (reader || use.node->is_exit()) return nullptr;
-      reader = use.node;
+      if (use.node->Is("IsNaN") && !test) {
+        test = use.node;
+        nodes_.push_back(test);
+      } else if (!use.node->Is("Shape")) {
+        if ((reader && reader != use.node) || use.node->is_exit()) return nullptr;
+        reader = use.node;
+      }
     }
     return reader;
   }
 
   Refusal TakeWeights() {
+    const Declined detour{"the weights do not go straight into a product with values"};
+    const Node* nan_test = nullptr;
     for (int step = 0; step < kMaxSteps; ++step) {
-      if (TakeNanGuard()) continue;
-      const Node* reader = ReaderOfWeights();
-      if (!reader) return Declined{"the weights are used elsewhere", nodes_.back()};
-      if (reader->Is("MatMul") && reader->input(0) == attention_.scores.back())
+      const Value* weights = attention_.scores.back();
+      const Node* reader = NextReader(nan_test);
+      if (!reader) return Declined{"the weights are used elsewhere", weights->producer()};
+      if (reader->Is("MatMul") && reader->input(0) == weights && reader->input(1) != weights &&
+          !nan_test)
         return TakeValues(*reader);
-      if (!IsReshaping(*reader) && !reader->IsAnyOf({"Cast", "Identity"}))
-        return Declined{"the weights do not go straight into a product with values", reader};
-      if (auto refusal = TakeRearrangement(*reader)) return refusal;
+      // Where(IsNaN(weights), 0, weights) gives zeros for a row with nothing to see.
+      if (nan_test && reader == SoleUser(nan_test->output(), "Where") &&
+          ScalarOf(reader->input(1)) == 0) {
+        attention_.survives_empty_rows = true;
+        nan_test = nullptr;
+      } else if (!IsReshaping(*reader) && !reader->IsAnyOf({"Cast", "Identity"})) {
+        return Declined{detour.reason, reader};
+      } else if (auto refusal = TakeRearrangement(*reader)) {
+        return refusal;
+      }
       Enter(*reader);
     }
-    return Declined{"the weights do not go straight into a product with values", nodes_.back()};
+    return detour;
   }
 
   Refusal TakeValues(const Node& product) {
@@ -291,17 +297,19 @@ class Matcher {
     values.push_back(heads.source);
     return std::ranges::all_of(values, [](const Value* value) {
       return std::ranges::count_if(value->uses(), [](const Use& use) {
-               return !use.node->Is("Shape") && !use.node->is_exit();
+               return !use.node->Is("Shape") && !OnlyLeadsOut(*use.node);
              }) == 1;
     });
   }
 
   std::optional<Cache> FindCache(const Heads& heads) const {
     const Node* concat = Producer(heads.source, "Concat");
+    const bool is_split =
+        heads.layout == Layout::kSplit || (heads.layout == Layout::kMerged && heads.count == 1);
     if (!concat || concat->input_count() != 2 || &concat->graph() != &softmax_.graph() ||
         NormalizeAxis(concat->Int("axis", 0), 4) != 2 ||
         facts(heads.source).shape != heads.ShapeIn(Layout::kSplit) || !IsOnlyReadHere(heads) ||
-        heads.layout == Layout::kTransposed) {
+        !is_split) {
       return std::nullopt;
     }
     const Facts& fresh = facts(concat->input(1));

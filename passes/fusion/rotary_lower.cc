@@ -31,18 +31,17 @@ std::optional<Axes> FindAxes(const Rotary& rotary, const Shape& shape, MatchCont
 
 // [B, S, rotated / 2].
 Ref AddTable(Value* table, const Rotary& rotary, const Shape& input, Axes axes, Builder& builder) {
-  Shape from = *builder.context.facts(table).shape;
-  const int64_t half = rotary.rotated / 2;
-  Ref result = table;
+  const Shape& from = *builder.context.facts(table).shape;
+  const Shape padded = Broadcast(Shape(4, 1), from);
+  Shape shape = {padded[0], padded[axes.positions], from.back()};
+  Ref result = builder.Reshape(table, from, shape);
   if (rotary.doubled) {
     const int64_t step = rotary.interleaved ? 2 : 1;
-    result = AddSlice(builder.patch, builder.context.opset, table, {0}, {half * step},
-                      {std::ssize(from) - 1}, {step});
-    from.back() = half;
+    const int64_t half = rotary.rotated / 2;
+    result =
+        AddSlice(builder.patch, builder.context.opset, result, {0}, {half * step}, {2}, {step});
+    shape.back() = half;
   }
-  const Shape padded = Broadcast(Shape(4, 1), from);
-  Shape shape = {padded[0], padded[axes.positions], half};
-  result = builder.Reshape(result, from, shape);
   return builder.Expand(result, shape, {input[0], input[axes.positions], 1});
 }
 

@@ -174,6 +174,7 @@ class Matcher {
         TakeRest(*join, 1)) {
       Extend(*join);
     }
+    PreferExistingInput();
     return CheckEnclosed(nodes_, rotary_.input.base, rotary_.result, context_);
   }
 
@@ -191,8 +192,18 @@ class Matcher {
     return node->input(0);
   }
 
+  // Where heads are packed, one of the values that the pairs were cut from is just the input.
+  void PreferExistingInput() {
+    for (auto cut = CutOf(member_, context_); cut; cut = CutOf(cut->base, context_)) {
+      if (PieceOf(cut->base, context_) != rotary_.input) continue;
+      rotary_.input = {cut->base, 0, 1, rotary_.input.size};
+      return;
+    }
+  }
+
   // Sets the input, if `a` and `b` are the members of its pairs.
   bool TakePairs(Value* a, Value* b) {
+    member_ = a;
     const Piece first = PieceOf(a, context_);
     Piece second = first;
     second.start += rotary_.interleaved ? 1 : first.size;
@@ -277,6 +288,7 @@ class Matcher {
   const Node& concat_;
   FusionContext& context_;
   Rotary& rotary_;
+  const Value* member_ = nullptr;
   Piece a_;
   Piece b_;
   std::vector<const Node*> nodes_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/fusion/algebra.h"
+#include "passes/fusion/builder.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 
@@ -80,16 +81,19 @@ std::vector<Value*> TermsOf(const Node& add) {
 }
 
 struct Lookup {
+  const Value* rows;
   Value* table;
   Value* ids;
 };
 
 std::optional<Lookup> LookupOf(const Value* term, const Dim& width) {
-  const Node* gather = ExclusiveProducer(term, "Gather");
+  const auto reads_elements = [](const Use& use) { return !use.node->Is("Shape"); };
+  const Node* gather =
+      std::ranges::count_if(term->uses(), reads_elements) == 1 ? Producer(term, "Gather") : nullptr;
   const Tensor* table = gather ? ConstantOf(gather->input(0)) : nullptr;
   if (!table || gather->Int("axis", 0) != 0 || table->rank() != 2 || width != table->dims()[1])
     return std::nullopt;
-  return Lookup{gather->input(0), gather->input(1)};
+  return Lookup{term, gather->input(0), gather->input(1)};
 }
 
 Ref AddIds(Ref ids, const Facts& facts, Patch& patch) {
@@ -133,7 +137,13 @@ Rewrite MatchEmbedding(const Node& norm, FusionContext& context) {
   if (!std::ranges::all_of(lookups, is_per_token) || !ArePositions(position_ids, sum))
     return Decline("the lookups are not known to have one id for each token");
 
-  Patch patch;
+  // The positions are often counted from the shape of the word embeddings.
+  Builder builder(norm, context);
+  for (const Lookup& lookup : lookups) {
+    builder.ReadSizesFrom({}, {lookup.ids});
+    builder.RedirectShapes(*lookup.rows);
+  }
+  Patch& patch = builder.patch;
   const auto ids = [&](const Lookup& it) { return AddIds(it.ids, context.facts(it.ids), patch); };
   Ref places = ids(positions);
   if (position_ids.rank() == 1)
@@ -146,7 +156,7 @@ Rewrite MatchEmbedding(const Node& norm, FusionContext& context) {
        has_segments ? lookups[1].table : nullptr, norm.input(1), norm.input(2), Ref(), places},
       {true, true});
   patch.Replace(norm.output(), outputs[0]);
-  return patch;
+  return std::move(builder).Finish();
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "passes/fusion/view.h"
 
+#include <algorithm>
+
 #include "toolkit/shape/operands.h"
 
 namespace onnxmill {
@@ -22,6 +24,8 @@ View::View(const Shape& shape) : axes_(shape.size()) {
 }
 
 bool View::Follow(const Node& node, MatchContext& context) {
+  if (const auto& target = context.facts(node.input(1)).elements; target && node.Is("Reshape"))
+    return ReshapeByTarget(*target);
   const auto& shape = context.facts(node.output()).shape;
   if (!shape) return false;
   if (IsReshaping(node)) return Reshape(*shape);
@@ -38,6 +42,21 @@ bool View::Follow(const Node& node, MatchContext& context) {
     if ((*repeats)[axis] != 1) axes_[axis].insert(axes_[axis].begin(), {(*repeats)[axis], 0});
   }
   return true;
+}
+
+// Inferred shapes allow for a computed size of 0, which would copy another. A view has elements,
+// so it can take such sizes at their word.
+bool View::ReshapeByTarget(Shape target) {
+  for (size_t axis = 0; axis < std::min(target.size(), axes_.size()); ++axis) {
+    if (target[axis] == 0) target[axis] = SizeOf(axes_[axis]);
+  }
+  if (const auto open = std::ranges::find(target, Dim(-1)); open != target.end()) {
+    *open = 1;
+    const auto rest = ExactQuotient(SizeOf(Flattened()), Product(target));
+    if (!rest) return false;
+    *open = *rest;
+  }
+  return Reshape(target);
 }
 
 // Neighbours that continue each other become one run.

@@ -7,9 +7,9 @@
 
 namespace onnxmill {
 
-// An index map: where each element of a tensor lies in a row-major source. Any run of Reshape,
-// Transpose, Squeeze, Unsqueeze, Expand and Tile gives one, whatever its spelling. A method that
-// returns false could not express its result, and leaves the view unusable.
+// An index map: where each element of a tensor that is not empty lies in a row-major source. Any
+// run of Reshape, Transpose, Squeeze, Unsqueeze, Expand and Tile gives one, whatever its spelling.
+// A method that returns false could not express its result, and leaves the view unusable.
 class View {
  public:
   // `size` steps of `stride` elements. A stride of 0 repeats.
@@ -35,6 +35,7 @@ class View {
   bool IsContiguous() const;
 
  private:
+  bool ReshapeByTarget(Shape target);
   Axis Flattened() const;
 
   std::vector<Axis> axes_;

@@ -44,6 +44,8 @@ std::optional<Dim> ResolveBound(const Dim& bound, const Dim& size, const Dim& lo
   if (!size.constant() && bound.highest() <= -INT32_MAX) return lowest;
   if (bound.lowest() >= 0) return Min(bound, highest);
   if (bound.highest() < 0) return Max(bound + size, lowest);
+  // Minus the size is the front, even where that is 0 and so does not count from the end.
+  if (bound + size == 0) return Min(0, highest);
   return std::nullopt;
 }
 

@@ -1,0 +1,118 @@
+"""The committed exports, fused for each target."""
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.passes.fusion import support
+from tests.support import command, judge, traps
+
+EXPORTS = ["albert", "bert", "gpt2", "llama", "vit", "whisper_merged"]
+
+
+def path(name):
+    return command.TESTDATA / "exports" / f"tiny_{name}.onnx"
+
+
+def feeds(session, batch, length, padding, past):
+    rng = np.random.default_rng(0)
+    names = [it.name for it in session.get_inputs()]
+    past = past if any("past" in name for name in names) else 0
+    # A merged decoder takes one token at a time once it has a cache.
+    length = 1 if past and "use_cache_branch" in names else length
+    mask = np.ones((batch, past + length), np.int64)
+    if padding != "none":
+        mask[-1, slice(0, 2) if padding == "left" else slice(-2, None)] = 0
+    values = {
+        "input_ids": rng.integers(3, 96, (batch, length)),
+        "attention_mask": mask,
+        "token_type_ids": rng.integers(0, 2, (batch, length)),
+        "position_ids": np.maximum(mask.cumsum(1) - 1, 0)[:, past:],
+        "cache_position": np.arange(past, past + length),
+        "use_cache_branch": np.array([past > 0]),
+    }
+    for it in session.get_inputs():
+        rest = [
+            size if isinstance(size, int) else past if "past" in size else 20
+            for size in it.shape[1:]
+        ]
+        values.setdefault(it.name, rng.standard_normal([batch, *rest], np.float32))
+    return values
+
+
+@pytest.mark.parametrize("target", support.TARGETS)
+@pytest.mark.parametrize("name", EXPORTS)
+def test_every_block_is_fused(name, target, tmp_path):
+    support.fuse_whole(path(name), tmp_path / "out.onnx", target)
+    original = judge.session(path(name))
+    for optimized in (False, True):
+        fused = judge.session(tmp_path / "out.onnx", optimized)
+        for shape in support.SHAPES:
+            support.assert_agree(
+                fused, original, feeds(original, *shape), name in ("gpt2", "llama")
+            )
+
+
+@pytest.mark.parametrize("target", support.TARGETS)
+@pytest.mark.parametrize("name", ["bert", "llama"])
+def test_a_model_in_half_precision(name, target, tmp_path):
+    command.run("convert", path(name), "-o", tmp_path / "half.onnx", "--fp16")
+    support.fuse_whole(tmp_path / "half.onnx", tmp_path / "out.onnx", target)
+    original, fused = judge.session(path(name)), judge.session(tmp_path / "out.onnx")
+    for shape in support.SHAPES:
+        support.assert_agree(fused, original, feeds(original, *shape), name == "llama", 1e-2)
+
+
+@pytest.mark.parametrize("target", support.TARGETS)
+@pytest.mark.parametrize("name", ["albert", "bert", "gpt2", "llama"])
+def test_layers_share_one_mask(name, target, tmp_path):
+    support.fuse_whole(path(name), tmp_path / "out.onnx", target)
+    nodes = [it for it in onnx.load(tmp_path / "out.onnx").graph.node if "Attention" in it.op_type]
+    mask_inputs = {
+        ("", "Attention"): slice(3, 4),
+        ("com.microsoft", "Attention"): slice(3, 6),
+        ("com.microsoft", "MultiHeadAttention"): slice(4, 6),
+    }
+    masks = {tuple(it.input[mask_inputs[it.domain, it.op_type]]) for it in nodes}
+    assert len(nodes) == 2
+    assert len(masks) == 1
+    assert any(masks.pop())
+
+
+@pytest.mark.parametrize("target", support.TARGETS)
+def test_shared_weights_are_packed_once(target, tmp_path):
+    support.fuse_whole(path("albert"), tmp_path / "out.onnx", target)
+    shapes = [list(it.dims) for it in onnx.load(tmp_path / "out.onnx").graph.initializer]
+    assert shapes.count([32, 96]) == 1
+    # The output projection and the pooler.
+    assert shapes.count([32, 32]) == 2
+
+
+def test_each_opset_gets_the_operators_that_it_has(tmp_path):
+    def optimize(*arguments):
+        done = command.run("optimize", path("bert"), "-o", tmp_path / "out.onnx", *arguments)
+        found = judge.operators(onnx.load(tmp_path / "out.onnx"))
+        return done.stdout, [found[it] for it in ("LayerNormalization", "Gelu", "Attention")]
+
+    summary, counts = optimize("--explain")
+    assert counts == [0, 0, 0]
+    assert (
+        "--opset 17 would fuse 5 LayerNormalization; --opset 20 also 2 Gelu; "
+        "--opset 23 also 2 Attention"
+    ) in summary
+    assert summary.count("LayerNormalization needs opset 17") == 5
+    assert optimize("--opset", 17)[1] == [5, 0, 0]
+    assert optimize("--opset", 20)[1] == [5, 2, 0]
+    summary, counts = optimize("--opset", 23, "--explain")
+    assert counts == [5, 2, 2]
+    assert "fuse" not in summary.replace(str(tmp_path), "")
+
+
+@pytest.mark.parametrize("arguments", support.TARGETS.values())
+@pytest.mark.parametrize(
+    "trap",
+    [it for it in traps.load() if "attention" in it.name or "layer_norm" in it.name],
+    ids=str,
+)
+def test_trap(trap, arguments, tmp_path):
+    traps.check(trap, tmp_path, *arguments.split())
