@@ -10,8 +10,12 @@ mill_library(
 
 mill_library(
     name = "edit",
-    srcs = ["family.cc"],
+    srcs = glob(["*.cc"]) + [
+        "edits.h",
+        "lookup.h",
+    ],
     hdrs = ["family.h"],
+    implementation_deps = ["//passes/opset:ir_version"],
     deps = [
         ":options",
         "//passes:family",

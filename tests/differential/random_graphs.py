@@ -4,6 +4,10 @@
 
 Each graph is optimized, optimized again, which must change nothing, and converted to another opset.
 A failure is printed as a small model in ONNX's text syntax.
+
+One known difference is left out unless --copied-zeros asks for it. Where an empty tensor is reshaped
+to a computed size that turns out as 0, ONNX copies the input's size at that place; shape inference
+takes the computed size at its word, so the empty result may get another shape.
 """
 
 import argparse
@@ -87,14 +91,17 @@ def _explain(check: Any, mill: Mill, case: Case, error: Exception) -> str:
         check(mill, case, _reference_runs(case))
     except Exception as smaller:
         error = smaller
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:600]}\n{onnx.printer.to_text(case.model)}"
+    message = " ".join(str(error).split())[:600]
+    return f"{type(error).__name__}: {message}\n{onnx.printer.to_text(case.model)}"
 
 
-def failures(seeds: Iterable[int], counts: Counter[str]) -> Iterator[str]:
+def failures(
+    seeds: Iterable[int], counts: Counter[str], copied_zeros: bool = False
+) -> Iterator[str]:
     """Counts the graphs and runs that were compared, and the graphs that each pass changed."""
     with Mill() as mill:
         for seed in seeds:
-            case = generate(seed)
+            case = generate(seed, copied_zeros)
             runs = _reference_runs(case)
             counts.update({"graphs" if runs else "graphs that do not run": 1, "runs": len(runs)})
             rng = random.Random(-seed - 1)
@@ -116,9 +123,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--copied-zeros", action="store_true", help="see the text above")
     arguments = parser.parse_args()
     counts: Counter[str] = Counter()
-    for failure in failures(range(arguments.first, arguments.first + arguments.count), counts):
+    seeds = range(arguments.first, arguments.first + arguments.count)
+    for failure in failures(seeds, counts, arguments.copied_zeros):
         print(failure, flush=True)
     print(dict(counts))
     return 1 if counts["failures"] else 0

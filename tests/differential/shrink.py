@@ -33,13 +33,18 @@ def _prune(graph: onnx.GraphProto) -> set[str]:
 
 
 def _tidy(case: Case) -> Case:
-    """Also declares the outputs as they now come out. Raises if the model no longer runs."""
+    """Also declares the outputs as they now come out. Raises if the model is no longer valid."""
     graph = case.model.graph
     needed = _prune(graph)
     for value in [it for it in graph.input if it.name not in needed]:
         graph.input.remove(value)
-    if not any(node.domain for node in judge.all_nodes(graph)):
-        del case.model.functions[:]
+    called = {node.op_type for node in judge.all_nodes(graph)}
+    # A function comes after those that it calls.
+    for function in reversed(list(case.model.functions)):
+        if function.name in called:
+            called.update(node.op_type for node in judge.all_nodes(function))
+        else:
+            case.model.functions.remove(function)
     feeds = [{it.name: feed[it.name] for it in graph.input} for feed in case.feeds]
     for output in graph.output:
         output.ClearField("type")
@@ -47,6 +52,7 @@ def _tidy(case: Case) -> Case:
     for output, result in zip(graph.output, results, strict=True):
         element = helper.np_dtype_to_tensor_dtype(result.dtype)
         output.type.CopyFrom(helper.make_tensor_type_proto(element, [None] * result.ndim))
+    onnx.checker.check_model(case.model, full_check=True)
     return Case(case.model, feeds)
 
 

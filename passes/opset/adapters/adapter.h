@@ -24,6 +24,9 @@ struct Adapter {
   Adapt decompose = nullptr;
 };
 
+// Takes a Reshape from opset 14 to 13.
+absl::Status DropAllowZero(NodeEditor& e);
+
 void AddArgumentAdapters(std::vector<Adapter>& adapters);
 void AddAttributeAdapters(std::vector<Adapter>& adapters);
 void AddAxisAdapters(std::vector<Adapter>& adapters);

@@ -1,5 +1,7 @@
 // Operators whose arguments moved from attributes to inputs. The way down needs them constant.
 
+#include <algorithm>
+
 #include "passes/opset/adapters/adapter.h"
 #include "toolkit/base/status.h"
 #include "toolkit/shape/operands.h"
@@ -91,8 +93,9 @@ absl::Status SplitCountDown(NodeEditor& e) {
     const Dim& total = e.in(0).dim(axis);
     if (FloorDiv(total, count) * count == total) return absl::OkStatus();
     if (const auto size = total.constant()) {
-      Dims sizes(count, (*size + count - 1) / count);
-      sizes.back() = *size - (count - 1) * sizes[0];
+      const int64_t part = (*size + count - 1) / count;
+      Dims sizes(count);
+      for (int64_t i = 0; i < count; ++i) sizes[i] = std::clamp<int64_t>(*size - i * part, 0, part);
       e.SetInput(1, e.Ints(sizes));
       return absl::OkStatus();
     }

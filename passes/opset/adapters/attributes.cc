@@ -55,33 +55,15 @@ absl::Status DepthToSpaceDown(NodeEditor& e) {
   return Forget(e, "mode");
 }
 
-// Whether each size that may be 0 is also the input's size in that place.
+// Whether the input's size is 0 wherever the target's is.
 bool ZerosAreCopies(const Facts& data, const Facts& shape) {
   if (const auto dims = data.dims(); dims && CheckedElementCount(*dims) > 0) return true;
   for (int axis = 0; shape.elements && axis < std::ssize(*shape.elements); ++axis) {
     const Dim& size = (*shape.elements)[axis];
-    if (!NeverEqual(size, 0) && (axis >= data.rank() || !(data.dim(axis) == size))) return false;
+    if (!NeverEqual(size, 0) && (axis >= data.rank() || !ZeroImpliesZero(size, data.dim(axis))))
+      return false;
   }
   return shape.elements.has_value();
-}
-
-// Without allowzero, a 0 copies the input's size. As a last resort the input is first given a 0 in
-// each such place: a target with a 0 means that it is empty anyway.
-absl::Status ReshapeDown(NodeEditor& e) {
-  const bool allows_zero = e.node.Int("allowzero", 0) != 0;
-  e.node.RemoveAttribute("allowzero");
-  if (!allows_zero || ZerosAreCopies(e.in(0), e.in(1))) return absl::OkStatus();
-  if (e.out(0).rank() < 0) return ModelError("it has allowzero = 1 and an unknown rank");
-  if (const auto target = ConstantReshapeTarget(e.in(0), *e.out(0).shape)) {
-    e.SetInput(1, e.Ints(*target));
-    return absl::OkStatus();
-  }
-  Dims row(e.out(0).rank(), 1);
-  row.back() = -1;
-  Value* is_filled = e.AddCast(e.AddCast(e.input(1), DataType::kInt64, DataType::kBool),
-                               DataType::kBool, DataType::kInt64);
-  e.SetInput(0, e.Add({"Expand"}, {e.Add({"Reshape"}, {e.input(0), e.Ints(row)}), is_filled}));
-  return absl::OkStatus();
 }
 
 absl::Status ShapeDown(NodeEditor& e) {
@@ -122,6 +104,25 @@ absl::Status GridSampleDown(NodeEditor& e) {
 
 }  // namespace
 
+// Without allowzero, a 0 copies the input's size. As a last resort the input is first given a 0 in
+// each such place: a target with a 0 means that it is empty anyway.
+absl::Status DropAllowZero(NodeEditor& e) {
+  const bool allows_zero = e.node.Int("allowzero", 0) != 0;
+  e.node.RemoveAttribute("allowzero");
+  if (!allows_zero || ZerosAreCopies(e.in(0), e.in(1))) return absl::OkStatus();
+  if (e.out(0).rank() < 0) return ModelError("it has allowzero = 1 and an unknown rank");
+  if (const auto target = ConstantReshapeTarget(e.in(0), *e.out(0).shape)) {
+    e.SetInput(1, e.Ints(*target));
+    return absl::OkStatus();
+  }
+  Dims row(e.out(0).rank(), 1);
+  row.back() = -1;
+  Value* is_filled = e.AddCast(e.AddCast(e.input(1), DataType::kInt64, DataType::kBool),
+                               DataType::kBool, DataType::kInt64);
+  e.SetInput(0, e.Add({"Expand"}, {e.Add({"Reshape"}, {e.input(0), e.Ints(row)}), is_filled}));
+  return absl::OkStatus();
+}
+
 void AddAttributeAdapters(std::vector<Adapter>& adapters) {
   using E = NodeEditor&;
   adapters.insert(
@@ -138,7 +139,7 @@ void AddAttributeAdapters(std::vector<Adapter>& adapters) {
            [](E e) { return e.DropAttribute("select_last_index", 0); }},
           {{"GatherND"}, 12, nullptr, [](E e) { return e.DropAttribute("batch_dims", 0); }},
           {{"GRU", "LSTM", "RNN"}, 14, nullptr, [](E e) { return e.DropAttribute("layout", 0); }},
-          {{"Reshape"}, 14, nullptr, ReshapeDown},
+          {{"Reshape"}, 14, nullptr, DropAllowZero},
           {{"Shape"}, 15, nullptr, ShapeDown},
           {{"RoiAlign"}, 16, RoiAlignUp, RoiAlignDown},
           {{"ScatterElements", "ScatterND"},

@@ -88,11 +88,11 @@ absl::Status SoftmaxUp(NodeEditor& e) {
   if (IsLastInEffect(e.in(0), axis)) return absl::OkStatus();
   Value* rows = e.Add({"Flatten", {{"axis", axis}}}, {e.input(0)});
   Value* result = e.Add({e.node.op_type(), {{"axis", -1}}}, {rows});
-  Operation reshape{"Reshape"};
-  // The attribute keeps an empty tensor's shape. It is one version early, but the next step
-  // follows.
-  if (e.target() >= 14) reshape.attributes.emplace_back("allowzero", 1);
-  return e.Become(std::move(reshape), {result, e.Add({"Shape"}, {e.input(0)})});
+  // allowzero keeps an empty tensor's shape. It comes with opset 14, the next step if there is one.
+  MILL_RETURN_IF_ERROR(
+      e.Become({"Reshape", {{"allowzero", 1}}}, {result, e.Add({"Shape"}, {e.input(0)})}));
+  NodeEditor reshape = e.Reopened();
+  return e.target() >= 14 ? absl::OkStatus() : DropAllowZero(reshape);
 }
 
 absl::Status SoftmaxDown(NodeEditor& e) {

@@ -30,7 +30,13 @@ absl::Status ByDefinition(NodeEditor& e) {
   e.Adopt(expansion.body);
   e.Adopt(expansion.arguments);
   for (const Node* node : expansion.body) {
-    if (!node->erased() && node->output()) EraseIfUnused(node->output());
+    if (node->erased() || !node->output()) continue;
+    // ONNX Runtime fails to load some casts from float16 to itself.
+    if (node->Is("Cast") && !node->output()->is_graph_output() &&
+        node->Int("to", 0) == static_cast<int>(e.shapes().Of(node->input(0)).type)) {
+      ReplaceValue(node->output(), node->input(0));
+    }
+    EraseIfUnused(node->output());
   }
   return absl::OkStatus();
 }
@@ -106,9 +112,9 @@ absl::Status DecomposeTrilu(NodeEditor& e) {
   return e.Become({"Where"}, {outside, e.Scalar(type, 0), e.input(0)});
 }
 
-// Min, Max and Clip took only floats before opset 12.
+// Min, Max and Clip took only floats before opset 12. Runtimes have Where for few integer types.
 absl::Status DecomposeIntegerBounds(NodeEditor& e) {
-  if (!IsInteger(e.in(0).type)) return absl::OkStatus();
+  if (e.in(0).type != DataType::kInt64 && e.in(0).type != DataType::kInt32) return absl::OkStatus();
   Value* result = e.input(0);
   for (int i = 1; i < e.node.input_count(); ++i) {
     if (!e.input(i)) continue;

@@ -28,6 +28,9 @@ class NodeEditor {
   NodeEditor(Node& node, Conversion& conversion);
   ~NodeEditor();
 
+  // An editor of the node as it is now.
+  NodeEditor Reopened() const { return {node, conversion_}; }
+
   Node& node;
   ShapeAnalysis& shapes() const { return conversion_.shapes; }
   // The opset in which to write, and the one at which the conversion will end.

@@ -82,6 +82,16 @@ Value* Reshape(NodeEditor& e, Value* data, const Dims& dims) {
   return e.Add({"Reshape"}, {data, e.Ints(dims)});
 }
 
+// The input as [batch, groups, rest]. A -1 for the rest would fail on an empty batch.
+Value* InGroups(NodeEditor& e, int64_t groups) {
+  if (const auto rest = FloorDiv(Product(*e.in(0).shape, 1), groups).constant())
+    return Reshape(e, e.input(0), {0, groups, *rest});
+  Value* size = e.Add({"ReduceProd"}, {e.Add({"Shape", {{"start", 1}}}, {e.input(0)})});
+  Value* rest = e.Add({"Div"}, {size, e.Ints({groups})});
+  return e.Add({"Reshape"},
+               {e.input(0), e.Add({"Concat", {{"axis", 0}}}, {e.Ints({0, groups}), rest})});
+}
+
 // The scale and the bias have an entry per group at opset 18, and per channel from 21 on. The
 // former is deprecated, so the way down from 21 passes it by.
 absl::Status DecomposeGroupNormalization(NodeEditor& e) {
@@ -94,8 +104,7 @@ absl::Status DecomposeGroupNormalization(NodeEditor& e) {
     Value* scaled = e.Add({"Mul"}, {x, Reshape(e, e.input(1), column)});
     return e.Add({"Add"}, {scaled, Reshape(e, e.input(2), column)});
   };
-  const int64_t width = FloorDiv(Product(*e.in(0).shape, 1), groups).constant().value_or(-1);
-  Value* y = Standardize(e, Reshape(e, e.input(0), {0, groups, width}), type, {2}).result;
+  Value* y = Standardize(e, InGroups(e, groups), type, {2}).result;
   const bool by_group = e.opset() < 21;
   y = e.Add({"Reshape"}, {by_group ? affine(y, 3) : y, e.Add({"Shape"}, {e.input(0)})});
   return e.Yield(by_group ? y : affine(y, e.in(0).rank()));

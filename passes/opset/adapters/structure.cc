@@ -3,6 +3,7 @@
 #include "passes/opset/adapters/adapter.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
+#include "toolkit/rewrite/match.h"
 
 namespace onnxmill {
 namespace {
@@ -29,11 +30,7 @@ absl::Status IfDown(NodeEditor& e) {
   for (int i = 0; i < e.node.output_count(); ++i) {
     const Facts& a = e.shapes().Of(e.node.Subgraph("then_branch")->exit().input(i));
     const Facts& b = e.shapes().Of(e.node.Subgraph("else_branch")->exit().input(i));
-    if (!a.shape || !b.shape) continue;
-    bool differ = a.rank() != b.rank();
-    for (int axis = 0; !differ && axis < a.rank(); ++axis)
-      differ = NeverEqual(a.dim(axis), b.dim(axis));
-    if (differ) return ModelError("its branches give different shapes");
+    if (!SameShape(a, b)) return ModelError("its branches may give different shapes");
   }
   return absl::OkStatus();
 }

@@ -90,6 +90,8 @@ class Builder:
     initializers: list[onnx.TensorProto] = field(default_factory=list)
     depth: int = 0
     in_function: bool = False
+    # Whether a Reshape's computed size may be 0 and so, by accident, copy a size that is not.
+    copied_zeros: bool = False
 
     def subgraph(self) -> "Builder":
         return replace(

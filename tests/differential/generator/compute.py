@@ -139,7 +139,6 @@ def reduce(b: Builder, x: Value) -> Value:
 
 def normalize(b: Builder, x: Value) -> Value:
     x, axis = floats(b, x), b.axis(x.rank)
-    require(all(0 not in shape[1:] for shape in x.shapes))
     op_type = b.pick("Softmax", "Softmax", "LogSoftmax", "LayerNormalization", "RMSNormalization")
     inputs = [x]
     if op_type.endswith("Normalization"):

@@ -195,9 +195,9 @@ def _add_inputs(b: Builder) -> tuple[list[onnx.ValueInfoProto], list[dict[str, A
     return declared, feeds
 
 
-def generate(seed: int) -> Case:
+def generate(seed: int, copied_zeros: bool = False) -> Case:
     rng = random.Random(seed)
-    b = Builder(rng, rng.choice(OPSETS))
+    b = Builder(rng, rng.choice(OPSETS), copied_zeros=copied_zeros)
     inputs, feeds = _add_inputs(b)
     last = _result(b, _chain(b, b.pool[0], rng.randint(2, 12)))
     computed = {name for node in b.nodes for name in node.output}

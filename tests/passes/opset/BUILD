@@ -1,0 +1,6 @@
+load("//tools/testing:pytest.bzl", "pytest_test")
+
+pytest_test(
+    name = "opset_test",
+    srcs = ["opset_test.py"],
+)
