@@ -87,6 +87,25 @@ absl::Status AdoptImport(const Node& node, const Function& function, Model& mode
                     "; make them agree, or pass --skip inline-functions");
 }
 
+// Nothing could check a body's nodes before their attributes were filled in, and inference and
+// adapters rely on their signatures. They are checked as stand-ins, in a model of their own opset.
+absl::Status VerifyBody(const std::vector<Node*>& nodes, const Function& function,
+                        const Model& model) {
+  Model stage;
+  stage.opsets = model.opsets;
+  for (const Opset& opset : function.opsets) stage.SetOpset(opset.domain, opset.version);
+  Value* operand = stage.graph().AddInput("operand");
+  for (const Node* node : nodes) {
+    Node* twin = stage.graph().AddNode(node->operation(), {});
+    twin->set_name(node->name());
+    for (int i = 0; i < node->input_count(); ++i)
+      twin->SetInput(i, node->input(i) ? operand : nullptr);
+    for (int i = 0; i < node->output_count(); ++i)
+      twin->AddOutput(node->output(i) ? node->output(i)->name() : "");
+  }
+  return VerifySignatures(stage);
+}
+
 absl::Status ConvertBody(const std::vector<Node*>& nodes, const Function& function, Model& model,
                          ShapeAnalysis& shapes) {
   const int64_t own = OpsetVersion(function.opsets, "");
@@ -116,6 +135,7 @@ absl::StatusOr<std::vector<Node*>> Inline(Node& call, const Function& function,
   std::vector<Node*> operators = expansion.body;
   std::erase_if(operators, [&](const Node* node) { return index.CalledBy(*node) != nullptr; });
   for (const Node* node : operators) MILL_RETURN_IF_ERROR(AdoptImport(*node, function, model));
+  MILL_RETURN_IF_ERROR(VerifyBody(operators, function, model));
   MILL_RETURN_IF_ERROR(ConvertBody(operators, function, model, shapes));
   expansion.body.insert(expansion.body.end(), expansion.arguments.begin(),
                         expansion.arguments.end());
@@ -165,8 +185,6 @@ absl::StatusOr<int64_t> InlineFunctions(Model& model, ShapeAnalysis& shapes) {
   }
   DropFunctions(model);
   shapes.Clear();
-  // Until now nothing could check the bodies' nodes, so a fault in them is the model's.
-  MILL_RETURN_IF_ERROR(InContext("in one of its functions", VerifySignatures(model)));
   return changes;
 }
 

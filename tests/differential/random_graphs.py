@@ -5,9 +5,9 @@
 Each graph is optimized, optimized again, which must change nothing, and converted to another opset.
 A failure is printed as a small model in ONNX's text syntax.
 
-One known difference is left out unless --copied-zeros asks for it. Where an empty tensor is reshaped
-to a computed size that turns out as 0, ONNX copies the input's size at that place; shape inference
-takes the computed size at its word, so the empty result may get another shape.
+One known difference is left out unless --copied-zeros asks for it. Where an empty tensor is
+reshaped to a computed size that turns out as 0, ONNX copies the input's size at that place; shape
+inference takes the computed size at its word, so the empty result may get another shape.
 """
 
 import argparse

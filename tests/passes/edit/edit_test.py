@@ -119,8 +119,8 @@ def test_a_weight_becomes_an_input(edit):
 
 @pytest.mark.parametrize("job", ["convert", "optimize"])
 def test_all_edits_together(edit, job):
-    flags = "--inputs positive --outputs y --input-shape positive:1,4 --rename positive=x --rename y=left"
-    result = edit("parts", flags, job=job)
+    flags = "--inputs positive --outputs y --input-shape positive:1,4"
+    result = edit("parts", f"{flags} --rename positive=x --rename y=left", job=job)
     assert shapes(result.graph.input) == {"x": [1, 4]}
     assert shapes(result.graph.output) == {"left": [1, 2]}
     assert run(result, x=X) == [[[5, -2]]]

@@ -3,4 +3,5 @@ load("//tools/testing:pytest.bzl", "pytest_test")
 pytest_test(
     name = "opset_test",
     srcs = ["opset_test.py"],
+    data = ["//testdata:opset_cases"],
 )

@@ -5,8 +5,9 @@ import pytest
 from tests.support import cases, command, judge
 
 
-def transform(tmp_path, text, *flags, job="convert", status=0):
-    onnx.save(onnx.parser.parse_model(text), tmp_path / "in.onnx")
+def transform(tmp_path, model, *flags, job="convert", status=0):
+    model = onnx.parser.parse_model(model) if isinstance(model, str) else model
+    onnx.save(model, tmp_path / "in.onnx")
     done = command.run(
         job, tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", *flags, status=status
     )
@@ -80,10 +81,34 @@ def test_a_graph_passed_as_an_attribute_keeps_its_captures(tmp_path):
         }
         <domain: "local", opset_import: ["" : 17]>
         Unless <other> (c, v) => (x) {
-          x = If (c) <then_branch = t () => (float[1] a) { a = Abs (v) }, else_branch: graph = @other>
+          x = If (c) <then_branch = t () => (float[1] a) { a = Abs (v) },
+                      else_branch: graph = @other>
         }"""
     result = transform(tmp_path, text, "--passes", "inline-functions")
     assert [run(result, x=np.float32([3]), c=np.array(it)) for it in (True, False)] == [3, -3]
+
+
+# ONNX Runtime can't load the originals of the next two.
+def test_overloads(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 21, "local" : 1]>
+        g (float[1] x) => (float[1] y) { a = local.F (x)  b = local.F (x)  y = Sub (a, b) }
+        <domain: "local", opset_import: ["" : 21]> F (x) => (y) { y = Neg (x) }
+        <domain: "local", opset_import: ["" : 21]> F (x) => (y) { y = Abs (x) }""")
+    for index, overload in enumerate(["first", "second"]):
+        model.graph.node[index].overload = model.functions[index].overload = overload
+    assert run(transform(tmp_path, model, "--passes", "inline-functions"), x=np.float32([3])) == -6
+
+
+def test_inputs_and_outputs_that_a_call_leaves_out(tmp_path):
+    text = """<ir_version: 8, opset_import: ["" : 17, "local" : 1]>
+        g (float[2] x) => (float[2] y) <float zero = {0}> {
+          a = local.Bound (x, "", zero)
+          y = local.Bound (a)
+        }
+        <domain: "local", opset_import: ["" : 17]>
+        Bound (x, low, high) => (y, negated) { y = Clip (x, low, high)  negated = Neg (y) }"""
+    result = transform(tmp_path, text, "--passes", "inline-functions")
+    assert run(result, x=np.float32([-3, 3])).tolist() == [-3, 0]
 
 
 def nested_functions(depth, body):
