@@ -51,6 +51,16 @@ Value* OtherOperand(const Node& node, const Value* value) {
   return node.input(node.input(0) == value ? 1 : 0);
 }
 
+const Node* SoleReader(const Value* value) {
+  const Node* reader = nullptr;
+  for (const Use& use : value->uses()) {
+    if (use.node->Is("Shape")) continue;
+    if (reader || use.node->is_exit()) return nullptr;
+    reader = use.node;
+  }
+  return reader;
+}
+
 std::optional<Biased> BiasOf(const Node* node, MatchContext& context) {
   const OperandPair pair = node && node->Is("Add") ? FindConstantOperand(node) : OperandPair();
   if (!pair || pair.found->constant()->rank() != 1) return std::nullopt;

@@ -27,6 +27,9 @@ bool IsRounded(double written, double exact, DataType type);
 // The operand of a binary node that is not `value`.
 Value* OtherOperand(const Node& node, const Value* value);
 
+// The one node that reads the elements of `value`. Others may read its shape.
+const Node* SoleReader(const Value* value);
+
 // The constant vector that an Add adds along the last axis of its other operand, whose shape stays.
 struct Biased {
   Value* operand;

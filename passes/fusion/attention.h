@@ -34,6 +34,12 @@ struct Cache {
   Heads fresh;
 };
 
+// A value with the shape that it has if no mask is larger than the scores.
+struct ShapedValue {
+  Value* value = nullptr;
+  Shape shape;
+};
+
 struct Attention {
   int64_t heads = 0;
   Heads query;
@@ -50,9 +56,9 @@ struct Attention {
   bool survives_empty_rows = false;
 
   // From the product of queries and keys to the weights.
-  std::vector<Value*> scores;
+  std::vector<ShapedValue> scores;
   // The product with the values.
-  Value* result = nullptr;
+  ShapedValue result;
 };
 
 Refusal MatchAttention(const Node& softmax, FusionContext& context, Attention& attention);

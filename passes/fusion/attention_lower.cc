@@ -86,14 +86,16 @@ class Lowering {
 
   // A mask is often cut or expanded to the shape of the keys or of the scores, which now go.
   Refusal RedirectShapes() {
-    const Value* product = attention_.scores.front();
     const std::vector<Value*> operands = {attention_.query.source, NewKeys().source, PastKeys()};
-    if (!RedirectShapesOf(attention_.query, std::nullopt) ||
-        !RedirectShapesOf(attention_.key, attention_.key_cache) ||
-        !RedirectShapesOf(attention_.value, attention_.value_cache) ||
-        !RedirectShapesOf(attention_.scores, operands)) {
+    bool all = RedirectShapesOf(attention_.query, std::nullopt) &&
+               RedirectShapesOf(attention_.key, attention_.key_cache) &&
+               RedirectShapesOf(attention_.value, attention_.value_cache);
+    builder_.ReadSizesFrom({}, operands);
+    for (const auto& [value, shape] : attention_.scores)
+      all &= builder_.RedirectShapes(*value, shape);
+    if (!all) {
       return Declined{"the shape of an intermediate result is needed elsewhere",
-                      product->producer()};
+                      attention_.scores.front().value->producer()};
     }
     std::vector<Value*> terms;
     terms.reserve(mask_.terms.size());
@@ -116,7 +118,8 @@ class Lowering {
     operation.attributes.emplace_back("scale", static_cast<float>(attention_.scale));
     const std::vector<Ref> outputs = builder_.patch.AddWithOutputs(
         std::move(operation), std::move(inputs), std::vector(has_cache_ ? 3 : 1, true));
-    ReplaceHeads(attention_.result, attention_.heads, outputs[0], layout, builder_);
+    ReplaceHeads(attention_.result.value, attention_.result.shape, attention_.heads, outputs[0],
+                 layout, builder_);
     if (!has_cache_) return;
     builder_.patch.Replace(attention_.key.source, outputs[1]);
     builder_.patch.Replace(attention_.value.source, outputs[2]);

@@ -87,7 +87,7 @@ Ref AddAddend(const MaskTerm& term, Ref placed, DataType type, Builder& builder)
 }  // namespace
 
 MaskForm ClassifyMask(const Attention& attention, MatchContext& context) {
-  const DataType type = context.facts(attention.result).type;
+  const DataType type = context.facts(attention.result.value).type;
   MaskForm form{MaskForm::Kind::kNone};
   bool is_causal = true;
   bool only_hides = true;
@@ -116,7 +116,7 @@ MaskForm ClassifyMask(const Attention& attention, MatchContext& context) {
 }
 
 Ref AddAttentionBias(const Attention& attention, const MaskForm& form, Builder& builder) {
-  const DataType type = builder.context.facts(attention.result).type;
+  const DataType type = builder.context.facts(attention.result.value).type;
   Patch& patch = builder.patch;
   Ref bias;
   Shape shape;

@@ -6,6 +6,7 @@
 
 #include "passes/fusion/algebra.h"
 #include "passes/fusion/attention.h"
+#include "passes/fusion/view.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
@@ -95,7 +96,7 @@ class Matcher {
 
   void Enter(const Node& node) {
     nodes_.push_back(&node);
-    attention_.scores.push_back(node.output());
+    attention_.scores.push_back({node.output(), shape_});
   }
 
   Refusal CheckAxis() const {
@@ -114,10 +115,13 @@ class Matcher {
   }
 
   Refusal TakeProduct(const Node& product) {
-    if (facts(product.input(0)).rank() < 2 || facts(product.input(1)).rank() < 2)
+    const Shape queries = ShapeOfOperand(product.input(0), context_).value_or(Shape());
+    const Shape keys = ShapeOfOperand(product.input(1), context_).value_or(Shape());
+    if (queries.size() < 2 || keys.size() < 2)
       return Declined{"the shapes of the queries and keys are not known", &product};
     if (auto refusal = CheckType(product.output(), context_)) return refusal;
-    shape_ = *facts(product.output()).shape;
+    shape_ = Broadcast(LeadingAxes(queries), LeadingAxes(keys));
+    shape_.insert(shape_.end(), {queries.end()[-2], keys.back()});
     type_ = facts(product.output()).type;
     attention_.heads = CountHeads(product);
     if (attention_.heads <= 0) return Declined{"the number of heads is not fixed", &product};
@@ -196,22 +200,29 @@ class Matcher {
     return std::nullopt;
   }
 
+  // What a reshaping node makes of the scores. Its target may be read from their inferred shape.
+  std::optional<Shape> Reshaped(const Node& node) const {
+    const Facts& from = facts(node.input(0));
+    const bool has_target = node.Is("Reshape") && facts(node.input(1)).elements;
+    Shape target =
+        has_target ? *facts(node.input(1)).elements : facts(node.output()).shape.value_or(Shape());
+    if (target.size() < 2 || from.rank() < 2) return std::nullopt;
+    for (const int axis : {-1, -2}) {
+      if (target.end()[axis] == from.dim(axis)) target.end()[axis] = shape_.end()[axis];
+    }
+    View view(shape_);
+    return view.ReshapeByTarget(std::move(target)) ? std::optional(view.shape()) : std::nullopt;
+  }
+
   // A cast that loses nothing of the operands' type, or a reshape of the leading axes.
   Refusal TakeRearrangement(const Node& node) {
-    const Facts& from = facts(node.input(0));
-    const Facts& to = facts(node.output());
-    if (to.type != type_ && to.type != DataType::kFloat)
+    if (const DataType type = facts(node.output()).type; type != type_ && type != DataType::kFloat)
       return Declined{"the scores are cast to another type", &node};
     if (!IsReshaping(node)) return std::nullopt;
-    const auto keeps = [&](int axis) {
-      return to.dim(axis) == shape_.end()[axis] ||
-             (from.rank() >= 2 && to.dim(axis) == from.dim(axis));
-    };
-    if (to.rank() < 2 || !keeps(-1) || !keeps(-2))
+    auto shape = Reshaped(node);
+    if (!shape || !std::equal(shape_.end() - 2, shape_.end(), shape->end() - 2))
       return Declined{"a reshape may mix the rows of the scores", &node};
-    Shape shape = LeadingAxes(*to.shape);
-    shape.insert(shape.end(), shape_.end() - 2, shape_.end());
-    shape_ = std::move(shape);
+    shape_ = *std::move(shape);
     return std::nullopt;
   }
 
@@ -229,7 +240,7 @@ class Matcher {
   // The one node that reads the weights, apart from an IsNaN, which is taken and set in `test`.
   const Node* NextReader(const Node*& test) {
     const Node* reader = nullptr;
-    for (const Use& use : attention_.scores.back()->uses()) {
+    for (const Use& use : attention_.scores.back().value->uses()) {
       if (use.node->Is("IsNaN") && !test) {
         test = use.node;
         nodes_.push_back(test);
@@ -245,7 +256,7 @@ class Matcher {
     const Declined detour{"the weights do not go straight into a product with values"};
     const Node* nan_test = nullptr;
     for (int step = 0; step < kMaxSteps; ++step) {
-      const Value* weights = attention_.scores.back();
+      const Value* weights = attention_.scores.back().value;
       const Node* reader = NextReader(nan_test);
       if (!reader) return Declined{"the weights are used elsewhere", weights->producer()};
       if (reader->Is("MatMul") && reader->input(0) == weights && reader->input(1) != weights &&
@@ -268,7 +279,7 @@ class Matcher {
 
   Refusal TakeValues(const Node& product) {
     nodes_.push_back(&product);
-    attention_.result = product.output();
+
     if (facts(product.output()).type != type_)
       return Declined{"the values have another type than the keys", &product};
     if (facts(product.output()).rank() != std::ssize(shape_) ||
@@ -277,12 +288,14 @@ class Matcher {
     auto value = FindHeads(product.input(1), {LeadingAxes(shape_), attention_.heads}, context_);
     if (!value || Enlarges(LeadingAxes(*facts(product.input(1)).shape), LeadingAxes(shape_)))
       return Declined{"the values have no fixed head size, or are shared by the batch", &product};
+    attention_.result = {product.output(), shape_};
+    attention_.result.shape.back() = value->size;
     attention_.value = *std::move(value);
     return std::nullopt;
   }
 
   Refusal CheckScoresEnclosed() const {
-    for (const Value* scores : attention_.scores) {
+    for (const auto& [scores, shape] : attention_.scores) {
       for (const Use& use : scores->uses()) {
         if (!use.node->Is("Shape") && std::ranges::find(nodes_, use.node) == nodes_.end())
           return Declined{"the scores are used elsewhere", scores->producer()};

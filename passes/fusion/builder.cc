@@ -121,12 +121,21 @@ Ref Builder::Scalar(DataType type, double value) {
 }
 
 bool Builder::RedirectShapes(const Value& value) {
+  const auto& shape = context.facts(&value).shape;
+  return shape && RedirectShapes(value, *shape);
+}
+
+bool Builder::RedirectShapes(const Value& value, const Shape& shape) {
+  const int64_t rank = std::ssize(shape);
+  const auto place = [&](int64_t index) {
+    return shape.begin() + std::clamp<int64_t>(index < 0 ? index + rank : index, 0, rank);
+  };
   bool all = true;
   for (const Use& use : value.uses()) {
     if (!use.node->Is("Shape")) continue;
-    const auto& sizes = context.facts(use.node->output()).elements;
-    const Ref computed =
-        sizes && root_.graph().Encloses(use.node->graph()) ? TrySizes(*sizes) : Ref();
+    const auto start = place(use.node->Int("start", 0));
+    const Shape sizes(start, std::max(start, place(use.node->Int("end", rank))));
+    const Ref computed = root_.graph().Encloses(use.node->graph()) ? TrySizes(sizes) : Ref();
     if (computed) patch.Replace(use.node->output(), computed);
     all &= static_cast<bool>(computed);
   }

@@ -31,6 +31,7 @@ class Builder {
   // Computes what Shape nodes read of `value` from other values, so that it is not kept for them.
   // Returns false if that can't be done for all.
   bool RedirectShapes(const Value& value);
+  bool RedirectShapes(const Value& value, const Shape& shape);
 
   Rewrite Finish() &&;
 

@@ -47,6 +47,7 @@ struct Fusion {
 // What one step of a match returns: nothing if the match may go on.
 using Refusal = std::optional<Declined>;
 
+Fusion EinsumFusion();
 Fusion AttentionFusion();
 Fusion RotaryFusion();
 Fusion NormFusion();

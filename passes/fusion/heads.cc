@@ -29,6 +29,17 @@ std::vector<Value*> TraceBack(Value* operand, bool takes_scale) {
   return trail;
 }
 
+// How the first of `trail` is read from the last.
+std::optional<View> ViewOf(std::span<Value* const> trail, MatchContext& context) {
+  const auto& shape = context.facts(trail.back()).shape;
+  if (!shape) return std::nullopt;
+  View view(*shape);
+  for (auto value = trail.rbegin() + 1; value != trail.rend(); ++value) {
+    if (!view.Follow(*(*value)->producer(), context)) return std::nullopt;
+  }
+  return view;
+}
+
 bool HasLayout(View split, Layout layout) {
   if (layout == Layout::kMerged) split.Transpose(SwapHeadsAndPositions());
   if (layout == Layout::kTransposed) split.Transpose({0, 1, 3, 2});
@@ -40,22 +51,19 @@ std::optional<Heads> TrySource(Heads heads, std::span<Value* const> trail, const
                                bool transposed, MatchContext& context) {
   heads.source = trail.back();
   heads.passed.assign(trail.begin(), trail.end() - 1);
-  const auto& source_shape = context.facts(heads.source).shape;
-  if (!source_shape) return std::nullopt;
-  View view(*source_shape);
-  for (auto value = heads.passed.rbegin(); value != heads.passed.rend(); ++value) {
-    if (!view.Follow(*(*value)->producer(), context)) return std::nullopt;
-    if (const auto scaling = ScalingOf((*value)->producer())) heads.scale *= scaling->number;
+  for (const Value* value : heads.passed) {
+    if (const auto scaling = ScalingOf(value->producer())) heads.scale *= scaling->number;
   }
-  if (!view.BroadcastTo(shape) ||
-      !view.Reshape(heads.ShapeIn(transposed ? Layout::kTransposed : Layout::kSplit))) {
+  auto view = ViewOf(trail, context);
+  if (!view || !view->BroadcastTo(shape) ||
+      !view->Reshape(heads.ShapeIn(transposed ? Layout::kTransposed : Layout::kSplit))) {
     return std::nullopt;
   }
-  if (transposed) view.Transpose({0, 1, 3, 2});
-  heads.count /= view.RemoveRepeats(1);
+  if (transposed) view->Transpose({0, 1, 3, 2});
+  heads.count /= view->RemoveRepeats(1);
   for (const Layout layout : {Layout::kMerged, Layout::kSplit, Layout::kTransposed}) {
     heads.layout = layout;
-    if (HasLayout(view, layout)) return heads;
+    if (HasLayout(*view, layout)) return heads;
   }
   return std::nullopt;
 }
@@ -85,8 +93,16 @@ Shape Heads::ShapeIn(Layout wanted) const {
   return {batch, count, size, length};
 }
 
+std::optional<Shape> ShapeOfOperand(Value* operand, MatchContext& context) {
+  const std::vector<Value*> trail = TraceBack(operand, /*takes_scale=*/true);
+  for (size_t steps = trail.size(); steps > 0; --steps) {
+    if (const auto view = ViewOf({trail.data(), steps}, context)) return view->shape();
+  }
+  return std::nullopt;
+}
+
 std::optional<Heads> FindHeads(Value* operand, const HeadsQuery& query, MatchContext& context) {
-  const Facts& facts = context.facts(operand);
+  const Facts facts{.shape = ShapeOfOperand(operand, context)};
   if (facts.rank() < 2 || facts.rank() > std::ssize(query.leading) + 2) return std::nullopt;
   Shape shape = query.leading;
   shape.resize(shape.size() + 2, 1);
@@ -111,7 +127,7 @@ std::optional<Heads> FindHeads(Value* operand, const HeadsQuery& query, MatchCon
 }
 
 int64_t CountFoldedHeads(Value* operand, MatchContext& context) {
-  const Facts& folded = context.facts(operand);
+  const Facts folded{.shape = ShapeOfOperand(operand, context)};
   for (const Value* value : TraceBack(operand, /*takes_scale=*/true)) {
     const Facts& facts = context.facts(value);
     if (facts.rank() < 2) continue;
@@ -141,9 +157,8 @@ Ref AddHeads(const Heads& heads, Layout layout, int64_t count, Builder& builder)
                          {heads.batch, heads.length, count * heads.size});
 }
 
-void ReplaceHeads(Value* value, int64_t count, Ref result, Layout layout, Builder& builder) {
-  MatchContext& context = builder.context;
-  const Shape& shape = *context.facts(value).shape;
+void ReplaceHeads(Value* value, const Shape& shape, int64_t count, Ref result, Layout layout,
+                  Builder& builder) {
   const Dim batch = FloorDiv(Product(shape, 0, shape.size() - 2), count);
   const Dim& length = shape.end()[-2];
   const Shape split = {batch, count, length, shape.back()};
@@ -153,17 +168,21 @@ void ReplaceHeads(Value* value, int64_t count, Ref result, Layout layout, Builde
   View view(layout == Layout::kSplit ? split : apart);
   if (layout == Layout::kMerged) view.Transpose(SwapHeadsAndPositions());
   Value* same_order = nullptr;
+  Shape same_order_shape;
   Value* next = view.Reshape(shape) ? value : nullptr;
   for (size_t step = 0; next && step < kMaxSteps; ++step) {
-    if (view.IsContiguous()) same_order = next;
-    const Node* user = next->sole_user();
-    const bool follows = user && &user->graph() == &value->graph() && OnlyMovesElements(*user) &&
-                         view.Follow(*user, context);
-    next = follows ? user->output() : nullptr;
+    if (view.IsContiguous()) {
+      same_order = next;
+      same_order_shape = view.shape();
+    }
+    const Node* reader = SoleReader(next);
+    const bool follows =
+        reader && &reader->graph() == &value->graph() && OnlyMovesElements(*reader) &&
+        builder.RedirectShapes(*next, view.shape()) && view.Follow(*reader, builder.context);
+    next = follows ? reader->output() : nullptr;
   }
   if (same_order) {
-    builder.patch.Replace(same_order,
-                          builder.Reshape(result, made, *context.facts(same_order).shape));
+    builder.patch.Replace(same_order, builder.Reshape(result, made, same_order_shape));
     return;
   }
   if (layout == Layout::kMerged)

@@ -31,6 +31,9 @@ struct Heads {
   Shape ShapeIn(Layout wanted) const;
 };
 
+// The shape of an operand that is not empty, which may be sharper than the inferred one.
+std::optional<Shape> ShapeOfOperand(Value* operand, MatchContext& context);
+
 // How a batched product reads an operand.
 struct HeadsQuery {
   // The axes before the last two, to which the operand's broadcast.
@@ -52,8 +55,9 @@ int64_t CountFoldedHeads(Value* operand, MatchContext& context);
 // The heads, unscaled, merged or split, and each repeated to make up `count`.
 Ref AddHeads(const Heads& heads, Layout layout, int64_t count, Builder& builder);
 
-// Replaces `value`, split heads under any leading axes, with `result`, which has them in `layout`.
-// The nodes after it that only bring them into that layout go too.
-void ReplaceHeads(Value* value, int64_t count, Ref result, Layout layout, Builder& builder);
+// Replaces `value`, split heads of `shape` under any leading axes, with `result`, which has them in
+// `layout`. The nodes after it that only bring them into that layout go too.
+void ReplaceHeads(Value* value, const Shape& shape, int64_t count, Ref result, Layout layout,
+                  Builder& builder);
 
 }  // namespace onnxmill

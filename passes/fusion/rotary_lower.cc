@@ -103,8 +103,9 @@ Rewrite FuseRotary(const Node& concat, FusionContext& context) {
     return AddOperator(rotary, input, shape, *axes, is_standard, builder);
   };
   if (heads) {
-    ReplaceHeads(rotary.result, count, rotate(AddHeads(*heads, Layout::kMerged, count, builder)),
-                 Layout::kMerged, builder);
+    ReplaceHeads(rotary.result, shape, count,
+                 rotate(AddHeads(*heads, Layout::kMerged, count, builder)), Layout::kMerged,
+                 builder);
     return std::move(builder).Finish();
   }
   const Ref input =

@@ -87,9 +87,7 @@ struct Lookup {
 };
 
 std::optional<Lookup> LookupOf(const Value* term, const Dim& width) {
-  const auto reads_elements = [](const Use& use) { return !use.node->Is("Shape"); };
-  const Node* gather =
-      std::ranges::count_if(term->uses(), reads_elements) == 1 ? Producer(term, "Gather") : nullptr;
+  const Node* gather = SoleReader(term) ? Producer(term, "Gather") : nullptr;
   const Tensor* table = gather ? ConstantOf(gather->input(0)) : nullptr;
   if (!table || gather->Int("axis", 0) != 0 || table->rank() != 2 || width != table->dims()[1])
     return std::nullopt;

@@ -35,7 +35,8 @@ bool View::Follow(const Node& node, MatchContext& context) {
     Transpose(*permutation);
     return true;
   }
-  if (!node.Is("Tile")) return BroadcastTo(*shape);
+  if (node.Is("Expand")) return BroadcastTo(*shape);
+  if (!node.Is("Tile")) return shape->size() == axes_.size();
   const auto repeats = context.shapes.IntsOf(node.input(1));
   if (!repeats || repeats->size() != axes_.size()) return false;
   for (size_t axis = 0; axis < axes_.size(); ++axis) {
@@ -112,6 +113,12 @@ void View::Transpose(const Dims& permutation) {
   permuted.reserve(permutation.size());
   for (const int64_t axis : permutation) permuted.push_back(std::move(axes_[axis]));
   axes_ = std::move(permuted);
+}
+
+Shape View::shape() const {
+  Shape sizes;
+  for (const Axis& axis : axes_) sizes.push_back(SizeOf(axis));
+  return sizes;
 }
 
 int64_t View::RemoveRepeats(int axis) {

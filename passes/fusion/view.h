@@ -23,11 +23,15 @@ class View {
   // The source itself.
   explicit View(const Shape& shape);
 
-  // Goes on from the node's first input to its output. Other nodes than the above only broadcast.
+  // Goes on to the node's output. Any other node than the above must work on each element alone.
   bool Follow(const Node& node, MatchContext& context);
   bool Reshape(const Shape& shape);
+  // By the operator's second input, where 0 copies a size and -1 stands for the rest.
+  bool ReshapeByTarget(Shape target);
   bool BroadcastTo(const Shape& shape);
   void Transpose(const Dims& permutation);
+
+  Shape shape() const;
 
   // If each index along the axis stands n times in a row, keeps it once. Returns n, or 1.
   int64_t RemoveRepeats(int axis);
@@ -35,7 +39,6 @@ class View {
   bool IsContiguous() const;
 
  private:
-  bool ReshapeByTarget(Shape target);
   Axis Flattened() const;
 
   std::vector<Axis> axes_;

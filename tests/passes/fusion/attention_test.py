@@ -194,6 +194,30 @@ SPELLINGS = {
     "batch and heads in one axis": FOLDED,
     "a mask for each of batch and heads in one axis": FOLDED
     | {"inputs": ", float[B,4,S,S] bias", "mask": fold("bias") + "\n masked = Add (scores, bias3)"},
+    "sizes left open while batch and heads are apart": FOLDED
+    | {
+        "inputs": ", float[B,1,1,T] bias",
+        "mask": """sizes = Shape <end = 3> (qh)
+                   target = Concat <axis = 0> (sizes, open)
+                   scores4 = Reshape (scores, target)
+                   biased = Add (scores4, bias)
+                   old_shape = Shape (scores)
+                   masked = Reshape (biased, old_shape)""",
+        "feed": "bias = rng.normal(size=(B, 1, 1, S))",
+    },
+    "the number of heads left open": {
+        "query": """q0 = MatMul (x, wq)
+                    q = Unsqueeze (q0, axis1)
+                    tokens = Shape <end = 2> (x)
+                    target = Concat <axis = 0> (tokens, open, axis2)
+                    """
+        + split("q", heads="target")
+    },
+    "Einsum": {
+        "scores": 'scores = Einsum <equation = "...qhd,...khd->...hqk"> (q4, k4)',
+        "result": 'apart = Einsum <equation = "bkhd, bhqk -> bqhd"> (v4, weights)',
+        "merge": "y = Reshape (apart, join)",
+    },
     "one head without an axis": {
         "query": "qh = MatMul (x, wq)",
         "key": "k = MatMul (x, wk)\n kt = Transpose <perm = [0, 2, 1]> (k)",
@@ -335,6 +359,11 @@ def test_look_alike_is_left_and_explained(reason, tmp_path):
     (line,) = (it for it in lines if "not fused" in it)
     assert "Softmax" in line
     assert reason in line
+
+
+def test_an_einsum_that_is_no_batched_product_stays(tmp_path):
+    parts = {"scores": 'scores = Einsum <equation = "bqhd,bkgd->bhqk"> (q4, k4)'}
+    check(parts, "ort-cpu", tmp_path, "Einsum=1 Softmax=1")
 
 
 def test_an_axis_by_default_means_another_before_opset_13(tmp_path):
