@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "check/options.h"
@@ -13,6 +14,8 @@
 #include "toolkit/base/resources.h"
 
 namespace onnxmill {
+
+struct Registry;
 
 // Told what a job is doing, and how far it is where that is known (else `total` is 0).
 using ProgressCallback =
@@ -27,6 +30,8 @@ struct Options {
   ProgressCallback progress;
 
   PassOptions passes;
+  // Lets a caller add passes of its own, or change the pipeline. It turns the cache off.
+  std::function<void(Registry&)> customize;
   std::string dump_dir;
   std::string dump_prefix;
 
@@ -34,6 +39,9 @@ struct Options {
   bool share_weights = false;
   CheckOptions check;
   std::vector<std::string> reports;
+
+  // The flags that api/flags has applied, by name and value.
+  std::vector<std::pair<std::string, std::string>> settings;
 };
 
 }  // namespace onnxmill

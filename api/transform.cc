@@ -2,37 +2,93 @@
 
 #include <chrono>
 
-#include "absl/strings/str_format.h"
-#include "check/calibration.h"
+#include "api/cache.h"
+#include "api/pass_runner.h"
+#include "api/report/files.h"
+#include "api/report/render.h"
+#include "api/verify_gate.h"
 #include "io/load.h"
-#include "io/text.h"
-#include "passes/registry.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill {
 namespace {
 
-void Announce(const Options& options, std::string_view activity) {
-  if (options.progress) options.progress(activity, 0, 0);
+// Without --verify, the gate that `deliver` gets is empty.
+absl::Status Transform(Job job, LoadedModel& loaded, const Options& options, Resources& resources,
+                       Report& report, Delivery deliver) {
+  report.before = Summarize(*loaded.model, loaded.total_bytes());
+  report.warnings = loaded.warnings;
+  MILL_ASSIGN_OR_RETURN(const auto runner,
+                        PassRunner::Make(job, *loaded.model, options, resources));
+  if (options.check.policy.value_or(CheckOptions::Policy::kOff) != CheckOptions::Policy::kOff)
+    return RunVerified(*runner, loaded.model, options, report, deliver);
+  MILL_RETURN_IF_ERROR(runner->Run(*loaded.model, report));
+  return deliver(*loaded.model, nullptr);
 }
 
-// Writes the graph as numbered text files, if the options ask for them.
-class Dumper {
- public:
-  explicit Dumper(const Options& options) : options_(options) {}
+absl::Status LoadAndTransform(Job job, const Options& options, Report& report) {
+  Resources resources(options.limits);
+  if (options.progress) options.progress("loading", 0, 0);
+  MILL_ASSIGN_OR_RETURN(LoadedModel loaded, LoadModel(report.input));
+  absl::Status saving;
+  const auto save = [&](const Model& model, const Gate& gate) -> absl::Status {
+    SaveOptions how = SaveOptionsOf(options);
+    how.inputs = loaded.files;
+    if (gate && how.dry_run) MILL_RETURN_IF_ERROR(gate(""));
+    if (gate) {
+      how.before_publish = [&](const std::string& path) {
+        MILL_RETURN_IF_ERROR(gate(path));
+        return options.save.before_publish ? options.save.before_publish(path) : absl::OkStatus();
+      };
+    }
+    absl::StatusOr<SaveResult> saved = SaveModel(model, report.output, how, resources);
+    if (saved.ok()) report.saved = *std::move(saved);
+    return saving = saved.status();
+  };
+  const absl::Status status = Transform(job, loaded, options, resources, report, save);
+  // The saver's errors name their own file.
+  if (!status.ok()) return status == saving ? status : InContext(report.input, status);
+  report.after.bytes = report.saved.total_bytes();
+  report.warnings.insert(report.warnings.end(), report.saved.warnings.begin(),
+                         report.saved.warnings.end());
+  return absl::OkStatus();
+}
 
-  absl::Status Dump(std::string_view label, const Model& model) {
-    if (options_.dump_dir.empty()) return absl::OkStatus();
-    MILL_ASSIGN_OR_RETURN(const std::string text, ModelToText(model, /*with_weights=*/false));
-    const std::string name =
-        absl::StrFormat("%s%03d-%s.onnxtxt", options_.dump_prefix, count_++, label);
-    return WriteSmallFile(JoinPath(options_.dump_dir, name), text);
+Json ToCache(const Report& report) {
+  const auto is_summary = [](const Note& note) {
+    return note.audience == Note::Audience::kSummary;
+  };
+  return ReportToJson(report).Set("summary_notes", ArrayOf(report.notes, is_summary));
+}
+
+Report FromCache(const Json& json) {
+  Report report = ReportFromJson(json);
+  const std::vector<Json> is_summary = json["summary_notes"].items();
+  for (size_t i = 0; i < std::min(report.notes.size(), is_summary.size()); ++i) {
+    if (is_summary[i].boolean() == true) report.notes[i].audience = Note::Audience::kSummary;
   }
+  report.cached = true;
+  return report;
+}
 
- private:
-  const Options& options_;
-  int count_ = 0;
-};
+absl::Status TransformUnlessCached(Job job, const Options& options, Report& report) {
+  if (!UsesCache(options)) return LoadAndTransform(job, options, report);
+  // Reports make the passes measure more.
+  const std::string purpose =
+      absl::StrCat(job == Job::kOptimize ? "optimize " : "convert ",
+                   options.json || !options.reports.empty(), report.input, " -o ", report.output);
+  absl::StatusOr<CacheSlot> slot = FindCacheSlot(purpose, report.input, options);
+  // The job has the better words for an input that is not usable.
+  if (!slot.ok()) return LoadAndTransform(job, options, report);
+  if (!slot->result.is_null()) {
+    report = FromCache(slot->result);
+    return absl::OkStatus();
+  }
+  MILL_RETURN_IF_ERROR(LoadAndTransform(job, options, report));
+  const absl::Status stored = FillCacheSlot(*std::move(slot), ToCache(report), report.saved.files);
+  if (!stored.ok()) report.warnings.emplace_back(InContext("--cache-dir", stored).message());
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -48,53 +104,30 @@ SaveOptions SaveOptionsOf(const Options& options) {
 
 absl::Status TransformModel(Job job, LoadedModel& loaded, const Options& options,
                             Resources& resources, Report& report) {
-  PassOptions passes = options.passes;
-  passes.quantize.measure_errors |= options.json || !options.reports.empty();
-  MILL_ASSIGN_OR_RETURN(const Registry registry, MakeRegistry(job, passes));
-  Model& model = *loaded.model;
-  report.before = Summarize(model, loaded.total_bytes());
-  report.warnings = loaded.warnings;
+  return Transform(job, loaded, options, resources, report, [](const Model&, const Gate& gate) {
+    return gate ? gate("") : absl::OkStatus();
+  });
+}
 
-  Dumper dumper(options);
-  MILL_RETURN_IF_ERROR(dumper.Dump("input", model));
-  const PassHooks hooks{
-      .before_pass = [&](const Pass& pass) { Announce(options, pass.name); },
-      .after_change = [&](const Pass& pass,
-                          const Model& now) { return dumper.Dump(pass.name, now); }};
-  OnnxRuntime runtime(options.check.runtime, options.temp_dir, resources);
-  std::unique_ptr<Calibration> calibration;
-  if (!options.check.calibration.empty()) {
-    MILL_ASSIGN_OR_RETURN(calibration, OpenCalibration(options.check.calibration, model, runtime));
-  }
-  PassContext context{
-      .resources = resources, .runtime = &runtime, .calibration = calibration.get()};
-  MILL_ASSIGN_OR_RETURN(report.passes,
-                        RunPipeline(registry.selected, registry.passes, model, context, hooks));
-  report.notes = std::move(context.notes);
-  report.after = Summarize(model, 0);
-  return absl::OkStatus();
+absl::Status TransformFile(Job job, const std::string& input, const std::string& output,
+                           const Options& options, Report& report) {
+  const auto start = std::chrono::steady_clock::now();
+  report = {.input = input, .output = output, .dry_run = options.save.dry_run};
+  absl::Status status = MakeRegistry(job, options.passes).status();
+  status.Update(ValidateSaveOptions(options.save));
+  if (status.ok()) status = TransformUnlessCached(job, options, report);
+  report.error = status.message();
+  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  report.peak_memory = PeakMemory();
+  // A failed verification is worth a report; any other failure leaves nothing behind.
+  if (status.ok() || report.verification) status.Update(WriteReports(report, options.reports));
+  return status;
 }
 
 absl::StatusOr<Report> TransformFile(Job job, const std::string& input, const std::string& output,
                                      const Options& options) {
-  const auto start = std::chrono::steady_clock::now();
-  MILL_RETURN_IF_ERROR(MakeRegistry(job, options.passes).status());
-  MILL_RETURN_IF_ERROR(ValidateSaveOptions(options.save));
-  Resources resources(options.limits);
-  Report report{.input = input, .output = output, .dry_run = options.save.dry_run};
-
-  Announce(options, "loading");
-  MILL_ASSIGN_OR_RETURN(LoadedModel loaded, LoadModel(input));
-  MILL_RETURN_IF_ERROR(InContext(input, TransformModel(job, loaded, options, resources, report)));
-
-  SaveOptions save = SaveOptionsOf(options);
-  save.inputs = loaded.files;
-  MILL_ASSIGN_OR_RETURN(report.saved, SaveModel(*loaded.model, output, save, resources));
-  report.after.bytes = report.saved.total_bytes();
-  report.warnings.insert(report.warnings.end(), report.saved.warnings.begin(),
-                         report.saved.warnings.end());
-  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  report.peak_memory = PeakMemory();
+  Report report;
+  MILL_RETURN_IF_ERROR(TransformFile(job, input, output, options, report));
   return report;
 }
 

@@ -8,13 +8,16 @@
 
 namespace onnxmill {
 
-// The main job: loads `input`, runs the passes and saves the result as `output`. On an error the
-// output is as it was.
+// The main job: loads `input`, runs the passes, saves the result as `output` and writes the reports
+// that the options ask for. If the job fails, the output is as it was.
 absl::StatusOr<Report> TransformFile(Job job, const std::string& input, const std::string& output,
                                      const Options& options);
+// The same, but `report` also tells how far a failed job came.
+absl::Status TransformFile(Job job, const std::string& input, const std::string& output,
+                           const Options& options, Report& report);
 
 // Its middle part, for callers that load and save by themselves. Fills in what `report` says about
-// the graph and the passes.
+// the graph and the passes. --verify judges the model in memory, and may replace `loaded.model`.
 absl::Status TransformModel(Job job, LoadedModel& loaded, const Options& options,
                             Resources& resources, Report& report);
 

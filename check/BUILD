@@ -43,7 +43,10 @@ mill_library(
         "padding.h",
     ],
     implementation_deps = [":sample"],
-    deps = ["//toolkit/pass:runtime"],
+    deps = [
+        ":verification",
+        "//toolkit/pass:runtime",
+    ],
 )
 
 mill_library(
@@ -75,5 +78,124 @@ mill_library(
     deps = [
         "//runtime",
         "//toolkit/pass:calibration",
+    ],
+)
+
+mill_library(
+    name = "verification",
+    srcs = ["difference.cc"],
+    hdrs = [
+        "difference.h",
+        "verification.h",
+    ],
+)
+
+mill_library(
+    name = "child",
+    srcs = ["child.cc"],
+    hdrs = ["child.h"],
+    deps = ["//toolkit/base"],
+)
+
+mill_library(
+    name = "sample_search",
+    srcs = [
+        "input_spec.cc",
+        "input_uses.cc",
+        "input_uses.h",
+        "sample_search.cc",
+        "scenario.h",
+        "scenario_sizes.cc",
+        "scenario_values.cc",
+    ],
+    hdrs = [
+        "input_spec.h",
+        "sample_search.h",
+    ],
+    implementation_deps = [
+        ":compare",
+        "//toolkit/shape",
+    ],
+    deps = [
+        ":sample",
+        "//runtime",
+    ],
+)
+
+mill_library(
+    name = "model_traits",
+    srcs = ["model_traits.cc"],
+    hdrs = ["model_traits.h"],
+    deps = ["//toolkit/ir"],
+)
+
+mill_library(
+    name = "runnable",
+    srcs = ["runnable.cc"],
+    hdrs = ["runnable.h"],
+    implementation_deps = [
+        ":model_traits",
+        "//passes:registry",
+        "//toolkit/pass:manager",
+    ],
+    deps = ["//runtime"],
+)
+
+mill_library(
+    name = "verifier",
+    srcs = [
+        "interface.cc",
+        "interface.h",
+        "load_check.cc",
+        "load_check.h",
+        "verifier_judge.cc",
+        "verifier_record.cc",
+    ],
+    hdrs = ["verifier.h"],
+    implementation_deps = [
+        ":child",
+        ":compare",
+        ":sample_search",
+    ],
+    deps = [
+        ":model_traits",
+        ":options",
+        ":runnable",
+        ":sample",
+        ":shelf",
+        ":verification",
+    ],
+)
+
+mill_library(
+    name = "blame",
+    srcs = [
+        "blame.cc",
+        "divergence.cc",
+        "divergence.h",
+        "reproducer.cc",
+        "reproducer.h",
+    ],
+    hdrs = ["blame.h"],
+    implementation_deps = [
+        ":compare",
+        ":probe",
+        "//io",
+        "//toolkit/shape",
+    ],
+    deps = [":verifier"],
+)
+
+mill_library(
+    name = "latency",
+    srcs = ["latency.cc"],
+    hdrs = ["latency.h"],
+    implementation_deps = [
+        ":verifier",
+        "//io",
+    ],
+    deps = [
+        ":options",
+        "//runtime",
     ],
 )

@@ -34,9 +34,11 @@ class Tally {
     }
   }
 
-  Difference Finish() && {
+  Difference Finish(DataType type) && {
     difference_.relative = static_cast<double>(std::sqrt(error_ / (expected_ > 0 ? expected_ : 1)));
     if (error_ > 0) {
+      if (type == DataType::kBool || (IsInteger(type) && BitWidth(type) >= 32))
+        difference_.relative = static_cast<double>(unequal_) / difference_.compared;
       const long double norms = std::sqrt(expected_) * std::sqrt(actual_);
       difference_.cosine = norms > 0 ? static_cast<double>(product_ / norms) : 0;
     }
@@ -51,6 +53,7 @@ class Tally {
     ++difference_.compared;
     const long double error = std::abs(actual - expected);
     difference_.absolute = std::max(difference_.absolute, static_cast<double>(error));
+    unequal_ += error > 0;
     error_ += error * error;
     expected_ += expected * expected;
     actual_ += actual * actual;
@@ -59,6 +62,7 @@ class Tally {
 
   Difference difference_;
   long double error_ = 0, expected_ = 0, actual_ = 0, product_ = 0;
+  int64_t unequal_ = 0;
   int64_t spoiled_ = 0;
   int64_t changed_ = 0;
 };
@@ -91,21 +95,10 @@ absl::StatusOr<Difference> CompareTensors(const Tensor& expected, const Tensor& 
     MILL_ASSIGN_OR_RETURN(const std::vector<double> got, ReadNumbers(actual, first, count));
     for (int64_t i = 0; i < count; ++i) tally.Add(wanted[i], got[i], padded.Contains(first + i));
   }
-  return std::move(tally).Finish();
+  return std::move(tally).Finish(expected.type());
 }
 
 }  // namespace
-
-void Difference::Absorb(const Difference& other) {
-  absolute = std::max(absolute, other.absolute);
-  relative = std::max(relative, other.relative);
-  cosine = std::min(cosine, other.cosine);
-  compared += other.compared;
-  nans += other.nans;
-  infinities += other.infinities;
-  expected_nans += other.expected_nans;
-  if (flaw.empty()) flaw = other.flaw;
-}
 
 absl::StatusOr<Difference> Compare(const std::vector<Tensor>& expected,
                                    const std::vector<Tensor>& actual, const Type& type,

@@ -31,7 +31,7 @@ struct ZooOptions {
   bool latency = false;
   std::string baseline;
   bool update_baseline = false;
-  bool merge = false;  // The operands are reports of earlier runs.
+  bool merge = false;  // The operands are the JSON reports of shards.
 };
 
 struct CheckOptions {
@@ -40,8 +40,10 @@ struct CheckOptions {
 
   RuntimeOptions runtime;
   std::string calibration;
-  Policy policy = Policy::kOff;
+  std::optional<Policy> policy;  // By default kOff, but kStrict in a zoo.
+  bool writes_reproducer = true;
   VerifyOptions verify;
+  // Results are looked up by Options::settings, which must then describe every other option.
   std::string cache_dir;
   ZooOptions zoo;
 };

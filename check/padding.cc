@@ -23,6 +23,10 @@ bool HasFixedLength(const Model& model, const std::string& name) {
 
 bool IsMaskName(std::string_view name) { return absl::StrContainsIgnoreCase(name, "mask"); }
 
+bool MarksPadding(std::string_view name) {
+  return absl::StrContainsIgnoreCase(name, "key_padding_mask");
+}
+
 bool IsCacheName(std::string_view name) {
   return absl::StrContainsIgnoreCase(name, "past") || absl::StrContainsIgnoreCase(name, "cache") ||
          absl::StrContainsIgnoreCase(name, "present");
@@ -42,8 +46,7 @@ Padding::Padding(const Model& model, const std::vector<NamedTensor>& inputs) {
     const int64_t zeros = std::ranges::count(values, 0.0);
     const int64_t ones = std::ranges::count(values, 1.0);
     if (zeros == 0 || ones == 0 || zeros + ones != std::ssize(values)) continue;
-    // As in PyTorch's key_padding_mask, a mask of that name marks what to leave out.
-    const double padding = absl::StrContainsIgnoreCase(name, "padding_mask") ? 1 : 0;
+    const double padding = MarksPadding(name) ? 1 : 0;
     Mask mask{tensor.dims()[0], tensor.dims()[1], HasFixedLength(model, name)};
     for (const double value : values) mask.is_padding.push_back(value == padding);
     masks_.push_back(mask);

@@ -11,6 +11,8 @@ namespace onnxmill {
 
 // Whether an input of this name says which positions hold tokens.
 bool IsMaskName(std::string_view name);
+// Whether a mask of this name has ones at the padding, as PyTorch's key_padding_mask has.
+bool MarksPadding(std::string_view name);
 // Whether an input or output of this name holds a decoder's keys or values from earlier steps.
 bool IsCacheName(std::string_view name);
 

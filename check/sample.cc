@@ -16,11 +16,6 @@ const Type& TypeOf(const Value& input) {
   return input.declaration() ? input.declaration()->type : unknown;
 }
 
-bool IsRequired(const Value& input) {
-  return !input.initializer() && !input.sparse_initializer() &&
-         TypeOf(input).kind != Type::Kind::kOptional;
-}
-
 // NumPy's habit of float64 and int64 should not stop anyone. Fractions are never cut off, though.
 absl::StatusOr<Tensor> AsType(const Tensor& tensor, DataType type) {
   if (type == tensor.type() || type == DataType::kUndefined) return tensor;
@@ -36,10 +31,15 @@ absl::StatusOr<Tensor> AsType(const Tensor& tensor, DataType type) {
 
 }  // namespace
 
+bool IsRequiredInput(const Value& input) {
+  return !input.initializer() && !input.sparse_initializer() &&
+         TypeOf(input).kind != Type::Kind::kOptional;
+}
+
 std::vector<const Value*> RequiredInputs(const Model& model) {
   std::vector<const Value*> inputs;
   for (const Value* input : model.graph().inputs()) {
-    if (IsRequired(*input)) inputs.push_back(input);
+    if (IsRequiredInput(*input)) inputs.push_back(input);
   }
   return inputs;
 }
@@ -50,7 +50,7 @@ absl::StatusOr<std::vector<NamedTensor>> FeedsFor(const Model& model, const Samp
   std::vector<NamedTensor> feeds;
   for (const Value* input : model.graph().inputs()) {
     const std::vector<Tensor>& tensors = given[input->name()];
-    if (tensors.empty() && IsRequired(*input)) {
+    if (tensors.empty() && IsRequiredInput(*input)) {
       const auto name = [](std::string* out, const NamedTensor& it) { out->append(it.name); };
       return ModelError(sample.label, ": it has nothing for the input '", input->name(),
                         "', only for: ", absl::StrJoin(sample.inputs, ", ", name));

@@ -15,7 +15,8 @@ struct Sample {
   std::vector<NamedTensor> inputs;
 };
 
-// The inputs that a run must be given: those that have no default and are not optional.
+// Whether a run must be given the input: it has no default and is not optional.
+bool IsRequiredInput(const Value& input);
 std::vector<const Value*> RequiredInputs(const Model& model);
 
 // What `model` takes of `sample`, with numbers converted to the types that it declares. An input

@@ -32,22 +32,25 @@ class Shelf::Overflow : public ByteSource {
   int64_t size_ = 0;
 };
 
+absl::Status Shelf::Keep(Tensor& tensor) {
+  if (!tensor.buffer() || tensor.byte_size() <= memory_left_) {
+    memory_left_ -= std::min(memory_left_, tensor.byte_size());
+    return absl::OkStatus();
+  }
+  if (!overflow_) {
+    auto overflow = std::make_shared<Overflow>();
+    MILL_RETURN_IF_ERROR(overflow->Open(temp_dir_));
+    overflow_ = std::move(overflow);
+  }
+  const ByteRange range{overflow_, overflow_->size()};
+  MILL_RETURN_IF_ERROR(overflow_->Append(*tensor.buffer()));
+  tensor = Tensor::FromRange(tensor.type(), tensor.dims(), range, tensor.byte_size());
+  return absl::OkStatus();
+}
+
 absl::Status Shelf::Keep(Outputs& outputs) {
   for (std::vector<Tensor>& output : outputs) {
-    for (Tensor& tensor : output) {
-      if (!tensor.buffer() || tensor.byte_size() <= memory_left_) {
-        memory_left_ -= std::min(memory_left_, tensor.byte_size());
-        continue;
-      }
-      if (!overflow_) {
-        auto overflow = std::make_shared<Overflow>();
-        MILL_RETURN_IF_ERROR(overflow->Open(temp_dir_));
-        overflow_ = std::move(overflow);
-      }
-      const ByteRange range{overflow_, overflow_->size()};
-      MILL_RETURN_IF_ERROR(overflow_->Append(*tensor.buffer()));
-      tensor = Tensor::FromRange(tensor.type(), tensor.dims(), range, tensor.byte_size());
-    }
+    for (Tensor& tensor : output) MILL_RETURN_IF_ERROR(Keep(tensor));
   }
   return absl::OkStatus();
 }

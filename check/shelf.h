@@ -15,6 +15,7 @@ class Shelf {
   explicit Shelf(std::string temp_dir) : temp_dir_(std::move(temp_dir)) {}
 
   // Replaces tensors by equal ones on disk, once the memory is used up. They may outlive the shelf.
+  absl::Status Keep(Tensor& tensor);
   absl::Status Keep(Outputs& outputs);
 
  private:

@@ -35,5 +35,7 @@ mill_binary(
         "//api/flags",
         "//cli/commands:passes",
         "//cli/commands:transform",
+        "//cli/commands:verify",
+        "//cli/commands:zoo",
     ],
 )

@@ -46,7 +46,8 @@ absl::Status Run(int argc, char** argv) {
       ConvertCommand(),
       // inspect
 
-      // verify, zoo
+      VerifyCommand(),
+      ZooCommand(),
 
       PassesCommand(),
   };

@@ -110,21 +110,14 @@ absl::StatusOr<OrtOwned<OrtSessionOptions>> DefaultSettings(const OrtLibrary& or
 }
 
 // No rewrites, no private copy of a weight, and no memory held back between runs.
-absl::Status RunAsWritten(const OrtLibrary& ort, const std::string& data_folder,
-                          OrtSessionOptions* settings) {
+absl::Status RunAsWritten(const OrtLibrary& ort, OrtSessionOptions* settings) {
   const OrtApi& api = *ort.api;
   MILL_RETURN_IF_ERROR(ort.Check(api.SetSessionGraphOptimizationLevel(settings, ORT_DISABLE_ALL)));
   MILL_RETURN_IF_ERROR(ort.Check(api.DisableCpuMemArena(settings)));
   MILL_RETURN_IF_ERROR(ort.Check(api.DisableMemPattern(settings)));
-  const std::pair<const char*, const char*> entries[] = {
-      {"session.disable_prepacking", "1"},
-      {"session.intra_op.allow_spinning", "0"},
-      {"session.model_external_initializers_file_folder_path", data_folder.c_str()},
-  };
-  for (const auto& [key, value] : entries) {
-    if (*value) MILL_RETURN_IF_ERROR(ort.Check(api.AddSessionConfigEntry(settings, key, value)));
-  }
-  return absl::OkStatus();
+  MILL_RETURN_IF_ERROR(
+      ort.Check(api.AddSessionConfigEntry(settings, "session.intra_op.allow_spinning", "0")));
+  return ort.Check(api.AddSessionConfigEntry(settings, "session.disable_prepacking", "1"));
 }
 
 // An IR version only announces features, so a library that has those which the model uses can run
@@ -161,10 +154,13 @@ absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::Open(const Model& m
                         std::ranges::all_of(graph.nodes(), [](const Node* node) {
                           return node->subgraphs().empty();
                         });
-  const int threads = mode == Mode::kParallel && !is_small ? resources_.threads() : 1;
+  const int threads = mode == Mode::kRepeatable || is_small ? 1 : resources_.threads();
   MILL_ASSIGN_OR_RETURN(const auto settings, DefaultSettings(*ort, options_, threads));
   MILL_ASSIGN_OR_RETURN(StagedModel staged, StageModel(model, temp_dir_, resources_));
-  MILL_RETURN_IF_ERROR(RunAsWritten(*ort, staged.data_folder, settings.get()));
+  if (mode != Mode::kDeployed) MILL_RETURN_IF_ERROR(RunAsWritten(*ort, settings.get()));
+  MILL_RETURN_IF_ERROR(ort->Check(ort->api->AddSessionConfigEntry(
+      settings.get(), "session.model_external_initializers_file_folder_path",
+      staged.data_folder.c_str())));
   MILL_ASSIGN_OR_RETURN(OrtSession* const session,
                         CreateFromProto(*ort, settings.get(), model.ir_version, staged.proto));
   return std::make_unique<OpenSession>(*ort, model, std::move(staged), session);
@@ -184,6 +180,15 @@ absl::StatusOr<std::string> OnnxRuntime::Version() {
   MILL_ASSIGN_OR_RETURN(const OrtLibrary* const ort, OrtLibrary::Get(options_.library));
   MILL_RETURN_IF_ERROR(DefaultSettings(*ort, options_, 1).status());
   return ort->version;
+}
+
+bool LacksKernel(const absl::Status& status) {
+  constexpr std::string_view kSigns[] = {"Could not find an implementation", "Kernel not found",
+                                         "is not a registered function/op",
+                                         "Current official support for domain"};
+  return std::ranges::any_of(kSigns, [&](std::string_view sign) {
+    return status.message().find(sign) != std::string_view::npos;
+  });
 }
 
 }  // namespace onnxmill

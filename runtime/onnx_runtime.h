@@ -31,6 +31,8 @@ class OnnxRuntime : public Runtime {
     kRepeatable,
     // The same on all threads.
     kParallel,
+    // At ONNX Runtime's default settings, which read all the weights into memory.
+    kDeployed,
   };
 
   OnnxRuntime(RuntimeOptions options, std::string temp_dir, Resources& resources)
@@ -38,8 +40,7 @@ class OnnxRuntime : public Runtime {
 
   absl::StatusOr<std::unique_ptr<Session>> Open(const Model& model) override;
   absl::StatusOr<std::unique_ptr<RuntimeSession>> Open(const Model& model, Mode mode);
-  // Opens an .onnx file as a deployment would: at ONNX Runtime's default settings, which read all
-  // the weights into memory. `model` is what the file holds.
+  // Has ONNX Runtime read an .onnx file by itself, as in kDeployed. `model` is what the file holds.
   absl::StatusOr<std::unique_ptr<RuntimeSession>> OpenAsDeployed(const std::string& path,
                                                                  const Model& model);
 
@@ -47,6 +48,7 @@ class OnnxRuntime : public Runtime {
   absl::StatusOr<std::string> Version();
 
   Resources& resources() const { return resources_; }
+  const RuntimeOptions& options() const { return options_; }
   const std::string& temp_dir() const { return temp_dir_; }
 
  private:
@@ -54,5 +56,8 @@ class OnnxRuntime : public Runtime {
   std::string temp_dir_;
   Resources& resources_;
 };
+
+// Whether a model failed to open for want of a kernel or an opset, not for a fault of its own.
+bool LacksKernel(const absl::Status& status);
 
 }  // namespace onnxmill

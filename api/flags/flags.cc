@@ -26,6 +26,11 @@ std::vector<Flag> FlagsOf(std::string_view command) {
   return flags;
 }
 
+bool TakesPath(const Flag& flag) {
+  constexpr std::string_view kNames[] = {"DIR", "FILE", "LIB", "PATH"};
+  return std::ranges::count(kNames, flag.value_name) > 0;
+}
+
 absl::Status ApplySettings(std::string_view command, const std::vector<Setting>& settings,
                            Options& options) {
   const std::vector<Flag> flags = FlagsOf(command);
@@ -33,6 +38,7 @@ absl::Status ApplySettings(std::string_view command, const std::vector<Setting>&
     const auto flag = std::ranges::find(flags, name, &Flag::name);
     if (flag == flags.end()) return UsageError("`", command, "` has no option --", name);
     MILL_RETURN_IF_ERROR(InContext("--" + name, flag->set(options, value)));
+    options.settings.emplace_back(name, value);
   }
   return absl::OkStatus();
 }
@@ -45,7 +51,9 @@ absl::Status ApplyEnvironment(std::string_view command, const std::vector<Settin
     const std::string variable =
         "ONNXMILL_" + absl::AsciiStrToUpper(absl::StrReplaceAll(flag.name, {{"-", "_"}}));
     const char* value = std::getenv(variable.c_str());
-    if (value && *value) MILL_RETURN_IF_ERROR(InContext(variable, flag.set(options, value)));
+    if (!value || !*value) continue;
+    MILL_RETURN_IF_ERROR(InContext(variable, flag.set(options, value)));
+    options.settings.emplace_back(flag.name, value);
   }
   return absl::OkStatus();
 }

@@ -11,6 +11,9 @@ namespace onnxmill {
 // In the order of --help.
 std::vector<Flag> FlagsOf(std::string_view command);
 
+// Whether the value names a file or a folder.
+bool TakesPath(const Flag& flag);
+
 // Applies the settings in order. An unknown name or a bad value is a usage error that names it.
 absl::Status ApplySettings(std::string_view command, const std::vector<Setting>& settings,
                            Options& options);

@@ -8,6 +8,7 @@ mill_library(
     srcs = ["report.cc"],
     hdrs = ["report.h"],
     deps = [
+        "//check:verification",
         "//io",
         "//toolkit/pass:manager",
     ],
@@ -25,6 +26,7 @@ mill_library(
     srcs = ["json.cc"],
     hdrs = ["json.h"],
     implementation_deps = ["@nlohmann_json"],
+    deps = ["//toolkit/base"],
 )
 
 mill_library(
@@ -32,6 +34,7 @@ mill_library(
     srcs = [
         "render_json.cc",
         "render_text.cc",
+        "render_verification.cc",
     ],
     hdrs = ["render.h"],
     deps = [
@@ -39,4 +42,22 @@ mill_library(
         ":report",
         ":table",
     ],
+)
+
+mill_library(
+    name = "zoo_report",
+    srcs = [
+        "zoo_html.cc",
+        "zoo_report.cc",
+        "zoo_text.cc",
+    ],
+    hdrs = ["zoo_report.h"],
+    deps = [":render"],
+)
+
+mill_library(
+    name = "files",
+    srcs = ["files.cc"],
+    hdrs = ["files.h"],
+    deps = [":zoo_report"],
 )

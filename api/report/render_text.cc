@@ -11,9 +11,8 @@
 #include "toolkit/base/text.h"
 
 namespace onnxmill {
-namespace {
 
-Table Comparison(const Report& report) {
+Table OperatorTable(const Report& report) {
   std::map<std::string, std::array<int64_t, 2>> counts;
   for (const auto& [name, count] : report.before.operators) counts[name][0] = count;
   for (const auto& [name, count] : report.after.operators) counts[name][1] = count;
@@ -46,19 +45,38 @@ std::vector<std::string> ClosingLines(const Report& report) {
     const auto append = [](std::string* out, SaveStep step) { out->append(StepName(step)); };
     lines.push_back("saved with: " + absl::StrJoin(report.saved.steps, ", ", append));
   }
-  for (const SavedFile& file : report.saved.files) {
-    lines.push_back(absl::StrCat(report.dry_run ? "would write " : "wrote ", file.path, " (",
-                                 file.size, " bytes)"));
-  }
+  for (const Blame& blame : report.rolled_back) lines.push_back("rolled back: " + blame.pass);
+  if (!report.error.empty()) lines.push_back("failed: " + report.error);
+  const char* verb = report.cached ? "up to date: " : report.dry_run ? "would write " : "wrote ";
+  for (const SavedFile& file : report.saved.files)
+    lines.push_back(absl::StrCat(verb, file.path, " (", file.size, " bytes)"));
   lines.push_back(absl::StrFormat("time %.2f s, peak memory %s", report.seconds,
                                   FormatByteSize(report.peak_memory)));
   return lines;
 }
 
-}  // namespace
+Table PassTable(const Report& report) {
+  Table passes{"lrrrr", {{"pass", "runs", "changes", "declined", "seconds"}}};
+  for (const PassStatistics& pass : report.passes) {
+    passes.rows.push_back({pass.name, absl::StrCat(pass.runs), absl::StrCat(pass.changes),
+                           absl::StrCat(pass.declined_matches),
+                           absl::StrFormat("%.3f", pass.seconds)});
+  }
+  return passes;
+}
+
+Table NoteTable(const Report& report) {
+  Table notes{"lllr", {{"topic", "subject", "note", ""}}};
+  for (const Note& note : report.notes) {
+    notes.rows.push_back(
+        {note.topic, note.subject, note.text, note.number ? absl::StrCat(*note.number) : ""});
+  }
+  return notes;
+}
 
 std::string ReportToText(const Report& report) {
-  std::string text = TableToText(Comparison(report)) + "\n";
+  std::string text = TableToText(OperatorTable(report)) + "\n";
+  if (report.verification) absl::StrAppend(&text, VerificationToText(*report.verification), "\n");
   for (const std::string& line : ClosingLines(report))
     absl::StrAppend(&text, Printable(line), "\n");
   return text;
@@ -66,26 +84,17 @@ std::string ReportToText(const Report& report) {
 
 std::string ReportToMarkdown(const Report& report) {
   std::string text = absl::StrCat("# ", EscapeMarkdown(report.input), "\n\n",
-                                  TableToMarkdown(Comparison(report)), "\n");
+                                  TableToMarkdown(OperatorTable(report)), "\n");
   for (const std::string& line : ClosingLines(report))
     absl::StrAppend(&text, "- ", EscapeMarkdown(line), "\n");
   for (const std::string& line : report.warnings)
     absl::StrAppend(&text, "- warning: ", EscapeMarkdown(line), "\n");
-
-  Table passes{"lrrrr", {{"pass", "runs", "changes", "declined", "seconds"}}};
-  for (const PassStatistics& pass : report.passes) {
-    passes.rows.push_back({pass.name, absl::StrCat(pass.runs), absl::StrCat(pass.changes),
-                           absl::StrCat(pass.declined_matches),
-                           absl::StrFormat("%.3f", pass.seconds)});
-  }
-  if (!report.passes.empty()) absl::StrAppend(&text, "\n## Passes\n\n", TableToMarkdown(passes));
-
-  Table notes{"lllr", {{"topic", "subject", "note", ""}}};
-  for (const Note& note : report.notes) {
-    notes.rows.push_back(
-        {note.topic, note.subject, note.text, note.number ? absl::StrCat(*note.number) : ""});
-  }
-  if (!report.notes.empty()) absl::StrAppend(&text, "\n## Notes\n\n", TableToMarkdown(notes));
+  if (report.verification)
+    absl::StrAppend(&text, "\n## Verification\n\n", VerificationToMarkdown(*report.verification));
+  if (!report.passes.empty())
+    absl::StrAppend(&text, "\n## Passes\n\n", TableToMarkdown(PassTable(report)));
+  if (!report.notes.empty())
+    absl::StrAppend(&text, "\n## Notes\n\n", TableToMarkdown(NoteTable(report)));
   return text;
 }
 

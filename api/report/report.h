@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "check/verification.h"
 #include "io/save.h"
 #include "toolkit/pass/manager.h"
 
@@ -31,7 +33,13 @@ struct Report {
   std::vector<Note> notes;
   std::vector<std::string> warnings;
   SaveResult saved;
+  std::optional<Verification> verification;
+  std::vector<Blame> rolled_back;  // The passes that --verify=rollback dropped.
+  std::optional<Blame> culprit;
+  std::string error;  // Why the job failed; empty if it did not.
+  bool cached = false;
   double seconds = 0;
+  double verify_seconds = 0;  // A part of `seconds`.
   int64_t peak_memory = 0;
 };
 

@@ -22,3 +22,22 @@ mill_library(
         "//cli:command",
     ],
 )
+
+mill_library(
+    name = "verify",
+    srcs = ["verify.cc"],
+    deps = [
+        "//api:verify",
+        "//api/report:render",
+        "//cli:command",
+    ],
+)
+
+mill_library(
+    name = "zoo",
+    srcs = ["zoo.cc"],
+    deps = [
+        "//api/zoo",
+        "//cli:command",
+    ],
+)

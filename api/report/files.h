@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "api/report/report.h"
+#include "api/report/zoo_report.h"
+
+// Each writes one file for each path, in the format of its ending.
+namespace onnxmill {
+
+// .json, .md, .html or .xml (JUnit).
+absl::Status WriteReports(const Report& report, const std::vector<std::string>& paths);
+absl::Status WriteReports(const std::vector<Report>& reports,
+                          const std::vector<std::string>& paths);
+absl::Status WriteReports(const ZooReport& zoo, const std::vector<std::string>& paths);
+// .json or .md.
+absl::Status WriteReports(const Verification& verification, const std::vector<std::string>& paths);
+
+}  // namespace onnxmill

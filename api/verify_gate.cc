@@ -1,0 +1,134 @@
+#include "api/verify_gate.h"
+
+#include <chrono>
+
+#include "check/blame.h"
+#include "io/load.h"
+#include "toolkit/base/status.h"
+#include "toolkit/ir/clone.h"
+#include "toolkit/ir/walk.h"
+
+namespace onnxmill {
+namespace {
+
+// Only the end of a pipeline brings value_info up to date.
+void ForgetDeclarations(const Model& model) {
+  for (Graph* graph : AllGraphs(model)) {
+    graph->stray_declarations.clear();
+    for (Value* value : DefinedValues(*graph)) {
+      if (!value->is_input()) value->clear_declaration();
+    }
+  }
+}
+
+std::string Accusation(const Blame& blame) {
+  if (blame.pass.empty()) return "the passes are right, but the saved file is not: " + blame.reason;
+  return absl::StrCat("pass '", blame.pass, "' is the first to go wrong",
+                      blame.tensor.empty() ? "" : ", from tensor '" + blame.tensor + "' on", ": ",
+                      blame.reason,
+                      blame.reproducer.empty() ? "" : "; a reproducer is in " + blame.reproducer);
+}
+
+class VerifiedRun {
+ public:
+  VerifiedRun(PassRunner& runner, const Model& model, const Options& options, Report& report)
+      : runner_(runner), options_(options), report_(report), original_(Clone(model)) {}
+
+  absl::Status Run(std::unique_ptr<Model>& model, Delivery deliver) {
+    for (;; model = Clone(*original_)) {
+      report_.verification.reset();
+      MILL_RETURN_IF_ERROR(runner_.Run(*model, report_, [&](const Pass& pass, const Model& now) {
+        if (!verifier_ && runner_.IsEdit(pass)) edited_ = Clone(now);
+      }));
+      const absl::Status status =
+          deliver(*model, [&](const std::string& path) { return Judge(*model, path); });
+      if (!report_.verification || report_.verification->verdict == Verdict::kMatch) return status;
+      MILL_RETURN_IF_ERROR(RollBackOrFail(*report_.verification));
+    }
+  }
+
+ private:
+  absl::Status Judge(const Model& result, const std::string& path) {
+    const auto start = std::chrono::steady_clock::now();
+    if (options_.progress) options_.progress("verifying", 0, 0);
+    if (!verifier_) MILL_RETURN_IF_ERROR(MakeVerifier(result));
+    LoadedModel saved;
+    if (!path.empty()) {
+      MILL_ASSIGN_OR_RETURN(saved, LoadModel(path));
+    }
+    MILL_ASSIGN_OR_RETURN(report_.verification,
+                          verifier_->Judge({saved.model ? *saved.model : result, path}));
+    if (edited_)
+      report_.verification->notes.emplace_back("the reference is the input with the edits applied");
+    report_.verify_seconds +=
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    const bool is_right = report_.verification->verdict == Verdict::kMatch;
+    return is_right ? absl::OkStatus() : CheckFailure(report_.verification->reason);
+  }
+
+  absl::Status MakeVerifier(const Model& result) {
+    if (edited_) ForgetDeclarations(*edited_);
+    const Verifier::Setup setup{.options = options_.check.verify,
+                                .calibration = options_.check.calibration,
+                                .for_gpu = options_.passes.goal.target == Target::kOrtCuda,
+                                .reference_name = "the input",
+                                .candidate_name = "the result"};
+    MILL_ASSIGN_OR_RETURN(verifier_, Verifier::Make(edited_ ? *edited_ : *original_, result, setup,
+                                                    runner_.runtime()));
+    return absl::OkStatus();
+  }
+
+  // OK if the pipeline should run again.
+  absl::Status RollBackOrFail(const Verification& failure) {
+    std::string problem = failure.reason;
+    std::string advice = "; nothing was saved";
+    if (failure.is_traceable) {
+      MILL_ASSIGN_OR_RETURN(const Blame blame, Investigate(failure));
+      problem = Accusation(blame);
+      if (!blame.pass.empty() && options_.check.policy == CheckOptions::Policy::kRollback) {
+        runner_.Drop(blame.pass);
+        report_.rolled_back.push_back(blame);
+        report_.warnings.push_back(absl::StrCat("rolled back: ", problem));
+        return absl::OkStatus();
+      }
+      report_.culprit = blame;
+      if (!blame.pass.empty()) advice += "; --verify=rollback goes on without that pass";
+    }
+    return failure.verdict == Verdict::kMismatch
+               ? CheckFailure("verification failed: ", problem, advice)
+               : ModelError("the result could not be compared: ", problem, advice);
+  }
+
+  // A run that goes well pays for no snapshots: the pipeline is repeatable, so it runs again.
+  absl::StatusOr<Blame> Investigate(const Verification& failure) {
+    std::vector<Snapshot> history;
+    Report unused;
+    MILL_RETURN_IF_ERROR(
+        runner_.Run(*Clone(*original_), unused, [&](const Pass& pass, const Model& now) {
+          if (!history.empty()) ForgetDeclarations(*history.back().model);
+          history.push_back({pass.name, Clone(now)});
+          if (runner_.IsEdit(pass)) history.clear();
+        }));
+    if (options_.progress) options_.progress("looking for the pass at fault", 0, 0);
+    const bool may_write =
+        options_.check.writes_reproducer && !options_.save.dry_run && !report_.output.empty();
+    return FindCulprit(history, failure, may_write ? report_.output + ".repro" : "", *verifier_,
+                       runner_.runtime());
+  }
+
+  PassRunner& runner_;
+  const Options& options_;
+  Report& report_;
+  std::unique_ptr<Model> original_;
+  std::unique_ptr<Model> edited_;
+  std::unique_ptr<Verifier> verifier_;
+};
+
+}  // namespace
+
+absl::Status RunVerified(PassRunner& runner, std::unique_ptr<Model>& model, const Options& options,
+                         Report& report, Delivery deliver) {
+  return VerifiedRun(runner, *model, options, report).Run(model, deliver);
+}
+
+}  // namespace onnxmill

@@ -1,0 +1,138 @@
+#include "api/zoo/baseline.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "absl/strings/str_format.h"
+#include "api/report/render.h"
+#include "toolkit/base/status.h"
+
+namespace onnxmill {
+namespace {
+
+constexpr int kFormatVersion = 1;
+constexpr double kAllowedGrowth = 1.01;
+constexpr double kAllowedErrorGrowth = 2;
+// Below this share of the tolerance, errors differ between CPUs by any factor.
+constexpr double kNegligibleError = 0.1;
+constexpr double kAllowedSlowdown = 1.25;
+constexpr double kNegligibleSeconds = 1e-3;
+
+std::optional<double> Rounded(std::optional<double> value) {
+  if (!value) return value;
+  return std::strtod(absl::StrFormat("%.1e", *value).c_str(), nullptr);
+}
+
+absl::StatusOr<Expectation> ExpectationFromJson(const Json& json) {
+  MILL_RETURN_IF_ERROR(ExpectObject(
+      json, {"status", "nodes", "bytes", "fused", "relative_error", "latency_seconds"}));
+  const std::optional<RowStatus> status = ParseRowStatus(json["status"].string().value_or(""));
+  if (!status) return UsageError("its \"status\" is none that `zoo` reports, such as \"ok\"");
+  const Json fused = json["fused"];
+  if (!fused.is_null() && !fused.is_object()) return UsageError("\"fused\" is not an object");
+  auto counts = fused.members();
+  for (const char* key : {"nodes", "bytes"}) counts.emplace_back(key, json[key]);
+  for (const auto& [key, value] : counts) {
+    if (!value.is_null() && !value.integer())
+      return UsageError("\"", key, "\" is not a whole number");
+  }
+  for (const char* key : {"relative_error", "latency_seconds"}) {
+    if (!json[key].is_null() && !json[key].number())
+      return UsageError("\"", key, "\" is not a number");
+  }
+  return Expectation{*status,
+                     json["nodes"].integer(),
+                     json["bytes"].integer(),
+                     CountsFromJson(fused),
+                     json["relative_error"].number(),
+                     json["latency_seconds"].number()};
+}
+
+absl::StatusOr<Baseline> BaselineFromJson(const Json& json) {
+  MILL_RETURN_IF_ERROR(ExpectVersion(json, kFormatVersion));
+  MILL_RETURN_IF_ERROR(ExpectObject(json, {"version", "models"}));
+  if (!json["models"].is_object()) return UsageError("\"models\" should be an object, by name");
+  Baseline baseline;
+  for (const auto& [name, entry] : json["models"].members()) {
+    absl::StatusOr<Expectation> expectation = ExpectationFromJson(entry);
+    MILL_RETURN_IF_ERROR(InContext("model '" + name + "'", expectation.status()));
+    baseline[name] = *std::move(expectation);
+  }
+  return baseline;
+}
+
+std::vector<std::string> Regressions(const ZooRow& row, const Expectation& was) {
+  std::vector<std::string> found;
+  if (was.status == RowStatus::kOk && row.status == RowStatus::kUnchecked)
+    found.emplace_back("it is no longer verified");
+  if (was.nodes && row.after.nodes > *was.nodes)
+    found.push_back(absl::StrCat("nodes rose from ", *was.nodes, " to ", row.after.nodes));
+  if (was.bytes && row.after.bytes > *was.bytes * kAllowedGrowth)
+    found.push_back(absl::StrCat("bytes rose from ", *was.bytes, " to ", row.after.bytes));
+  std::map<std::string, int64_t> now = row.after.operators;
+  for (const auto& [name, count] : was.fused) {
+    if (now[name] < count)
+      found.push_back(absl::StrCat(name, " fell from ", count, " to ", now[name]));
+  }
+  if (was.relative_error && row.relative_error > std::max(*was.relative_error * kAllowedErrorGrowth,
+                                                          row.tolerance * kNegligibleError)) {
+    found.push_back(absl::StrFormat("the relative error rose from %.2g to %.2g",
+                                    *was.relative_error, *row.relative_error));
+  }
+  if (was.latency_seconds &&
+      row.latency_after > *was.latency_seconds * kAllowedSlowdown + kNegligibleSeconds) {
+    found.push_back(absl::StrFormat("latency rose from %.2f ms to %.2f ms",
+                                    *was.latency_seconds * 1e3, *row.latency_after * 1e3));
+  }
+  return found;
+}
+
+}  // namespace
+
+absl::StatusOr<Baseline> ReadBaseline(const std::string& path, bool may_be_absent) {
+  const std::optional<FileInfo> info = FindFile(path);
+  if (may_be_absent && (!info || (info->is_regular() && info->size == 0))) return Baseline();
+  if (!info) return UsageError(path, ": no such file; --update-baseline writes it");
+  MILL_ASSIGN_OR_RETURN(const Json json, ReadJsonFile(path));
+  absl::StatusOr<Baseline> baseline = BaselineFromJson(json);
+  MILL_RETURN_IF_ERROR(InContext(path, baseline.status()));
+  return baseline;
+}
+
+absl::Status WriteBaseline(const Baseline& baseline, const std::string& path) {
+  Json models = Json::Object();
+  for (const auto& [name, expected] : baseline) {
+    Json entry = Json::Object().Set("status", RowStatusName(expected.status));
+    if (expected.nodes) entry.Set("nodes", *expected.nodes);
+    if (expected.bytes) entry.Set("bytes", *expected.bytes);
+    if (!expected.fused.empty()) entry.Set("fused", CountsToJson(expected.fused));
+    if (expected.relative_error) entry.Set("relative_error", *expected.relative_error);
+    if (expected.latency_seconds) entry.Set("latency_seconds", *expected.latency_seconds);
+    models.Set(name, std::move(entry));
+  }
+  return WriteSmallFile(
+      path,
+      Json::Object().Set("version", kFormatVersion).Set("models", std::move(models)).ToString());
+}
+
+Expectation ExpectationOf(const ZooRow& row) {
+  if (!row.has_result()) return {row.status};
+  return {row.status,
+          row.after.nodes,
+          row.after.bytes,
+          row.fused(),
+          Rounded(row.relative_error),
+          Rounded(row.latency_after)};
+}
+
+std::vector<std::string> FailuresOf(const ZooRow& row, const Baseline& baseline) {
+  const auto entry = baseline.find(row.name);
+  const bool is_listed = entry != baseline.end();
+  if (row.has_result())
+    return is_listed ? Regressions(row, entry->second) : std::vector<std::string>();
+  if (is_listed && entry->second.status == row.status && row.status != RowStatus::kMissing)
+    return {};
+  return {row.message};
+}
+
+}  // namespace onnxmill

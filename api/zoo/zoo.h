@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "api/options.h"
+#include "api/report/zoo_report.h"
+
+namespace onnxmill {
+
+// Optimizes and verifies the models that `sources` name (folders, manifests or models), each in a
+// process of its own, or merges the reports that they name. Then judges the rows by the baseline,
+// or updates that, and writes the reports. A model that fails is a row, not an error.
+absl::StatusOr<ZooReport> RunZoo(const std::vector<std::string>& sources, const Options& options);
+
+}  // namespace onnxmill

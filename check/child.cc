@@ -1,0 +1,170 @@
+#include "check/child.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <new>
+
+#include "toolkit/base/log.h"
+#include "toolkit/base/status.h"
+#include "toolkit/base/text.h"
+
+namespace onnxmill {
+namespace {
+
+constexpr int kTendingMilliseconds = 20;
+constexpr int kOutOfMemoryStatus = 4;
+constexpr int kExceptionStatus = 5;
+
+int64_t own_memory_limit = 0;
+
+void WriteAll(int pipe, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(pipe, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) _exit(kExceptionStatus);
+    if (written > 0) bytes.remove_prefix(written);
+  }
+}
+
+// Leaves by _exit, since what the parent would flush or remove on its way out is the parent's.
+[[noreturn]] void BeChild(absl::FunctionRef<void(ChildProcess::Send)> work, int pipe, int parent) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(kExceptionStatus);
+  try {
+    work([pipe](std::string_view message) {
+      const uint64_t size = message.size();
+      WriteAll(pipe, {reinterpret_cast<const char*>(&size), sizeof size});
+      WriteAll(pipe, message);
+    });
+    _exit(0);
+  } catch (const std::bad_alloc&) {
+    _exit(kOutOfMemoryStatus);
+  } catch (const std::exception& error) {
+    Log(LogLevel::kError, error.what());
+    _exit(kExceptionStatus);
+  }
+}
+
+// Mapped weights are left out where the system tells them apart: it can drop them at any time.
+int64_t PrivateMemory(int pid) {
+  std::FILE* file = std::fopen(absl::StrCat("/proc/", pid, "/statm").c_str(), "re");
+  if (!file) return 0;
+  char line[256] = "";
+  const bool is_read = std::fgets(line, sizeof line, file) != nullptr;
+  std::fclose(file);
+  char* next = line;
+  int64_t pages[3] = {};  // All, resident, and resident from files.
+  for (int64_t& count : pages) count = std::strtoll(next, &next, 10);
+  return is_read ? (pages[1] - pages[2]) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(
+    absl::FunctionRef<void(Send)> work, Limits limits) {
+  if (limits.memory == 0) limits.memory = own_memory_limit;
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return IoError("can't make a pipe: ", std::strerror(errno));
+  const int parent = getpid();
+  const int pid = fork();
+  const int error = errno;
+  if (pid == 0) {
+    own_memory_limit = limits.memory;
+    close(ends[0]);
+    BeChild(work, ends[1], parent);
+  }
+  close(ends[1]);
+  if (pid > 0) return std::unique_ptr<ChildProcess>(new ChildProcess(pid, ends[0], limits));
+  close(ends[0]);
+  return IoError("can't start a process: ", std::strerror(error));
+}
+
+ChildProcess::~ChildProcess() {
+  if (!has_ended()) Stop(Ending::kCrashed, "");
+}
+
+void ChildProcess::Tend(const std::vector<ChildProcess*>& children) {
+  std::vector<pollfd> pipes;
+  pipes.reserve(children.size());
+  for (const ChildProcess* child : children) pipes.push_back({child->pipe_, POLLIN, 0});
+  poll(pipes.data(), pipes.size(), kTendingMilliseconds);
+  for (size_t i = 0; i < children.size(); ++i) {
+    if (pipes[i].revents != 0) {
+      children[i]->Receive();
+    } else if (!children[i]->has_ended()) {
+      children[i]->Enforce();
+    }
+  }
+}
+
+void ChildProcess::Receive() {
+  char bytes[1 << 16];
+  const ssize_t count = read(pipe_, bytes, sizeof bytes);
+  if (count > 0) received_.append(bytes, count);
+  if (count > 0 || (count < 0 && errno == EINTR)) return;
+  const int status = Reap();
+  if (WIFSIGNALED(status)) {
+    // Only the system's last resort against a want of memory kills a process without a word.
+    ending_ = WTERMSIG(status) == SIGKILL ? Ending::kOutOfMemory : Ending::kCrashed;
+    cause_ = absl::StrCat("was ended by signal ", WTERMSIG(status), " (",
+                          strsignal(WTERMSIG(status)), ")");
+  } else if (WEXITSTATUS(status) == kOutOfMemoryStatus) {
+    ending_ = Ending::kOutOfMemory;
+    cause_ = "ran out of memory";
+  } else if (WEXITSTATUS(status) != 0) {
+    ending_ = Ending::kCrashed;
+    cause_ = absl::StrCat("ended with status ", WEXITSTATUS(status));
+  }
+}
+
+void ChildProcess::Enforce() {
+  if (limits_.seconds > 0 && Elapsed() > limits_.seconds) {
+    Stop(Ending::kTimedOut, absl::StrCat("ran longer than ", limits_.seconds, " s"));
+  } else if (limits_.memory > 0 && PrivateMemory(pid_) > limits_.memory) {
+    Stop(Ending::kOutOfMemory, "took more than " + FormatByteSize(limits_.memory) + " of memory");
+  }
+}
+
+void ChildProcess::Stop(Ending ending, std::string cause) {
+  kill(pid_, SIGKILL);
+  Reap();
+  ending_ = ending;
+  cause_ = std::move(cause);
+}
+
+int ChildProcess::Reap() {
+  int status = 0;
+  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  }
+  close(std::exchange(pipe_, -1));
+  pid_ = 0;
+  seconds_ = Elapsed();
+  return status;
+}
+
+double ChildProcess::Elapsed() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+}
+
+std::vector<std::string> ChildProcess::messages() const {
+  std::vector<std::string> messages;
+  uint64_t size = 0;
+  for (std::string_view rest = received_; rest.size() >= sizeof size; rest.remove_prefix(size)) {
+    std::memcpy(&size, rest.data(), sizeof size);
+    rest.remove_prefix(sizeof size);
+    if (size > rest.size()) break;
+    messages.emplace_back(rest.substr(0, size));
+  }
+  return messages;
+}
+
+int64_t PhysicalMemory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
+}  // namespace onnxmill

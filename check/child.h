@@ -1,0 +1,63 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+
+namespace onnxmill {
+
+// Work in a forked copy of this process, whose crash or appetite can't hurt this one. No other
+// thread may be busy when it starts, and it can't use the threads that this process has.
+class ChildProcess {
+ public:
+  struct Limits {
+    double seconds = 0;  // 0 stands for no limit.
+    int64_t memory = 0;  // Private bytes. 0 stands for the limit that this process is under.
+  };
+  enum class Ending { kFinished, kCrashed, kTimedOut, kOutOfMemory };
+  using Send = absl::FunctionRef<void(std::string_view message)>;
+
+  static absl::StatusOr<std::unique_ptr<ChildProcess>> Start(absl::FunctionRef<void(Send)> work,
+                                                             Limits limits);
+  // Kills it if need be.
+  ~ChildProcess();
+
+  // Waits for a moment or until one of them has news, and enforces their limits.
+  static void Tend(const std::vector<ChildProcess*>& children);
+
+  bool has_ended() const { return pid_ == 0; }
+  // These are for one that has ended.
+  Ending ending() const { return ending_; }
+  const std::string& cause() const { return cause_; }  // "ran longer than 5 s".
+  double seconds() const { return seconds_; }
+  // Those that it sent in full.
+  std::vector<std::string> messages() const;
+
+ private:
+  ChildProcess(int pid, int pipe, Limits limits) : pid_(pid), pipe_(pipe), limits_(limits) {}
+  void Receive();
+  void Enforce();
+  void Stop(Ending ending, std::string cause);
+  int Reap();
+  double Elapsed() const;
+
+  int pid_;
+  int pipe_;
+  Limits limits_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::string received_;
+  Ending ending_ = Ending::kFinished;
+  std::string cause_;
+  double seconds_ = 0;
+};
+
+// Of the machine, in bytes.
+int64_t PhysicalMemory();
+
+}  // namespace onnxmill

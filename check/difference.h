@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace onnxmill {
+
+// How an actual output differs from the expected one. The errors cover the elements that are finite
+// in both and not padding.
+struct Difference {
+  double absolute = 0;  // The largest of any element.
+  // In the L2 norm; against all zeros, the norm of the error itself. For labels and counts (bool,
+  // and integers of 32 bits or more), the share of the elements that differ.
+  double relative = 0;
+  double cosine = 1;
+  int64_t compared = 0;  // Elements.
+  int64_t nans = 0;      // In the actual output, as are the infinities.
+  int64_t infinities = 0;
+  int64_t expected_nans = 0;  // Outside padding.
+  // What no tolerance excuses: another shape, or a NaN or infinity on one side only.
+  std::string flaw;
+
+  // Keeps the worse of each error, and adds up the counts.
+  void Absorb(const Difference& other);
+};
+
+}  // namespace onnxmill

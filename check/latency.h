@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "check/options.h"
+#include "runtime/onnx_runtime.h"
+
+namespace onnxmill {
+
+// In seconds. Absent for a model that does not run.
+struct Latencies {
+  std::optional<double> before;
+  std::optional<double> after;
+};
+
+// The median time that each file takes, at ONNX Runtime's default settings, on the first sample
+// that verification would use. One model is in memory at a time.
+Latencies MeasureLatencies(const std::string& before, const std::string& after,
+                           const VerifyOptions& options, OnnxRuntime& runtime);
+
+}  // namespace onnxmill

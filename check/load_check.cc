@@ -1,0 +1,32 @@
+#include "check/load_check.h"
+
+#include "check/child.h"
+#include "toolkit/base/status.h"
+
+namespace onnxmill {
+
+absl::Status CheckLoadsAsDeployed(const Model& model, const std::string& path,
+                                  OnnxRuntime& runtime) {
+  const auto load = [&](ChildProcess::Send send) {
+    Resources resources({.threads = 1});
+    OnnxRuntime own(runtime.options(), runtime.temp_dir(), resources);
+    const absl::Status status = path.empty() || path.ends_with(".onnxtxt")
+                                    ? own.Open(model, OnnxRuntime::Mode::kDeployed).status()
+                                    : own.OpenAsDeployed(path, model).status();
+    send(absl::IsUnavailable(status) ? "resources" : "model");
+    send(status.message());
+  };
+  MILL_ASSIGN_OR_RETURN(const auto child, ChildProcess::Start(load, {}));
+  while (!child->has_ended()) {
+    ChildProcess::Tend({child.get()});
+    MILL_RETURN_IF_ERROR(runtime.resources().CheckCancelled());
+  }
+  if (child->ending() == ChildProcess::Ending::kOutOfMemory)
+    return absl::ResourceExhaustedError("ONNX Runtime " + child->cause());
+  const std::vector<std::string> messages = child->messages();
+  if (messages.size() < 2) return ModelError("ONNX Runtime ", child->cause());
+  if (messages[0] == "resources") return absl::ResourceExhaustedError(messages[1]);
+  return messages[1].empty() ? absl::OkStatus() : ModelError(messages[1]);
+}
+
+}  // namespace onnxmill

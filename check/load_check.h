@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "runtime/onnx_runtime.h"
+
+namespace onnxmill {
+
+// Loads the model at ONNX Runtime's default settings, in a child process: that takes as much memory
+// as the weights, and runs rewrites that may crash. If `path` is an .onnx file, ONNX Runtime reads
+// that. A refusal or a crash is a ModelError, a want of memory ResourceExhausted.
+absl::Status CheckLoadsAsDeployed(const Model& model, const std::string& path,
+                                  OnnxRuntime& runtime);
+
+}  // namespace onnxmill

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "runtime/onnx_runtime.h"
+
+namespace onnxmill {
+
+// A model that is open in ONNX Runtime.
+struct Runnable {
+  // The copy in fp32 that runs in its place, if the CPU has no kernels for its half precision.
+  std::unique_ptr<Model> widened;
+  const Model* model = nullptr;  // What runs.
+  std::unique_ptr<RuntimeSession> session;
+};
+
+// Opens `model` as it is, or else widened if it has bfloat16, or has float16 and is `for_gpu`.
+absl::StatusOr<Runnable> OpenRunnable(const Model& model, bool for_gpu, OnnxRuntime& runtime);
+
+}  // namespace onnxmill

@@ -1,0 +1,35 @@
+#include "api/verify.h"
+
+#include "api/report/render.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "toolkit/base/status.h"
+
+namespace onnxmill {
+namespace {
+
+absl::Status Run(const Arguments& arguments, const Options& options) {
+  const std::string& a = arguments.operands[0];
+  const std::string& b = arguments.operands[1];
+  MILL_ASSIGN_OR_RETURN(const Verification result, VerifyFiles(a, b, options));
+  MILL_RETURN_IF_ERROR(PrintResult(options.json ? VerificationToJson(result).ToString()
+                                                : VerificationToText(result)));
+  if (result.verdict == Verdict::kMatch) return absl::OkStatus();
+  return result.verdict == Verdict::kMismatch
+             ? CheckFailure(b, " does not match ", a, ": ", result.reason)
+             : ModelError(b, " could not be compared with ", a, ": ", result.reason);
+}
+
+}  // namespace
+
+Command VerifyCommand() {
+  return {{.name = "verify",
+           .summary = "Run two models and compare their outputs",
+           .operands_name = "MODELS",
+           .operands_help = "A, the reference, and B, the model to judge by it",
+           .min_operands = 2,
+           .max_operands = 2},
+          Run};
+}
+
+}  // namespace onnxmill
