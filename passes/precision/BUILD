@@ -9,12 +9,6 @@ mill_library(
 )
 
 mill_library(
-    name = "min_cut",
-    srcs = ["min_cut.cc"],
-    hdrs = ["min_cut.h"],
-)
-
-mill_library(
     name = "precision",
     srcs = glob(
         [
@@ -23,13 +17,11 @@ mill_library(
         ],
         exclude = [
             "family.h",
-            "min_cut.*",
             "options.h",
         ],
     ),
     hdrs = ["family.h"],
     implementation_deps = [
-        ":min_cut",
         "//passes:selection",
         "//passes/opset:convert",
         "//toolkit/pass:calibration",

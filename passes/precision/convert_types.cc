@@ -14,9 +14,9 @@
 namespace onnxmill::precision {
 namespace {
 
-// Before it, operators broadcast by attribute, Cast names its type in a string, and runtimes
-// guarantee nothing.
-constexpr int64_t kFirstOpsetForFloat16 = 7;
+// Before it, Cast names its type in a string, and ONNX Runtime has no kernel for it.
+constexpr int64_t kFirstOpsetForCasts = 6;
+constexpr int64_t kOldestConvertibleOpset = 7;
 constexpr int64_t kFirstOpsetWithBfloat16 = 13;
 // Convolutions, pools and recurrent layers.
 constexpr int64_t kOpsetWithBfloat16Everywhere = 22;
@@ -28,8 +28,8 @@ bool TakesBfloat16(const Node& node, int64_t opset) {
 }
 
 // The opset rises beyond the first with the type only for the sake of heavy operators.
-int64_t OpsetFor(DataType half, const Model& model, const Goal& goal) {
-  if (half == DataType::kFloat16) return kFirstOpsetForFloat16;
+int64_t OpsetFor(DataType type, const Model& model, const Goal& goal) {
+  if (type != DataType::kBfloat16) return kFirstOpsetForCasts;
   const int64_t opset = std::max(model.opset(), kFirstOpsetWithBfloat16);
   const auto gains = [&](const Node* node) {
     return node->IsAnyOf({"Conv", "ConvTranspose", "DeformConv", "GRU", "LSTM", "RNN"}) &&
@@ -40,27 +40,56 @@ int64_t OpsetFor(DataType half, const Model& model, const Goal& goal) {
              : kFirstOpsetWithBfloat16;
 }
 
-absl::StatusOr<int64_t> RaiseOpset(DataType half, const Goal& goal, Model& model,
+std::string_view FlagFor(DataType type) {
+  if (type == DataType::kFloat) return "--fp32";
+  return type == DataType::kFloat16 ? "--fp16" : "--bf16";
+}
+
+// There are no adapters for the oldest opsets, but most of their operators need none.
+bool RelabelOldOpset(Model& model) {
+  const auto is_unchanged = [](const Node* node) {
+    return !node->is_standard() ||
+           FindSignature(*node) == FindSignature(node->op_type(), kOldestConvertibleOpset);
+  };
+  if (model.opset() >= kOldestConvertibleOpset ||
+      !std::ranges::all_of(AllNodes(model.graph()), is_unchanged)) {
+    return false;
+  }
+  model.SetOpset("", kOldestConvertibleOpset);
+  return true;
+}
+
+// A model with nothing to convert keeps its opset.
+absl::StatusOr<int64_t> RaiseOpset(DataType from, DataType to, const Goal& goal, Model& model,
                                    PassContext& context) {
-  if (model.opset() == 0) return 0;
-  return RequireOpset(model, OpsetFor(half, model, goal), goal,
-                      half == DataType::kFloat16 ? "--fp16" : "--bf16", context);
+  const int64_t needed = OpsetFor(to, model, goal);
+  if (model.opset() == 0 || model.opset() >= needed ||
+      Flow(model, context.shapes, from, to, /*convert_interface=*/false).steps().empty()) {
+    return 0;
+  }
+  const bool relabelled = !goal.opset && RelabelOldOpset(model);
+  MILL_ASSIGN_OR_RETURN(const int64_t changes,
+                        RequireOpset(model, needed, goal, FlagFor(to), context));
+  return changes + relabelled;
 }
 
 absl::StatusOr<int64_t> Finish(Flow& flow, PassContext& context) {
   flow.KeepGroupsWhole();
   NoteWhatIsKept(flow, context.notes);
   MILL_ASSIGN_OR_RETURN(const int64_t changes, Retype(flow));
-  return changes == 0 ? 0 : changes + TidyCasts(flow.model(), context.shapes);
+  if (changes == 0) return 0;
+  const int64_t tidied = TidyCasts(flow.model(), context.shapes);
+  return changes + tidied + ShieldNorms(flow.model());
 }
 
 }  // namespace
 
 absl::StatusOr<int64_t> Narrow(DataType half, const PrecisionOptions& options, const Goal& goal,
                                Model& model, PassContext& context) {
-  MILL_ASSIGN_OR_RETURN(const int64_t raised, RaiseOpset(half, goal, model, context));
   const DataType other = half == DataType::kFloat16 ? DataType::kBfloat16 : DataType::kFloat16;
-  MILL_ASSIGN_OR_RETURN(const int64_t widened, Widen(other, options, model, context));
+  MILL_ASSIGN_OR_RETURN(const int64_t widened, Widen(other, options, goal, model, context));
+  MILL_ASSIGN_OR_RETURN(const int64_t raised,
+                        RaiseOpset(DataType::kFloat, half, goal, model, context));
 
   Flow flow(model, context.shapes, DataType::kFloat, half, options.convert_io);
   MILL_RETURN_IF_ERROR(KeepExcluded(flow, goal, options.exclude_ops));
@@ -71,10 +100,13 @@ absl::StatusOr<int64_t> Narrow(DataType half, const PrecisionOptions& options, c
   return raised + widened + narrowed;
 }
 
-absl::StatusOr<int64_t> Widen(DataType half, const PrecisionOptions& options, Model& model,
-                              PassContext& context) {
+absl::StatusOr<int64_t> Widen(DataType half, const PrecisionOptions& options, const Goal& goal,
+                              Model& model, PassContext& context) {
+  MILL_ASSIGN_OR_RETURN(const int64_t raised,
+                        RaiseOpset(half, DataType::kFloat, goal, model, context));
   Flow flow(model, context.shapes, half, DataType::kFloat, options.convert_io);
-  return Finish(flow, context);
+  MILL_ASSIGN_OR_RETURN(const int64_t widened, Finish(flow, context));
+  return raised + widened;
 }
 
 }  // namespace onnxmill::precision

@@ -66,8 +66,14 @@ bool PassesOnErrors(const Step& step, const Origins& origins) {
          });
 }
 
+// Only weights come in blocks, as when rows are looked up in a quantized table.
+bool DequantizesActivation(const Node* node) {
+  return node && node->Is("DequantizeLinear") && !node->input(0)->constant() &&
+         node->Int("block_size", 0) == 0;
+}
+
 bool IsQuantizedOperator(const Step& step) {
-  if (step.Is({"DequantizeLinear"})) return !step.node->input(0)->constant();
+  if (DequantizesActivation(step.node)) return true;
   if (step.node->domain() == kMicrosoftDomain) {
     const std::string& type = step.node->op_type();
     return type.starts_with("QLinear") || type == "DynamicQuantizeMatMul" ||
@@ -79,8 +85,7 @@ bool IsQuantizedOperator(const Step& step) {
 // Runtimes turn DequantizeLinear, an operator and QuantizeLinear into one integer kernel.
 bool ReadsQuantizedActivation(const Step& step) {
   return step.kind == Step::Kind::kNode && std::ranges::any_of(step.sources, [](const Value* it) {
-           const Node* producer = Producer(it, "DequantizeLinear");
-           return producer && !producer->input(0)->constant();
+           return DequantizesActivation(it->producer());
          });
 }
 

@@ -34,6 +34,15 @@ bool IsBias(const Use& use) {
                                                "Gemm", "LayerNormalization"}));
 }
 
+// Fused attention can also give out its scores with the mask added.
+bool IsMaskedScores(const Value& result) {
+  const Node* node = result.producer();
+  if (!node || result.output_index() != 3) return false;
+  const int64_t mode = node->Int("qk_matmul_output_mode", 0);
+  return node->Is("MultiHeadAttention", kMicrosoftDomain) ||
+         (node->Is("Attention") && (mode == 1 || mode == 2));
+}
+
 // The inputs of the model that reach a Softmax by addition, or the mask of a fused attention.
 // Callers fill those with the lowest float.
 std::vector<const Value*> FindMaskInputs(Flow& flow) {
@@ -63,7 +72,7 @@ class Extremes {
       : flow_(flow),
         target_(target),
         resources_(resources),
-        limits_(flow.to()),
+        safe_(flow.to()),
         sizes_(flow, kUnset) {}
 
   absl::Status Run() {
@@ -78,7 +87,7 @@ class Extremes {
 
   double Size(const Value* value) const { return value && sizes_[value] >= 0 ? sizes_[value] : 1; }
   // Estimates would drift from layer to layer if ordinary ones were not taken as 1.
-  double Settled(double size) const { return limits_.IsExtreme(size) ? size : 1; }
+  double Settled(double size) const { return safe_.IsExtreme(size) ? size : 1; }
 
   absl::StatusOr<double> Measure(const Tensor& tensor) {
     // Reading these would run the search for them, and the quantizer has seen that they fit.
@@ -103,7 +112,7 @@ class Extremes {
                                        : operand->initializer();
       if (!stored || !IsFloat(stored->tensor.type()) || sizes_[operand] != kUnset) continue;
       MILL_ASSIGN_OR_RETURN(sizes_[operand], Measure(stored->tensor));
-      if (limits_.IsExtreme(sizes_[operand])) flow_.extreme_constants.insert(operand);
+      if (safe_.IsExtreme(sizes_[operand])) flow_.extreme_constants.insert(operand);
     }
     return absl::OkStatus();
   }
@@ -114,7 +123,7 @@ class Extremes {
         value->constant() && !IsWeight(*value) ? ToDoubles(*value->constant()) : std::nullopt;
     double size = Size(value);
     for (const double element : elements.value_or(std::vector<double>())) {
-      if (element != 0 && std::abs(element) < limits_.smallest)
+      if (element != 0 && std::abs(element) < safe_.smallest)
         size = std::min(size, std::abs(element));
     }
     return size > 0 ? size : 1;
@@ -152,7 +161,9 @@ class Extremes {
   double SizeOfResults(const Step& step) const {
     const Node& node = *step.node;
     if (step.role == Role::kBounds || step.Is({"Exp", "Log"})) return 1;
-    if (step.role == Role::kNormalizes) return std::max(1.0, Size(node.input(1)));
+    // The fourth output of a skip norm is the sum of its inputs.
+    if (step.role == Role::kNormalizes && !node.output(3))
+      return std::max(1.0, Size(node.input(1)));
     if (step.role == Role::kHeavy) return SizeOfProduct(step);
     if (step.Is({"Cast", "CastLike"})) return Size(node.input(0));
     if (step.Is({"Mul"})) return Size(node.input(0)) * Size(node.input(1));
@@ -170,7 +181,7 @@ class Extremes {
   void Advance(Step& step) {
     for (const Use& use : step.reads) {
       const Value* operand = use.node->input(use.index);
-      if (!limits_.Exceeds(Size(operand)) && (!limits_.IsExtreme(Size(operand)) || IsBias(use)))
+      if (!safe_.Exceeds(Size(operand)) && (!safe_.IsExtreme(Size(operand)) || IsBias(use)))
         continue;
       KeepReader(flow_, step, use, target_,
                  operand->constant() ? Reason::kConstantRange : Reason::kValueRange);
@@ -181,14 +192,15 @@ class Extremes {
     for (const Value* result : step.results) {
       if (!step.Is({"Constant", "ConstantOfShape"}))
         sizes_[result] = std::max(sizes_[result], size);
-      if (limits_.IsExtreme(Size(result))) step.Keep(Reason::kValueRange);
+      if (IsMaskedScores(*result)) sizes_[result] = kHighestFloat;
+      if (safe_.IsExtreme(Size(result))) step.Keep(Reason::kValueRange);
     }
   }
 
   Flow& flow_;
   Target target_;
   Resources& resources_;
-  SafeRange limits_;
+  SafeRange safe_;
   ValueTable<double> sizes_;
 };
 

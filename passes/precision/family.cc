@@ -8,11 +8,12 @@
 namespace onnxmill {
 namespace {
 
-absl::StatusOr<int64_t> WidenBoth(const PrecisionOptions& options, Model& model,
+absl::StatusOr<int64_t> WidenBoth(const PrecisionOptions& options, const Goal& goal, Model& model,
                                   PassContext& context) {
   int64_t changes = 0;
   for (const DataType half : {DataType::kFloat16, DataType::kBfloat16}) {
-    MILL_ASSIGN_OR_RETURN(const int64_t more, precision::Widen(half, options, model, context));
+    MILL_ASSIGN_OR_RETURN(const int64_t more,
+                          precision::Widen(half, options, goal, model, context));
     changes += more;
   }
   return changes;
@@ -47,8 +48,8 @@ absl::StatusOr<PassFamily> PrecisionFamily(const PrecisionOptions& options, cons
                        std::bind_front(precision::Narrow, DataType::kFloat16, options, goal)});
   offer(options.bf16, {"bf16", "Convert to bfloat16, keeping in float32 what needs it",
                        std::bind_front(precision::Narrow, DataType::kBfloat16, options, goal)});
-  offer(options.fp32,
-        {"fp32", "Widen float16 and bfloat16 to float32", std::bind_front(WidenBoth, options)});
+  offer(options.fp32, {"fp32", "Widen float16 and bfloat16 to float32",
+                       std::bind_front(WidenBoth, options, goal)});
   offer(PropagatesCasts(options),
         {"propagate-casts", "Extend the half-precision regions of a mixed model, to save casts",
          std::bind_front(precision::PropagateCasts, options, goal)});

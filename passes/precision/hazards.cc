@@ -45,6 +45,12 @@ void KeepUnrunnable(Flow& flow) {
                  "RandomUniform", "RandomUniformLike"})) {
       step.Keep(Reason::kRuntime);
     }
+    // Its float16 kernel can't add a mask to scores that it gives out.
+    if (step.Is({"Attention"}) && step.node->output(3)) step.Keep(Reason::kRuntime);
+    // ONNX Runtime 1.26 crashes as it loads a float16 input that has a default.
+    if (step.kind == Step::Kind::kInterface && !step.writes.empty() &&
+        step.writes[0]->initializer())
+      step.Keep(Reason::kRuntime);
   }
 }
 

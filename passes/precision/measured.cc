@@ -54,18 +54,18 @@ absl::Status KeepMeasuredExtremes(Flow& flow, Target target, PassContext& contex
   // bfloat16 has the range of float32.
   if (!context.calibration || flow.to() != DataType::kFloat16) return absl::OkStatus();
   MILL_ASSIGN_OR_RETURN(const ValueTable<double> magnitudes, Measure(flow, context));
-  const SafeRange limits(flow.to());
+  const SafeRange safe(flow.to());
   for (Step& step : flow.steps()) {
     for (const Use& use : step.reads) {
-      if (limits.IsExtreme(magnitudes[use.node->input(use.index)]))
+      if (safe.IsExtreme(magnitudes[use.node->input(use.index)]))
         KeepReader(flow, step, use, target, Reason::kMeasuredRange);
     }
     for (const Value* value : step.writes) {
-      if (limits.IsExtreme(magnitudes[value])) step.Keep(Reason::kMeasuredRange);
+      if (safe.IsExtreme(magnitudes[value])) step.Keep(Reason::kMeasuredRange);
     }
     // Not every runtime squares the input of a fused norm in float32, as it should.
     if (step.role == Role::kNormalizes && !step.Is({"BatchNormalization"}) &&
-        limits.Exceeds(std::pow(magnitudes[step.node->input(0)], 2))) {
+        safe.Exceeds(std::pow(magnitudes[step.node->input(0)], 2))) {
       step.Keep(Reason::kMeasuredRange);
     }
   }

@@ -56,6 +56,8 @@ std::string Topic(const Flow& flow) {
 void NoteInterface(const Flow& flow, const Step& step, std::vector<Note>& notes) {
   if (step.kept == Reason::kInterface) return;
   const Value* value = step.writes.empty() ? step.sources[0] : step.writes[0];
+  // NoteWeights sums these up.
+  if (value->is_input() && value->initializer()) return;
   notes.push_back(
       {Note::Audience::kSummary, Topic(flow), value->name(),
        absl::StrCat("keeps its type despite --convert-io: ", Explain(step.kept, flow))});
@@ -67,7 +69,7 @@ void NoteWeights(const Flow& flow, std::vector<Note>& notes) {
     for (const Value* value : graph->initializers()) {
       if (!flow.Holds(value)) continue;
       const Step* writer = flow.Writer(*value);
-      if (writer && writer->kept == Reason::kInterface && value->initializer())
+      if (writer && writer->kept != Reason::kNone && value->initializer())
         default_bytes += value->initializer()->tensor.byte_size();
       if (!IsWeight(*value)) continue;
       Reason reason = Reason::kNone;
@@ -83,10 +85,12 @@ void NoteWeights(const Flow& flow, std::vector<Note>& notes) {
     }
   }
   if (default_bytes == 0) return;
-  notes.push_back({Note::Audience::kSummary, "weights " + Topic(flow), "",
-                   absl::StrCat(FormatByteSize(default_bytes),
-                                " of initializers keep their type because they are also inputs of "
-                                "the model; --convert-io converts them")});
+  notes.push_back(
+      {Note::Audience::kSummary, "weights " + Topic(flow), "",
+       absl::StrCat(
+           FormatByteSize(default_bytes),
+           " of initializers keep their type because they are also inputs of "
+           "the model; export it with its weights as plain initializers to convert them")});
 }
 
 }  // namespace

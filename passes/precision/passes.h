@@ -15,8 +15,8 @@ absl::StatusOr<int64_t> Narrow(DataType half, const PrecisionOptions& options, c
                                Model& model, PassContext& context);
 
 // `half` to float32.
-absl::StatusOr<int64_t> Widen(DataType half, const PrecisionOptions& options, Model& model,
-                              PassContext& context);
+absl::StatusOr<int64_t> Widen(DataType half, const PrecisionOptions& options, const Goal& goal,
+                              Model& model, PassContext& context);
 
 absl::StatusOr<int64_t> PropagateCasts(const PrecisionOptions& options, const Goal& goal,
                                        Model& model, PassContext& context);

@@ -77,7 +77,9 @@ absl::StatusOr<int64_t> PropagateCasts(const PrecisionOptions& options, const Go
   MILL_RETURN_IF_ERROR(KeepWhatIsNotAllowed(flow, options, goal, context));
   if (strategy == CastStrategy::kFloodFill) PlaceCasts(flow, Aim::kFewestCasts);
   MILL_ASSIGN_OR_RETURN(const int64_t changes, Retype(flow));
-  return tidied + changes + TidyCasts(model, context.shapes);
+  if (changes == 0) return tidied;
+  const int64_t tidied_again = TidyCasts(model, context.shapes);
+  return tidied + changes + tidied_again + ShieldNorms(model);
 }
 
 }  // namespace onnxmill::precision

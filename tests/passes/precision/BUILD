@@ -8,3 +8,12 @@ pytest_test(
         "//testdata:precision_cases",
     ],
 )
+
+pytest_test(
+    name = "all_conformance_models_test",
+    size = "enormous",
+    srcs = ["conformance_test.py"],
+    data = ["support.py"],
+    env = {"ONNXMILL_TEST_ALL": "1"},
+    tags = ["manual"],
+)

@@ -2,17 +2,37 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from tests.support import judge
+from tests.support import command, judge
 
 FLOAT = onnx.TensorProto.FLOAT
 FLOAT16 = onnx.TensorProto.FLOAT16
 BFLOAT16 = onnx.TensorProto.BFLOAT16
+
+
+def convert(model: onnx.ModelProto, folder: Path, *flags: object) -> onnx.ModelProto:
+    """The result of `onnxmill convert`, which must pass onnx's checker."""
+    source, output = folder / "in.onnx", folder / "out.onnx"
+    onnx.save(model, source)
+    command.run("convert", source, "-o", output, *flags)
+    result = onnx.load(output)
+    onnx.checker.check_model(result, full_check=True)
+    return result
+
+
+def typed_for(model: onnx.ModelProto, feeds: judge.Feeds) -> dict[str, Any]:
+    """The feeds in the types that the model's inputs have."""
+    types = {it.name: element_type(it.type) for it in model.graph.input}
+    return {
+        name: data.astype(onnx.helper.tensor_dtype_to_np_dtype(types[name]))
+        for name, data in feeds.items()
+    }
 
 
 def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
@@ -50,6 +70,6 @@ def operators_in(model: onnx.ModelProto, *types: int) -> Counter[str]:
 
 
 def run_in_true_half(model: onnx.ModelProto, feeds: judge.Feeds) -> list[Any]:
-    """ONNX Runtime's CPU provider computes most of a float16 model in float32, and hides overflow."""
+    """ONNX Runtime on a CPU computes most of a float16 model in float32, and hides overflow."""
     with np.errstate(all="ignore"):
         return list(ReferenceEvaluator(model).run(None, dict(feeds)))

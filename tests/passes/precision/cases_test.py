@@ -1,0 +1,55 @@
+"""The cases of testdata/passes/precision, which have these directives beside the usual ones:
+
+float    all the nodes, other than casts, that touch float32 afterwards
+half     the same for float16
+stored   the types of some initializers, as `w=float16`
+runtime  `only` if onnx's reference evaluator can't run the model
+
+Results must agree with the original in ONNX Runtime, at its default settings too, and in true
+half-precision arithmetic.
+"""
+
+import re
+from collections import Counter
+
+import onnx
+import pytest
+
+from tests.passes.precision import support
+from tests.support import cases, judge
+
+_DIRECTIVE = re.compile(r"^# (float|half|stored|runtime):(.*)$", re.M)
+
+
+def _run(case, folder):
+    """cases.check can't feed a model whose input types changed."""
+    if case.get("interface") != "changes":
+        return cases.check(case, folder)
+    result = support.convert(case.model(), folder, *case.get("args").split())
+    before, after = judge.operators(case.model()), judge.operators(result)
+    cases._check_operators(case.get("expect"), before, after)
+    return result
+
+
+@pytest.mark.parametrize("case", cases.load("precision"), ids=str)
+def test_case(case, tmp_path):
+    result = _run(case, tmp_path)
+    if result is None:
+        return
+    wanted = {key: text.split() for key, text in _DIRECTIVE.findall(case.text)}
+    for key, element in (("float", support.FLOAT), ("half", support.FLOAT16)):
+        if key in wanted:
+            assert support.operators_in(result, element) == Counter(wanted[key])
+    stored = support.weights(result)
+    for name, element in (it.split("=") for it in wanted.get("stored", [])):
+        assert onnx.TensorProto.DataType.Name(stored[name]).lower() == element
+
+    original = case.model()
+    before = judge.session(original.SerializeToString())
+    after = judge.session(result.SerializeToString(), optimized=True)
+    tolerance = float(case.get("tolerance"))
+    for feeds in case.feeds(original):
+        expected, typed = before.run(None, feeds), support.typed_for(result, feeds)
+        judge.assert_close(after.run(None, typed), expected, tolerance)
+        if "runtime" not in wanted:
+            judge.assert_close(support.run_in_true_half(result, typed), expected, tolerance)
