@@ -33,6 +33,7 @@ mill_binary(
     deps = [
         ":command",
         "//api/flags",
+        "//cli/commands:inspect",
         "//cli/commands:passes",
         "//cli/commands:transform",
         "//cli/commands:verify",

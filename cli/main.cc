@@ -42,12 +42,9 @@ void ReturnToUsersFolder() {
 
 absl::Status Run(int argc, char** argv) {
   const std::vector<Command> commands = {
-      OptimizeCommand(),
-      ConvertCommand(),
-      // inspect
+      OptimizeCommand(), ConvertCommand(), InspectCommand(),
 
-      VerifyCommand(),
-      ZooCommand(),
+      VerifyCommand(),   ZooCommand(),
 
       PassesCommand(),
   };

@@ -11,7 +11,8 @@ namespace onnxmill {
 namespace {
 
 constexpr std::string_view kTemporaryPrefix = "onnxmill-temp-";
-// Made once its folder is locked, so an unlocked folder that has it was abandoned.
+// Locked before it gets this name, so a folder in which it is not locked was abandoned. The lock of
+// the folder itself is for the saves that go there.
 constexpr std::string_view kInUseMark = ".in-use";
 
 std::string RandomDigits() {
@@ -33,10 +34,9 @@ absl::Status WriteAndSync(const std::string& path, std::string_view contents, Fi
 void ClearAbandonedFolders(const std::string& parent, FileSystem& files) {
   for (const std::string& name : files.List(parent).value_or(std::vector<std::string>())) {
     const std::string path = JoinPath(parent, name);
-    if (!name.starts_with(kTemporaryPrefix) || !FindFile(JoinPath(path, kInUseMark), files))
-      continue;
-    const auto folder = files.Open(path);
-    if (folder.ok() && (*folder)->TryLock()) std::ignore = RemoveTree(path, files);
+    if (!name.starts_with(kTemporaryPrefix)) continue;
+    const auto mark = files.Open(JoinPath(path, kInUseMark));
+    if (mark.ok() && (*mark)->TryLock()) std::ignore = RemoveTree(path, files);
   }
 }
 
@@ -134,9 +134,10 @@ absl::StatusOr<std::unique_ptr<TemporaryFolder>> TemporaryFolder::Make(const std
   MILL_ASSIGN_OR_RETURN(const bool is_new, files.MakeFolder(path, 0700));
   if (!is_new) return IoError("can't create the folder '", path, "': it exists");
   std::unique_ptr<TemporaryFolder> folder(new TemporaryFolder(path, nullptr, files));
-  MILL_ASSIGN_OR_RETURN(folder->lock_, files.Open(path));
+  const std::string mark = JoinPath(path, kInUseMark);
+  MILL_ASSIGN_OR_RETURN(folder->lock_, files.Create(mark + "-soon"));
   folder->lock_->TryLock();
-  MILL_RETURN_IF_ERROR(files.Create(JoinPath(path, kInUseMark)).status());
+  MILL_RETURN_IF_ERROR(files.Rename(mark + "-soon", mark));
   return folder;
 }
 

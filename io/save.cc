@@ -61,6 +61,13 @@ absl::StatusOr<SaveResult> Save(const std::vector<NamedModel>& models, const std
     result.warnings.insert(result.warnings.end(), renamings.begin(), renamings.end());
   }
   MILL_RETURN_IF_ERROR(io::Commit(plan, destination, options, resources, result.warnings));
+  if (options.dry_run) return result;
+  if (const std::vector<std::string> orphans = destination.OrphanedInputData(); !orphans.empty()) {
+    result.warnings.push_back(
+        absl::StrCat("the model no longer needs '", orphans[0], "'",
+                     orphans.size() > 1 ? absl::StrCat(" and ", orphans.size() - 1, " more") : "",
+                     "; only data files that onnxmill named are removed"));
+  }
   return result;
 }
 

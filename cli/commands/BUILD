@@ -3,6 +3,15 @@ load("//tools:cc.bzl", "mill_library")
 package(default_visibility = ["//cli:__subpackages__"])
 
 mill_library(
+    name = "inspect",
+    srcs = ["inspect.cc"],
+    deps = [
+        "//api/inspect",
+        "//cli:command",
+    ],
+)
+
+mill_library(
     name = "passes",
     srcs = ["passes.cc"],
     deps = [
@@ -18,6 +27,7 @@ mill_library(
     srcs = ["transform.cc"],
     deps = [
         "//api:transform",
+        "//api/folder",
         "//api/report:render",
         "//cli:command",
     ],

@@ -2,6 +2,9 @@
 
 #include "api/transform.h"
 
+#include <climits>
+
+#include "api/folder/folder.h"
 #include "api/report/render.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
@@ -10,8 +13,24 @@
 namespace onnxmill {
 namespace {
 
+absl::Status RunBatch(Job job, const Arguments& arguments, const Options& options) {
+  MILL_ASSIGN_OR_RETURN(const BatchReport report,
+                        TransformBatch(job, arguments.operands, arguments.output, options));
+  for (const Report& model : report.models) PrintWarnings(model.warnings);
+  PrintWarnings(report.warnings);
+  MILL_RETURN_IF_ERROR(
+      PrintResult(options.json ? BatchReportToJson(report).ToString() : BatchReportToText(report)));
+  if (report.failures.empty()) return absl::OkStatus();
+  // The caller reports the last one.
+  for (size_t i = 0; i + 1 < report.failures.size(); ++i) {
+    Log(LogLevel::kError, report.failures[i].message());
+  }
+  return report.failures.back();
+}
+
 template <Job job>
 absl::Status Run(const Arguments& arguments, const Options& options) {
+  if (IsBatch(arguments.operands, options)) return RunBatch(job, arguments, options);
   MILL_ASSIGN_OR_RETURN(const Report report,
                         TransformFile(job, arguments.operands[0], arguments.output, options));
   PrintWarnings(report.warnings);
@@ -19,13 +38,15 @@ absl::Status Run(const Arguments& arguments, const Options& options) {
 }
 
 CommandSyntax Syntax(std::string name, std::string summary) {
-  return {.name = std::move(name),
-          .summary = std::move(summary),
-          .operands_name = "IN",
-          .operands_help = "An .onnx or .onnxtxt file",
-          .min_operands = 1,
-          .max_operands = 1,
-          .output_help = "The file to write; its folder is made if need be"};
+  return {
+      .name = std::move(name),
+      .summary = std::move(summary),
+      .operands_name = "IN",
+      .operands_help =
+          "An .onnx or .onnxtxt file, a folder of models, or several with --share-weights",
+      .min_operands = 1,
+      .max_operands = INT_MAX,
+      .output_help = "The file to write, or the folder for several; folders are made if need be"};
 }
 
 }  // namespace

@@ -162,6 +162,23 @@ absl::StatusOr<Destination::OldFiles> Destination::FindOldFiles(
   return old;
 }
 
+std::vector<std::string> Destination::OrphanedInputData() const {
+  NameSet left;
+  bool replaced = false;
+  for (const SourceFile& input : inputs_) {
+    if (input.role == SourceFile::Role::kModel) replaced = IsReplaced(input.path);
+    if (!replaced || input.role != SourceFile::Role::kData) continue;
+    const auto now = FindFile(PathOf(NameOf(input.path)), files_);
+    if (now && now->SameVersion(input.info)) left.insert(NameOf(input.path));
+  }
+  std::vector<std::string> paths;
+  const NameSet needed = left.empty() ? NameSet() : NeededByOthers();
+  for (const std::string& name : left) {
+    if (!needed.contains(name)) paths.push_back(PathOf(name));
+  }
+  return paths;
+}
+
 int Destination::PermissionsFor(const std::string& name) const {
   auto info = FindFile(PathOf(name), files_);
   if (!info) info = FindFile(PathOf(model_names_[0]), files_);

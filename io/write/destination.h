@@ -48,6 +48,10 @@ class Destination {
   };
   absl::StatusOr<OldFiles> FindOldFiles(const NameSet& new_companions) const;
 
+  // After the save: the data files of replaced inputs that are still here, though no model needs
+  // them. We did not name them, so they are not ours to remove.
+  std::vector<std::string> OrphanedInputData() const;
+
   // Those of the file that `name` replaces, else those of the old model, else -1.
   int PermissionsFor(const std::string& name) const;
 

@@ -85,7 +85,8 @@ def add_metadata(model: onnx.ModelProto, size: int) -> onnx.ModelProto:
         part.doc_string = f"part {index} é"
         if part is not model:
             part.metadata_props.add(key="stack_trace", value=f"line {index}\n".ljust(size, "."))
-    next(node for node in nodes if node.attribute).attribute[0].doc_string = "an attribute"
+    for node in [node for node in nodes if node.attribute][:1]:
+        node.attribute[0].doc_string = "an attribute"
     helper.set_model_props(model, {"labels": "cat,dog", "license": "none"})
     return model
 
@@ -119,8 +120,8 @@ def tensors(message: Any) -> Iterator[TensorProto]:
     if isinstance(message, TensorProto):
         yield message
         return
-    for field, value in message.ListFields():
-        if field.message_type:
+    for known, value in message.ListFields():
+        if known.message_type:
             for inner in [value] if hasattr(value, "ListFields") else value:
                 yield from tensors(inner)
 
@@ -188,3 +189,18 @@ def contents(folder: Path) -> dict[str, bytes]:
     return {
         name: (folder / name).read_bytes() for name in listing(folder) if (folder / name).is_file()
     }
+
+
+def field_head(number: int, size: int) -> bytes:
+    """The tag and length of a protobuf field of `size` bytes."""
+    head = bytearray()
+    for value in (number << 3 | 2, size):
+        while value >= 0x80:
+            head.append(value & 0x7F | 0x80)
+            value >>= 7
+        head.append(value)
+    return bytes(head)
+
+
+def field(number: int, value: bytes) -> bytes:
+    return field_head(number, len(value)) + value

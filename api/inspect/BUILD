@@ -1,0 +1,18 @@
+load("//tools:cc.bzl", "mill_library")
+load("//tools:layers.bzl", "visible_above")
+
+mill_library(
+    name = "inspect",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    implementation_deps = [
+        "//api/report:table",
+        "//io:footprint",
+        "//passes:selection",
+    ],
+    visibility = visible_above("api"),
+    deps = [
+        "//api/report",
+        "//api/report:json",
+    ],
+)

@@ -1,0 +1,32 @@
+// `inspect`.
+
+#include "api/inspect/inspect.h"
+
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "toolkit/base/status.h"
+
+namespace onnxmill {
+namespace {
+
+absl::Status Run(const Arguments& arguments, const Options& options) {
+  Resources resources(options.limits);
+  MILL_ASSIGN_OR_RETURN(const Inspection inspection, InspectFile(arguments.operands[0], resources));
+  PrintWarnings(inspection.warnings);
+  return PrintResult(options.json ? InspectionToJson(inspection).ToString()
+                                  : InspectionToText(inspection));
+}
+
+}  // namespace
+
+Command InspectCommand() {
+  return {{.name = "inspect",
+           .summary = "Show the interface, the operators, where the bytes are and what is shared",
+           .operands_name = "MODEL",
+           .operands_help = "An .onnx or .onnxtxt file; its data file may be absent",
+           .min_operands = 1,
+           .max_operands = 1},
+          Run};
+}
+
+}  // namespace onnxmill

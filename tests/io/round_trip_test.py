@@ -1,0 +1,142 @@
+"""Loading and then saving changes nothing, in binary or in text."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+from tests.io import models
+from tests.io.models import assert_runs_like, listing, save
+from tests.support.command import TESTDATA, report, run
+
+ONNX_MODELS = Path(onnx.__file__).parent / "backend" / "test" / "data"
+
+
+def round_trip(model, folder, name="out.onnx"):
+    run("convert", save(model, folder / "in.onnx"), "-o", folder / name)
+    if name != "out.onnx":
+        run("convert", folder / name, "-o", folder / "out.onnx")
+    return onnx.load(folder / "out.onnx")
+
+
+def test_every_model_of_the_onnx_package(tmp_path):
+    sources = sorted(ONNX_MODELS.rglob("*.onnx"))
+    assert len(sources) > 1800
+    (tmp_path / "in").mkdir()
+    for index, source in enumerate(sources):
+        shutil.copy(source, tmp_path / "in" / f"{index}.onnx")
+    run("convert", tmp_path / "in", "-o", tmp_path / "out")
+    changed = [
+        source
+        for index, source in enumerate(sources)
+        if onnx.load(tmp_path / "out" / f"{index}.onnx").SerializeToString()
+        != onnx.load(source).SerializeToString()
+    ]
+    assert changed == []
+
+
+@pytest.mark.parametrize(
+    "source", sorted((TESTDATA / "exports").glob("*.onnx")), ids=lambda it: it.name
+)
+def test_exports_come_back_byte_for_byte(tmp_path, source):
+    run("convert", source, "-o", tmp_path / "out.onnx")
+    assert (tmp_path / "out.onnx").read_bytes() == source.read_bytes()
+
+
+@pytest.mark.parametrize("count", [3, 5000])
+def test_every_encoding_and_place(tmp_path, count):
+    model = models.add_metadata(models.every_place(count), 2_000_000 if count == 3 else 10)
+    model.graph.initializer[0].data_location = TensorProto.DEFAULT
+    assert round_trip(model, tmp_path) == model
+
+
+def test_what_we_dont_know_passes_through(tmp_path):
+    model = models.sum_of_weights()
+    model.ir_version, model.opset_import[0].version = 99, 99
+    model.graph.node.add(op_type="FromTheFuture", input=["x"], output=["z"])
+    model.graph.node.add(op_type="Op", domain="my", output=["v"]).attribute.add(
+        name="a", i=1, type=2
+    )
+    model.opset_import.add(domain="my", version=7)
+    model.graph.initializer.add(name="new_type", data_type=77, dims=[9], raw_data=bytes(5000))
+    graph = model.graph
+    for part in (model, graph, graph.node[0], graph.initializer[0], graph.input[0].type):
+        part.MergeFromString(b"\xc2\x3e\x05later")
+    assert round_trip(model, tmp_path).SerializeToString() == model.SerializeToString()
+
+
+def test_a_training_graphs_data_is_carried_along(tmp_path):
+    model = models.sum_of_weights(1)
+    model.training_info.add().algorithm.initializer.extend(models.weight(it, 500) for it in "ab")
+    expected = model.SerializeToString()
+    data = models.point_at(model.training_info[0].algorithm.initializer[1], location="state")
+    (tmp_path / "state").write_bytes(data)
+    assert round_trip(model, tmp_path).SerializeToString() == expected
+
+
+def test_text_keeps_the_bits_of_any_float(tmp_path):
+    random = np.random.default_rng(0)
+    singles = random.integers(0, 2**32, 20_000, np.uint32).view(np.float32)
+    doubles = random.integers(0, 2**64, 20_000, np.uint64).view(np.float64)
+    model = models.sum_of_weights(1)
+    for index, values in enumerate(
+        [singles, doubles, singles.view(np.complex64), singles.view(np.float16)]
+    ):
+        model.graph.initializer.append(numpy_helper.from_array(values, f"bits{index}"))
+    run("convert", save(model, tmp_path / "in.onnx"), "-o", tmp_path / "text.onnxtxt")
+    run(
+        "convert",
+        tmp_path / "text.onnxtxt",
+        "-o",
+        tmp_path / "out.onnx",
+        "--external-data",
+        "always",
+    )
+    got = [it.raw_data for it in onnx.load(tmp_path / "out.onnx").graph.initializer]
+    assert got == [it.raw_data for it in model.graph.initializer]
+
+
+def test_text_keeps_odd_names(tmp_path):
+    sample = TESTDATA / "formats" / "escapes.onnxtxt"
+    run("convert", sample, "-o", tmp_path / "binary.onnx")
+    model = onnx.load(tmp_path / "binary.onnx")
+    odd, branch = model.graph.node
+    assert (odd.domain, odd.op_type, odd.attribute[0].name) == ("odd domain", "Op-1", "a.b")
+    assert odd.attribute[0].f == np.float32(1e-40)
+    assert branch.attribute[0].g.name == "torch-jit"
+    run("convert", tmp_path / "binary.onnx", "-o", tmp_path / "again.onnxtxt")
+    assert (tmp_path / "again.onnxtxt").read_text() == sample.read_text()
+
+    names = ['a"b\\c', "new\nline", "nul\0", "é", "float", "1st", "nan", "esc__x_2d"]
+    model = models.model_of(1, names, initializers=[models.weight(it, 1) for it in names])
+    assert round_trip(model, tmp_path, "text.onnxtxt").graph.node == model.graph.node
+
+
+def test_stock_onnx_reads_our_text(tmp_path):
+    model = models.model_of(8, ["y0"], models.branch("y0", 8))
+    run("convert", save(model, tmp_path / "in.onnx"), "-o", tmp_path / "text.onnxtxt")
+    parsed = onnx.parser.parse_model((tmp_path / "text.onnxtxt").read_text())
+    assert_runs_like(save(parsed, tmp_path / "out.onnx"), model)
+
+
+def test_text_keeps_large_weights_in_a_data_file(tmp_path):
+    model = models.sum_of_weights(1, 5_000_000)
+    text = tmp_path / "out" / "text.onnxtxt"
+    report("convert", save(model, tmp_path / "in.onnx"), "-o", text)
+    assert listing(text.parent) == ["text.onnxtxt", "text.onnxtxt.data"]
+    run("convert", text, "-o", tmp_path / "back.onnx")
+    assert onnx.load(tmp_path / "back.onnx") == model
+
+
+def test_text_refuses_what_it_cant_express(tmp_path):
+    source = save(models.every_place(4), tmp_path / "in.onnx")
+    assert "sparse_value" in run("convert", source, "-o", tmp_path / "t.onnxtxt", status=3).stderr
+
+
+def test_a_long_chain_of_nodes(tmp_path):
+    nodes = [helper.make_node("Neg", [f"v{i}" if i else "x"], [f"v{i + 1}"]) for i in range(60_000)]
+    model = models.model_of(1, ["v60000"], nodes)
+    assert round_trip(model, tmp_path) == model
