@@ -21,6 +21,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 
 from tests.differential.generator.graphs import OPSETS, Case, generate
 from tests.differential.mill import Mill, RefusalError, assert_sound
@@ -43,9 +44,22 @@ def _reference_runs(case: Case) -> Runs:
     return runs
 
 
+def _session(model: onnx.ModelProto) -> Any:
+    """At opset 10, onnx infers that a Slice keeps a named size, and ONNX Runtime then fails if it
+    reuses a buffer on the strength of that. Any change to a graph may bring this on."""
+    if model.opset_import[0].version != 10 or "Slice" not in judge.operators(model):
+        return judge.session(model.SerializeToString())
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.enable_mem_reuse = False
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
 def _compare(original: onnx.ModelProto, result: onnx.ModelProto, runs: Runs) -> None:
     assert_sound(original, result)
-    session = judge.session(result.SerializeToString())
+    session = _session(result)
     for feed, expected in runs:
         where = f"for shapes { {name: it.shape for name, it in feed.items()} }"
         for got, wanted in zip(session.run(None, feed), expected, strict=True):

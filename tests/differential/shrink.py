@@ -1,6 +1,7 @@
 """Makes a failing model small, by edits that leave it running and failing."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import onnx
 from onnx import helper
@@ -100,7 +101,7 @@ def _without_declarations(case: Case) -> Case:
     return case
 
 
-def _edits(case: Case) -> Iterator[tuple[Callable[..., Case], list[object]]]:
+def _edits(case: Case) -> Iterator[tuple[Callable[..., Case], list[Any]]]:
     graph = case.model.graph
     yield _without_declarations, []
     yield from ((_ending_at, [name]) for node in graph.node for name in node.output)

@@ -2,6 +2,6 @@ load("//tools/testing:pytest.bzl", "pytest_test")
 
 pytest_test(
     name = "opset_test",
-    srcs = ["opset_test.py"],
+    srcs = glob(["*_test.py"]),
     data = ["//testdata:opset_cases"],
 )
