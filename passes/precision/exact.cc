@@ -2,6 +2,7 @@
 // quantization scales need float32 even where they are in range.
 
 #include <algorithm>
+#include <cmath>
 
 #include "passes/precision/hazards.h"
 #include "toolkit/ir/walk.h"
@@ -19,6 +20,9 @@ bool IsIntegerProduct(const Value* value) {
 }
 
 Origin OriginOfCast(const Flow& flow, const Value* input) {
+  constexpr double kLargestExactInBoth = 256;
+  if (const auto number = NumberIn(input); number && std::abs(*number) <= kLargestExactInBoth)
+    return Origin::kConstants;
   const DataType type = flow.ElementOf(input);
   if (IsInteger(type) && BitWidth(type) > 8 && !IsIntegerProduct(input)) return Origin::kCounts;
   return input->constant() && !IsMatrix(*input->constant()) ? Origin::kConstants : Origin::kData;

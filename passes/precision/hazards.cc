@@ -7,6 +7,15 @@
 #include "toolkit/ir/walk.h"
 
 namespace onnxmill::precision {
+namespace {
+
+// A Cast of a weight, or of one of the model's inputs, says nothing about the arithmetic after it.
+bool IsComputedIn(DataType type, const Value& value, const Flow& flow) {
+  const bool is_given = value.initializer() || (value.is_input() && !value.graph().owner());
+  return !is_given && flow.ElementOf(&value) == type;
+}
+
+}  // namespace
 
 absl::Status CheckOperatorNames(std::string_view flag, const std::vector<std::string>& operators,
                                 const Model& model) {
@@ -45,6 +54,9 @@ void KeepUnrunnable(Flow& flow) {
                  "RandomUniform", "RandomUniformLike"})) {
       step.Keep(Reason::kRuntime);
     }
+    if (step.Is({"ScatterElements", "ScatterND"}) &&
+        step.node->String("reduction", "none") != "none")
+      step.Keep(Reason::kRuntime);
     // Its float16 kernel can't add a mask to scores that it gives out.
     if (step.Is({"Attention"}) && step.node->output(3)) step.Keep(Reason::kRuntime);
     // ONNX Runtime 1.26 crashes as it loads a float16 input that has a default.
@@ -57,8 +69,7 @@ void KeepUnrunnable(Flow& flow) {
 void KeepAuthorsChoice(Flow& flow) {
   ValueTable<bool> was_half(flow, false);
   flow.Forward([&](Step& step) {
-    const bool widens = step.Is({"Cast"}) && flow.ElementOf(step.node->input(0)) == flow.to() &&
-                        step.node->input(0)->initializer() == nullptr;
+    const bool widens = step.Is({"Cast"}) && IsComputedIn(flow.to(), *step.node->input(0), flow);
     if (!widens && std::ranges::none_of(step.sources, [&](auto* it) { return was_half[it]; }))
       return;
     for (const Value* result : step.results) was_half[result] = true;

@@ -65,6 +65,8 @@ def _is_eligible(model, half):
     node, *others = model.graph.node
     if others or node.domain or node.op_type in _STAYS | set(_NO_ARITHMETIC.split()):
         return False
+    if node.op_type in ("Max", "Mean", "Min", "Sum") and len(node.input) == 1:
+        return False
     # Attention's fourth output may hold the masked scores.
     if node.op_type == "Attention" and len(node.output) > 3:
         return False
@@ -121,3 +123,21 @@ def test_conformance_model(folder, frozen, tmp_path):
             if isinstance(wanted, np.ndarray):
                 assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
     _convert(model, tmp_path, "--bf16", support.BFLOAT16)
+
+
+@pytest.mark.parametrize("folder", _FOLDERS, ids=lambda it: it.name)
+def test_moving_operators_run_in_float16(folder, tmp_path):
+    """Only --convert-io takes these to float16 when they stand alone."""
+    model = onnx.load(folder / "model.onnx")
+    feeds = _feeds(folder, model)
+    moves = set(judge.operators(model)) <= set(_NO_ARITHMETIC.split())
+    if not moves or all(it.dtype != np.float32 for it in feeds.values()):
+        pytest.skip("it computes, or has no float32 input")
+    try:
+        expected = judge.session(model.SerializeToString(), optimized=True).run(None, feeds)
+    except Exception:
+        pytest.skip("the original does not run")
+    result = support.convert(model, tmp_path, "--fp16", "--convert-io")
+    assert all(support.element_type(it.type) != support.FLOAT for it in result.graph.input)
+    session = judge.session(result.SerializeToString(), optimized=True)
+    assert len(session.run(None, support.typed_for(result, feeds))) == len(expected)
