@@ -27,6 +27,14 @@ std::span<Value* const> CodeInputs(const Node& node) {
   return std::span(node.inputs()).first(is_unary || MovesCodes(node) ? 1 : 0);
 }
 
+// ONNX Runtime would fuse the node with the pairs around it, into a kernel that then refuses it.
+bool FeedsDilatedAverage(const Value& value) {
+  return std::ranges::any_of(value.uses(), [](const Use& use) {
+    const Dims* dilations = use.node->Is("AveragePool") ? use.node->Ints("dilations") : nullptr;
+    return dilations && ElementCount(*dilations) != 1;
+  });
+}
+
 // Quantizing clamps, so an integer kernel does the work of a Relu that follows it.
 Value* ResultOf(const Node& node) {
   const Node* user = node.output()->sole_user();
@@ -47,7 +55,7 @@ std::vector<QuantizedValue> PlaceInGraph(Graph& graph, const NodeSet& integer_no
                              : !inputs.empty() && std::ranges::all_of(inputs, [&](Value* it) {
                                  return available.contains(it);
                                });
-    if (!is_able || !has_range(*ResultOf(*node))) continue;
+    if (!is_able || !has_range(*ResultOf(*node)) || FeedsDilatedAverage(*ResultOf(*node))) continue;
     able.push_back(node);
     available.insert(ResultOf(*node));
   }

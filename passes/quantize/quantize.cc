@@ -22,6 +22,12 @@ std::vector<Weight*> WithoutRefusal(std::vector<Weight>& weights) {
   return chosen;
 }
 
+// "float[768,768] of encoder.layer.0.attention.self.query".
+std::string Label(const Weight& weight) {
+  const std::vector<std::string> aliases = WeightAliases(*weight.initializer);
+  return Describe(weight.tensor) + (aliases.size() > 1 ? " of " + aliases[1] : "");
+}
+
 absl::StatusOr<std::vector<Weight>> Choose(const Method& method, const QuantizeRequest& request,
                                            const Model& model, PassContext& context) {
   MILL_ASSIGN_OR_RETURN(const Selection excluded, Selection::Make(request.goal.exclude, model));
@@ -33,8 +39,9 @@ absl::StatusOr<std::vector<Weight>> Choose(const Method& method, const QuantizeR
     return weight.Has(WeightUse::Kind::kOther) &&
            weight.tensor.element_count() < std::max(least, kDefaultMinElements);
   });
+  for (Weight& weight : weights) weight.label = Label(weight);
   for (Weight* weight : WithoutRefusal(weights)) {
-    if (excluded.Has(*weight->values[0]) || std::ranges::any_of(weight->uses, is_excluded)) {
+    if (excluded.Has(*weight->initializer) || std::ranges::any_of(weight->uses, is_excluded)) {
       weight->refusal = "--exclude names it";
     } else if (weight->tensor.element_count() < least) {
       weight->refusal = absl::StrCat("it has fewer than ", least, " elements (--min-elements)");
@@ -61,20 +68,14 @@ bool IsQuantizedOperator(const Node* node) {
          type == "QGemm";
 }
 
-std::string Label(const Weight& weight) {
-  const std::vector<std::string> aliases = NodeAliases(*weight.uses[0].node);
-  return aliases.empty() ? Describe(weight.tensor)
-                         : absl::StrCat(Describe(weight.tensor), " of ", aliases[0]);
-}
-
 absl::Status NoteWeights(const Method& method, const QuantizeOptions& options,
                          const std::vector<Weight>& weights, PassContext& context) {
   for (const Weight& weight : weights) {
     Note note{.topic = "weights kept in float", .subject = weight.name};
-    note.text = absl::StrCat(Label(weight), ": ", weight.refusal);
+    note.text = absl::StrCat(weight.label, ": ", weight.refusal);
     if (weight.refusal.empty()) {
       note.topic = "weights quantized";
-      note.text = absl::StrCat(Label(weight), ": ", method.name());
+      note.text = absl::StrCat(weight.label, ": ", method.name());
     }
     if (weight.refusal.empty() && options.measure_errors) {
       MILL_ASSIGN_OR_RETURN(note.number, QuantizationError(weight.quantized, context.resources));

@@ -89,6 +89,10 @@ void InsertPair(const QuantizedValue& placed, const Grid& grid, const NodeSet& i
     const bool is_integer_input =
         integer_nodes.contains(use.node) && use.index == 0 && &use.node->graph() == &graph;
     if (placed.is_integer_result || is_integer_input) use.node->SetInput(use.index, restored);
+    // They are all 1 here, but the integer kernel knows no such attribute.
+    if (placed.is_integer_result && use.node->Is("AveragePool")) {
+      use.node->RemoveAttribute("dilations");
+    }
   }
   EraseIfUnused(value);
 }

@@ -1,6 +1,7 @@
 #include "passes/quantize/weights.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "toolkit/base/status.h"
@@ -8,6 +9,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/contents.h"
 #include "toolkit/tensor/layout_recipes.h"
+#include "toolkit/tensor/value_recipes.h"
 
 namespace onnxmill {
 namespace {
@@ -38,33 +40,54 @@ Role RoleOf(const Use& use, int rank) {
   return {Kind::kProduct, node.Int("transB", 0) ? 0 : 1};
 }
 
-// Fills in the values and the uses, and returns each use's channel axis in the initializer.
-std::vector<int> CollectUses(const Value& initializer, Weight& weight) {
-  const int rank = weight.tensor.rank();
-  std::vector<int> axes;
-  std::vector<bool> turned = {false};
-  weight.values = {&initializer};
-  for (size_t i = 0; i < weight.values.size(); ++i) {
-    std::vector<Use> uses = weight.values[i]->uses();
-    // Ids grow with the nodes' places in the file, whereas the order of uses means nothing.
-    std::ranges::stable_sort(uses, {}, [](const Use& use) {
-      return use.node->output() ? use.node->output()->id() : INT64_MAX;
-    });
-    for (const Use& use : uses) {
-      const bool is_transpose = use.node->Is("Transpose") && rank == 2;
-      if (is_transpose || use.node->Is("Identity")) {
-        const Dims* permutation = use.node->Ints("perm");
-        const bool turns = is_transpose && !(permutation && std::ranges::is_sorted(*permutation));
-        weight.values.push_back(use.node->output());
-        turned.push_back(turned[i] != turns);
+// How a value differs from the initializer that it comes from.
+struct View {
+  DataType type;
+  bool turned = false;
+};
+
+// The view that `node` gives of its input, if it only passes the elements on.
+std::optional<View> ViewThrough(const Node& node, View view, int rank) {
+  if (node.Is("Identity")) return view;
+  if (node.Is("Cast")) {
+    view.type = static_cast<DataType>(node.Int("to", 0));
+    return IsFloat(view.type) ? std::optional(view) : std::nullopt;
+  }
+  if (!node.Is("Transpose") || rank != 2) return std::nullopt;
+  const Dims* permutation = node.Ints("perm");
+  view.turned ^= !(permutation && std::ranges::is_sorted(*permutation));
+  return view;
+}
+
+// A use in the initializer's terms.
+struct Reading {
+  Node* node;
+  Role role;
+  DataType type;
+};
+
+std::vector<Reading> FindReadings(const Value& initializer) {
+  const Tensor& tensor = initializer.initializer()->tensor;
+  std::vector<Reading> readings;
+  std::vector<std::pair<const Value*, View>> pending = {{&initializer, {tensor.type()}}};
+  while (!pending.empty()) {
+    const auto [value, view] = pending.back();
+    pending.pop_back();
+    for (const Use& use : value->uses()) {
+      if (const std::optional<View> next = ViewThrough(*use.node, view, tensor.rank())) {
+        pending.emplace_back(use.node->output(), *next);
         continue;
       }
-      const Role role = RoleOf(use, rank);
-      weight.uses.push_back({role.kind, use.node});
-      axes.push_back(turned[i] ? 1 - role.channel_axis : role.channel_axis);
+      Role role = RoleOf(use, tensor.rank());
+      if (view.turned) role.channel_axis = 1 - role.channel_axis;
+      readings.push_back({use.node, role, view.type});
     }
   }
-  return axes;
+  // Ids grow with the nodes' places in the file, whereas the order of uses means nothing.
+  std::ranges::stable_sort(readings, {}, [](const Reading& reading) {
+    return reading.node->output() ? reading.node->output()->id() : INT64_MAX;
+  });
+  return readings;
 }
 
 std::string RefusalOf(const Value& initializer, const Weight& weight) {
@@ -78,16 +101,20 @@ std::string RefusalOf(const Value& initializer, const Weight& weight) {
 }
 
 Weight Survey(const Value& initializer) {
-  Weight weight{.name = initializer.name(), .tensor = initializer.initializer()->tensor};
-  const std::vector<int> axes = CollectUses(initializer, weight);
-  if (axes.empty()) return weight;
+  Weight weight{.name = initializer.name(), .initializer = &initializer};
+  const std::vector<Reading> readings = FindReadings(initializer);
+  if (readings.empty()) return weight;
   // A lookup copes with either axis, so any other use chooses.
-  const auto leader = std::ranges::find_if(
-      weight.uses, [](const WeightUse& use) { return use.kind != Kind::kLookup; });
-  weight.channel_axis = axes[leader == weight.uses.end() ? 0 : leader - weight.uses.begin()];
-  for (size_t i = 0; i < axes.size(); ++i)
-    weight.uses[i].crosswise = axes[i] != weight.channel_axis;
-  weight.refusal = RefusalOf(initializer, weight);
+  auto leader = std::ranges::find_if(
+      readings, [](const Reading& it) { return it.role.kind != Kind::kLookup; });
+  if (leader == readings.end()) leader = readings.begin();
+  weight.tensor = Converted(initializer.initializer()->tensor, leader->type);
+  weight.channel_axis = leader->role.channel_axis;
+  for (const auto& [node, role, type] : readings) {
+    weight.uses.push_back({role.kind, node, role.channel_axis != weight.channel_axis});
+    if (type != leader->type) weight.refusal = "its uses compute in different types";
+  }
+  if (weight.refusal.empty()) weight.refusal = RefusalOf(initializer, weight);
   return weight;
 }
 
@@ -157,7 +184,6 @@ absl::Status JoinTiedWeights(std::vector<Weight>& weights, Resources& resources)
     if (first[i] == i) continue;
     Weight& kept = *candidates[first[i]];
     const Weight copy = std::exchange(*candidates[i], {});
-    kept.values.insert(kept.values.end(), copy.values.begin(), copy.values.end());
     kept.uses.insert(kept.uses.end(), copy.uses.begin(), copy.uses.end());
   }
   std::erase_if(weights, [](const Weight& weight) { return weight.uses.empty(); });

@@ -11,7 +11,7 @@
 
 namespace onnxmill {
 
-// A node that reads a weight, directly or through Identity and Transpose nodes.
+// A node that reads a weight, directly or through Identity, Cast and Transpose nodes.
 struct WeightUse {
   enum class Kind {
     kProduct,      // The second operand of MatMul, Gemm or FusedMatMul.
@@ -31,9 +31,9 @@ struct WeightUse {
 // One weight with all its uses, in every graph. It is quantized for all of them or for none.
 struct Weight {
   std::string name;
-  // The initializers that hold it, and the results of the Identity and Transpose nodes.
-  std::vector<const Value*> values;
-  Tensor tensor;
+  std::string label;  // For notes.
+  const Value* initializer = nullptr;
+  Tensor tensor;  // In the type that its uses compute in.
   int channel_axis = 0;
   std::vector<WeightUse> uses;
   // Why it stays in float, or empty.

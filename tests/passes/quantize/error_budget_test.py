@@ -30,6 +30,13 @@ def test_keeps_only_the_layers_that_hurt(method, bound, tmp_path):
     assert note["number"] == pytest.approx(result.error(*_SAMPLES), rel=0.1)
 
 
+def test_counts_in_the_error_of_fp16(tmp_path):
+    flags = ["--weight-bits", 8, "--target", "ort-cpu", "--max-error", 1e-4]
+    assert quantize(tmp_path, _model(), *flags, samples=_SAMPLES).error(*_SAMPLES) <= 1e-4
+    flags += ["--fp16", "--calibration", tmp_path / "samples"]
+    command.run("optimize", tmp_path / "in.onnx", "-o", tmp_path / "half.onnx", *flags, status=1)
+
+
 def test_keeps_nothing_under_a_loose_bound(tmp_path):
     result = quantize(tmp_path, _model(), "--int4", "--max-error", 0.5, samples=_SAMPLES)
     assert len(result.notes("weights quantized")) == 5

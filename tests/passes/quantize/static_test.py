@@ -74,6 +74,40 @@ def test_the_real_export_fuses(tmp_path):
     assert result.error(*samples) < 0.08
 
 
+@pytest.mark.parametrize("opset", [13, 19, 21])
+@pytest.mark.parametrize(
+    "between",
+    [
+        "AveragePool<kernel_shape = [3, 3], strides = [2, 2], ceil_mode = 1>(a)",
+        "AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1], count_include_pad = 1>(a)",
+        "LeakyRelu<alpha = 0.2>(a)",
+        'Resize(a, "", twice)',
+        "Transpose<perm = [0, 1, 3, 2]>(a)",
+        "Add(a, a)",
+    ],
+)
+def test_codes_pass_from_one_convolution_to_the_next(between, opset, tmp_path):
+    text = f"""g (float[N,4,8,8] x) => (float[N,4,H,W] y) <float[4] twice = {{1, 1, 2, 2}}> {{
+        a = Conv(x, v) b = {between} y = Conv(b, w) }}"""
+    model = build(text, {"v": normal(6, 4, 1, 1), "w": normal(4, 6, 2, 2)}, opset)
+    result = quantize(tmp_path, model, "--int8-static", samples=_IMAGES)
+    assert result.error(*_IMAGES) < 0.05
+    kernels = result.kernels()
+    assert (kernels["QLinearConv"], kernels["QuantizeLinear"]) == (2, 1)
+
+
+@pytest.mark.parametrize(("dilation", "fused"), [(1, 1), (2, 0)])
+def test_only_an_average_without_gaps_gets_an_integer_kernel(dilation, fused, tmp_path):
+    text = f"""g (float[N,4,8,8] x) => (float[N,4,H,W] y) {{
+        a = Conv(x, w)
+        b = AveragePool<kernel_shape = [2, 2], dilations = [1, {dilation}]>(a)
+        y = Conv(b, w) }}"""
+    model = build(text, {"w": normal(4, 4, 1, 1)}, opset=19)
+    result = quantize(tmp_path, model, "--int8-static", samples=_IMAGES)
+    assert result.error(*_IMAGES) < 0.05
+    assert result.kernels()["QLinearAveragePool"] == fused
+
+
 def test_a_large_bias_does_not_overflow(tmp_path):
     text = "g (float[N,16] x) => (float[N,8] y) { y = Gemm(x, w, b) }"
     samples = [{"x": normal(4, 16) * 1e-4}]

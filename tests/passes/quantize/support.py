@@ -18,7 +18,7 @@ def normal(*shape: int, seed: int = 0) -> Any:
 
 
 def build(text: str, weights: Mapping[str, Any], opset: int = 17) -> onnx.ModelProto:
-    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : {opset}]> {text}')
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}]> {text}')
     for name, values in weights.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(values), name))
     return model

@@ -37,7 +37,8 @@ def test_a_tied_embedding_is_stored_once(method, target, stored_twice, tmp_path)
         logits = MatMul(rows, head) }}"""
     weights = {"table": table} | ({"head": table.T} if stored_twice else {})
     feeds = {"ids": np.arange(-3, 51)}
-    result = quantize(tmp_path, build(text, weights), method, target, samples=[feeds])
+    job = "convert" if stored_twice else "optimize"
+    result = quantize(tmp_path, build(text, weights), method, target, samples=[feeds], job=job)
     _assert_one_quantized_copy(result, table)
     assert result.error(feeds) < _TOLERANCES[method]
 
@@ -59,6 +60,30 @@ def test_a_layer_shared_by_branches_and_a_loop_is_stored_once(method, target, tm
     result = quantize(tmp_path, build(text, {"w": weight}), method, target, samples=samples)
     _assert_one_quantized_copy(result, weight)
     assert result.error(*samples) < _TOLERANCES[method]
+
+
+@every_method
+def test_a_weight_stored_in_float16_is_found_behind_its_cast(method, tmp_path):
+    text = "g (float[N,64] x) => (float[N,48] y) { wide = Cast<to = 1>(w) y = MatMul(x, wide) }"
+    weight = normal(64, 48).astype(np.float16)
+    result = quantize(tmp_path, build(text, {"w": weight}), method, samples=[_X], job="convert")
+    _assert_one_quantized_copy(result, weight)
+    assert result.error(_X) < _TOLERANCES[method]
+
+
+@every_method
+@every_target
+def test_fp16_takes_the_rest(method, target, tmp_path):
+    text = """g (int64[N] ids) => (float[N,256] y) {
+        x = Gather(table, ids) p = MatMul(x, w) s = Add(p, bias) t = Tanh(s) y = Mul(t, gain) }"""
+    weights = {"table": normal(90, 64), "w": normal(64, 256) / 8}
+    model = build(text, weights | {"bias": normal(256), "gain": normal(256, seed=1)})
+    feeds = {"ids": np.arange(90)}
+    result = quantize(tmp_path, model, method, target, "--fp16", samples=[feeds])
+    assert result.error(feeds) < _TOLERANCES[method]
+    assert len(result.notes("weights quantized")) == 2
+    if "int8" not in method:
+        assert onnx.TensorProto.FLOAT not in {it.data_type for it in tensors(result.model)}
 
 
 @every_method
@@ -89,7 +114,8 @@ def test_exclude_takes_node_names_and_the_report_says_so(method, tmp_path):
     model.graph.node[2].name = "/lm_head/MatMul"
     result = quantize(tmp_path, model, method, "--exclude", "lm_head", samples=[_X])
     assert np.array_equal(result.array("w"), normal(64, 48))
-    assert "--exclude" in result.notes("weights kept in float")["w"]["text"]
+    note = result.notes("weights kept in float")["w"]
+    assert note["text"] == "float[64,48] of lm_head: --exclude names it"
     assert list(result.notes("weights quantized")) == ["v"]
 
 
