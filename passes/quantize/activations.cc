@@ -95,14 +95,17 @@ absl::Status ForEachRunOfFloats(const Tensor& tensor,
 absl::StatusOr<std::vector<kernels::Range>> CalibrateRanges(const Model& model,
                                                             const std::vector<const Value*>& values,
                                                             CalibrationMethod method,
-                                                            Calibration& calibration) {
+                                                            Calibration& calibration,
+                                                            Calibration::Observer also) {
   std::vector<kernels::Range> ranges(values.size());
   if (values.empty()) return ranges;
-  MILL_RETURN_IF_ERROR(calibration.Observe(model, values, [&](int64_t, size_t i, const Tensor& it) {
-    return ForEachRunOfFloats(it, [&](std::span<const float> run) {
-      ranges[i].Merge(kernels::FindRange(run.data(), run.size()));
-    });
-  }));
+  MILL_RETURN_IF_ERROR(
+      calibration.Observe(model, values, [&](int64_t sample, size_t i, const Tensor& it) {
+        MILL_RETURN_IF_ERROR(also(sample, i, it));
+        return ForEachRunOfFloats(it, [&](std::span<const float> run) {
+          ranges[i].Merge(kernels::FindRange(run.data(), run.size()));
+        });
+      }));
   if (method == CalibrationMethod::kMinMax) return ranges;
 
   const auto can_be_clipped = [&](size_t i) {

@@ -16,10 +16,12 @@ absl::Status ForEachRunOfFloats(const Tensor& tensor,
                                 absl::FunctionRef<void(std::span<const float>)> visit);
 
 // The range that the codes of each value should cover. Min/max takes one run over the samples;
-// the other methods take a second, for a histogram of fixed size per value.
+// the other methods take a second, for a histogram of fixed size per value. `also` watches the
+// first.
 absl::StatusOr<std::vector<kernels::Range>> CalibrateRanges(const Model& model,
                                                             const std::vector<const Value*>& values,
                                                             CalibrationMethod method,
-                                                            Calibration& calibration);
+                                                            Calibration& calibration,
+                                                            Calibration::Observer also);
 
 }  // namespace onnxmill

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "passes/quantize/activations.h"
+#include "passes/quantize/bias_correction.h"
 #include "passes/quantize/dynamic.h"
 #include "passes/quantize/int8_weight.h"
 #include "passes/quantize/method.h"
@@ -131,8 +132,11 @@ class StaticInt8 : public Method {
     for (const auto& placed : PlaceQuantization(model, NodesWhoseInput(any, weights), any)) {
       if (listed.insert(placed.value).second) values.push_back(placed.value);
     }
-    MILL_ASSIGN_OR_RETURN(const std::vector<kernels::Range> ranges,
-                          CalibrateRanges(model, values, method_, *context.calibration));
+    std::vector<ChannelMeans> means(values.size());
+    const auto add_to_means = [&](int64_t, size_t i, const Tensor& it) { return means[i].Add(it); };
+    MILL_ASSIGN_OR_RETURN(
+        const std::vector<kernels::Range> ranges,
+        CalibrateRanges(model, values, method_, *context.calibration, add_to_means));
     for (size_t i = 0; i < values.size(); ++i) {
       const std::string& name = values[i]->name();
       if (ranges[i].has_non_finite) {
@@ -142,6 +146,7 @@ class StaticInt8 : public Method {
                                  .text = "it is not finite on the calibration data"});
       } else if (ranges[i].min <= ranges[i].max) {
         grids_.emplace(name, Grid(ranges[i]));
+        means_.emplace(name, means[i].Get());
       } else {
         context.notes.push_back({.topic = "activations without a calibrated range",
                                  .subject = name,
@@ -154,14 +159,14 @@ class StaticInt8 : public Method {
   absl::Status Apply(Model& model, const std::vector<Weight*>& weights) const override {
     const NodeSet float_nodes =
         NodesWhoseInput([&](const Value& it) { return non_finite_.contains(it.name()); }, weights);
-    const InputScales input_scales = QuantizeActivations(model, weights);
+    const IntegerInputs inputs = QuantizeActivations(model, weights);
     Lowering lowering(model);
     for (Weight* weight : weights) {
-      MILL_RETURN_IF_ERROR(MakeRoomForBiases(*weight, input_scales));
+      MILL_RETURN_IF_ERROR(MakeRoomForBiases(*weight, inputs));
       for (const WeightUse& use : weight->uses) {
-        const bool keeps_node = use.kind == Kind::kConvolution || input_scales.contains(use.node) ||
+        const bool keeps_node = use.kind == Kind::kConvolution || inputs.contains(use.node) ||
                                 float_nodes.contains(use.node);
-        MILL_RETURN_IF_ERROR(keeps_node ? Dequantize(*weight, use, input_scales, lowering)
+        MILL_RETURN_IF_ERROR(keeps_node ? Dequantize(*weight, use, inputs, lowering)
                                         : LowerDynamically(*weight, use, target_, lowering));
       }
     }
@@ -169,10 +174,13 @@ class StaticInt8 : public Method {
   }
 
  private:
-  using InputScales = absl::flat_hash_map<const Node*, float>;
+  struct IntegerInput {
+    float scale;
+    const std::vector<double>* means;
+  };
+  using IntegerInputs = absl::flat_hash_map<const Node*, IntegerInput>;
 
-  // Returns the integer nodes.
-  InputScales QuantizeActivations(Model& model, const std::vector<Weight*>& weights) const {
+  IntegerInputs QuantizeActivations(Model& model, const std::vector<Weight*>& weights) const {
     const auto has_range = [&](const Value& value) { return grids_.contains(value.name()); };
     const NodeSet integer_nodes = NodesWhoseInput(has_range, weights);
     const std::vector<QuantizedValue> placement =
@@ -183,14 +191,15 @@ class StaticInt8 : public Method {
           it.moved_from ? grids.at({it.graph, it.moved_from}) : grids_.at(it.value->name());
       grids.try_emplace({it.graph, it.value}, grid);
     }
-    InputScales input_scales;
+    IntegerInputs inputs;
     for (const Node* node : integer_nodes) {
-      input_scales[node] = grids.at({&node->graph(), node->input(0)}).scale;
+      inputs[node] = {grids.at({&node->graph(), node->input(0)}).scale,
+                      &means_.at(node->input(0)->name())};
     }
     for (const QuantizedValue& it : placement) {
       InsertPair(it, grids.at({it.graph, it.value}), integer_nodes);
     }
-    return input_scales;
+    return inputs;
   }
 
   // Among those that have an integer kernel.
@@ -208,10 +217,10 @@ class StaticInt8 : public Method {
 
   // A bias is counted in steps of input scale * weight scale. Where it would take too many, as in
   // a pruned channel, the weight's scale is raised. A grouped ConvTranspose repeats its scales.
-  absl::Status MakeRoomForBiases(Weight& weight, const InputScales& input_scales) const {
+  absl::Status MakeRoomForBiases(Weight& weight, const IntegerInputs& inputs) const {
     std::vector<float> scales;
     for (const WeightUse& use : weight.uses) {
-      const auto bias = input_scales.contains(use.node) ? IntegerBias(weight, use) : std::nullopt;
+      const auto bias = inputs.contains(use.node) ? IntegerBias(weight, use) : std::nullopt;
       if (!bias) continue;
       if (scales.empty()) {
         MILL_ASSIGN_OR_RETURN(scales, ChannelScales(weight));
@@ -219,7 +228,7 @@ class StaticInt8 : public Method {
       for (size_t i = 0; i < bias->size(); ++i) {
         const double least_step = std::max(std::abs((*bias)[i]) / kLargestBiasCode, 2.0 * FLT_MIN);
         float& scale = scales[i % scales.size()];
-        scale = std::clamp<double>(least_step / input_scales.at(use.node), scale, FLT_MAX);
+        scale = std::clamp<double>(least_step / inputs.at(use.node).scale, scale, FLT_MAX);
       }
     }
     if (!scales.empty()) SetChannelScales(weight, scales, range_);
@@ -227,7 +236,7 @@ class StaticInt8 : public Method {
   }
 
   static absl::Status Dequantize(const Weight& weight, const WeightUse& use,
-                                 const InputScales& input_scales, Lowering& lowering) {
+                                 const IntegerInputs& inputs, Lowering& lowering) {
     Patch patch;
     const Tensor scales = ScalesOperand(weight);
     const Tensor zeros = Tensor::FromBytes(DataType::kInt8, scales.dims(),
@@ -235,10 +244,11 @@ class StaticInt8 : public Method {
     const Ref operand = patch.Add({"DequantizeLinear", {{"axis", use.node->Is("Conv") ? 0 : 1}}},
                                   {AddCodes(patch, weight, use), AddScales(patch, weight),
                                    patch.Constant(zeros, weight.name + "_zero_point")});
-    const auto bias = input_scales.contains(use.node) ? IntegerBias(weight, use) : std::nullopt;
+    auto bias = inputs.contains(use.node) ? IntegerBias(weight, use) : std::nullopt;
     if (bias) {
+      MILL_RETURN_IF_ERROR(CorrectBias(weight, use, *inputs.at(use.node).means, *bias));
       MILL_ASSIGN_OR_RETURN(std::vector<float> steps, ChannelScales(weight));
-      for (float& step : steps) step *= input_scales.at(use.node);
+      for (float& step : steps) step *= inputs.at(use.node).scale;
       patch.SetInput(*use.node, 2, AddBias(patch, use.node->input(2)->name(), *bias, steps));
     }
     return lowering.ReplaceOperand(use, operand, std::move(patch));
@@ -264,6 +274,7 @@ class StaticInt8 : public Method {
   Target target_;
   // By the value's name, which a clone of the model keeps.
   absl::flat_hash_map<std::string, Grid> grids_;
+  absl::flat_hash_map<std::string, std::vector<double>> means_;
   absl::flat_hash_set<std::string> non_finite_;
 };
 

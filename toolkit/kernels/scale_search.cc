@@ -27,6 +27,10 @@ constexpr float kSymmetricStretches[] = {0,    -1.5f, -1.2f, -0.9f, -0.6f, -0.3f
 constexpr float kMirroredStretches[] = {-0.35f, 0, 0.35f, 0.8f};
 constexpr float kAsymmetricStretches[] = {0, -1.5f, -1, -0.5f, 0.5f, 1, 1.6f, 2.4f};
 
+// Plain least squares clips the large weights, which trained models lean on more than their
+// squares suggest.
+constexpr float kEmphasisOfZero = 0.5f;
+
 HWY_INLINE Vector All(float value) { return hn::Set(Floats(), value); }
 
 // Rounds values below 2^22 to nearest-even, as fast without SSE4 as with it.
@@ -39,7 +43,7 @@ class Blocks {
   // Copies the blocks, divided by their magnitudes so that no sum overflows or vanishes.
   Blocks(const float* values, size_t stride, size_t rows, size_t count, const float* importance,
          int bits)
-      : rows_(rows), importance_(importance), top_code_(static_cast<float>((1 << bits) - 1)) {
+      : rows_(rows), top_code_(static_cast<float>((1 << bits) - 1)) {
     for (size_t r = 0; r < rows; ++r) {
       const Vector loaded = hn::LoadN(Floats(), values + r * stride, count);
       const Vector value = hn::IfThenElseZero(hn::IsFinite(loaded), loaded);
@@ -50,7 +54,10 @@ class Blocks {
     magnitude_ = hn::Max(hn::Max(high_, hn::Neg(low_)), All(kLeastScale));
     const Vector inverse = hn::Div(All(1), magnitude_);
     for (size_t r = 0; r < rows; ++r) {
-      hn::Store(hn::Mul(hn::Load(Floats(), Row(r)), inverse), Floats(), Row(r));
+      const Vector value = hn::Mul(hn::Load(Floats(), Row(r)), inverse);
+      const Vector emphasis = hn::Add(All(kEmphasisOfZero), hn::Mul(value, value));
+      hn::Store(value, Floats(), Row(r));
+      hn::Store(hn::Mul(emphasis, All(importance[r])), Floats(), Weights(r));
     }
     low_ = hn::Mul(low_, inverse);
     high_ = hn::Mul(high_, inverse);
@@ -94,6 +101,7 @@ class Blocks {
 
  private:
   float* Row(size_t row) { return values_ + row * hn::Lanes(Floats()); }
+  float* Weights(size_t row) { return weights_ + row * hn::Lanes(Floats()); }
 
   // Takes the codes that value * gain rounds to, and fits the scale to them by least squares. The
   // sums are of the rounding's remainders, which keeps small errors from cancelling out.
@@ -107,10 +115,11 @@ class Blocks {
       const Vector exact = hn::Mul(hn::Load(Floats(), Row(r)), gain);
       const Vector code = Nearest(hn::Clamp(exact, lowest, highest));
       const Vector rest = hn::Sub(exact, code);
-      const Vector weighted_code = hn::Mul(code, All(importance_[r]));
+      const Vector weight = hn::Load(Floats(), Weights(r));
+      const Vector weighted_code = hn::Mul(code, weight);
       code_code = hn::Add(code_code, hn::Mul(weighted_code, code));
       code_rest = hn::Add(code_rest, hn::Mul(weighted_code, rest));
-      rest_rest = hn::Add(rest_rest, hn::Mul(hn::Mul(rest, All(importance_[r])), rest));
+      rest_rest = hn::Add(rest_rest, hn::Mul(hn::Mul(rest, weight), rest));
     }
     const Vector correction =
         hn::IfThenElseZero(hn::Gt(code_code, All(0)), hn::Div(code_rest, code_code));
@@ -123,6 +132,7 @@ class Blocks {
   }
 
   HWY_ALIGN float values_[kMaxBlockSize * hn::MaxLanes(Floats())];
+  HWY_ALIGN float weights_[kMaxBlockSize * hn::MaxLanes(Floats())];
   Vector low_ = All(0);
   Vector high_ = All(0);
   Vector magnitude_;
@@ -131,7 +141,6 @@ class Blocks {
   Vector scale_ = All(1);
   Vector zero_point_ = All(0);
   size_t rows_;
-  const float* importance_;
   float top_code_;
 };
 

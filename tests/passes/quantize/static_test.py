@@ -118,6 +118,23 @@ def test_a_large_bias_does_not_overflow(tmp_path):
     assert result.kernels()["QGemm"] == 1
 
 
+@pytest.mark.parametrize(
+    ("node", "shape", "weight_shape"),
+    [("Conv<group = 2>", (2, 8, 9, 9), (6, 4, 3, 3)), ("Gemm<transB = 1>", (50, 40), (6, 40))],
+)
+def test_the_bias_takes_back_the_mean_error(node, shape, weight_shape, tmp_path):
+    """One large weight coarsens each channel's codes, and the others all round to zero."""
+    weight = np.full(weight_shape, 0.007, np.float32)
+    weight.reshape(6, -1)[:, 0] = 1
+    means = np.arange(shape[1], dtype=np.float32).reshape(-1, *[1] * (len(shape) - 2)) / shape[1]
+    samples = [{"x": means + 0.01 * normal(*shape)}]
+    open_shape = ",".join("ABCD"[: len(shape)])
+    text = f"g (float{list(shape)} x) => (float[{open_shape}] y) {{ y = {node}(x, w, b) }}"
+    result = _static(tmp_path, text, {"w": weight, "b": np.full(6, 0.01, np.float32)}, samples)
+    assert np.count_nonzero(result.array("w_quantized")) == 6
+    assert result.error(*samples) < 0.02
+
+
 def test_a_grouped_transposed_convolution_repeats_its_scales(tmp_path):
     text = "g (float[N,4,8,8] x) => (float[N,6,9,9] y) { y = ConvTranspose<group = 2>(x, w, b) }"
     weight = normal(4, 3, 2, 2) * np.float32([1, 0.1, 0.01])[:, None, None]

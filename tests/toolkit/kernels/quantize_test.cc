@@ -111,10 +111,13 @@ struct Block {
   }
 
   double Error(Grid grid) const {
+    const double magnitude =
+        std::max({std::ranges::max(values), -std::ranges::min(values), kLeastScale});
     double sum = 0;
     for (size_t i = 0; i < values.size(); ++i) {
       const int code = ReferenceCode(values[i], grid.scale, grid.zero_point, {0, (1 << bits) - 1});
-      sum += importance[i] * std::pow(values[i] - double{grid.scale} * (code - grid.zero_point), 2);
+      const double weight = importance[i] * (0.5 + std::pow(values[i] / magnitude, 2));
+      sum += weight * std::pow(values[i] - double{grid.scale} * (code - grid.zero_point), 2);
     }
     return sum;
   }
