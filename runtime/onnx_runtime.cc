@@ -8,6 +8,7 @@
 #include "runtime/library.h"
 #include "runtime/values.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/walk.h"
 
 namespace onnxmill {
 namespace {
@@ -110,13 +111,18 @@ absl::StatusOr<OrtOwned<OrtSessionOptions>> DefaultSettings(const OrtLibrary& or
 }
 
 // No rewrites, no private copy of a weight, and no memory held back between runs.
-absl::Status RunAsWritten(const OrtLibrary& ort, OrtSessionOptions* settings) {
+absl::Status RunAsWritten(const OrtLibrary& ort, const Model& model, OrtSessionOptions* settings) {
   const OrtApi& api = *ort.api;
   MILL_RETURN_IF_ERROR(ort.Check(api.SetSessionGraphOptimizationLevel(settings, ORT_DISABLE_ALL)));
   MILL_RETURN_IF_ERROR(ort.Check(api.DisableCpuMemArena(settings)));
   MILL_RETURN_IF_ERROR(ort.Check(api.DisableMemPattern(settings)));
   MILL_RETURN_IF_ERROR(
       ort.Check(api.AddSessionConfigEntry(settings, "session.intra_op.allow_spinning", "0")));
+  // MatMulNBits heeds its accuracy level only with a packed copy, and is too exact without.
+  const auto needs_packing = [](const Node* node) {
+    return node->Is("MatMulNBits", kMicrosoftDomain) && node->Int("accuracy_level", 0) > 1;
+  };
+  if (std::ranges::any_of(AllNodes(model.graph()), needs_packing)) return absl::OkStatus();
   return ort.Check(api.AddSessionConfigEntry(settings, "session.disable_prepacking", "1"));
 }
 
@@ -157,7 +163,7 @@ absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::Open(const Model& m
   const int threads = mode == Mode::kRepeatable || is_small ? 1 : resources_.threads();
   MILL_ASSIGN_OR_RETURN(const auto settings, DefaultSettings(*ort, options_, threads));
   MILL_ASSIGN_OR_RETURN(StagedModel staged, StageModel(model, temp_dir_, resources_));
-  if (mode != Mode::kDeployed) MILL_RETURN_IF_ERROR(RunAsWritten(*ort, settings.get()));
+  if (mode != Mode::kDeployed) MILL_RETURN_IF_ERROR(RunAsWritten(*ort, model, settings.get()));
   MILL_RETURN_IF_ERROR(ort->Check(ort->api->AddSessionConfigEntry(
       settings.get(), "session.model_external_initializers_file_folder_path",
       staged.data_folder.c_str())));
