@@ -229,6 +229,7 @@ class Blockwise : public Method {
       const Codes symmetric =
           HasRuntimeForm(weight, context.shapes) ? Codes::kCentred : Codes::kSigned;
       const BlockScheme scheme{bits_, block_size_, asymmetric_ ? Codes::kAsymmetric : symmetric};
+      if (!importance[i]) importance[i] = EstimateImportance(weight);
       weight.quantized = QuantizeBlocks(weight.Matrix(), scheme, importance[i], cache);
       if (HasRuntimeForm(weight, context.shapes)) in_runtime_form_.insert(weight.name);
     }

@@ -1,12 +1,15 @@
 #include "passes/quantize/importance.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
 #include "absl/container/flat_hash_map.h"
 #include "passes/quantize/activations.h"
 #include "toolkit/base/status.h"
+#include "toolkit/rewrite/match.h"
+#include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill {
@@ -46,7 +49,41 @@ Tensor Normalized(std::vector<double> sums) {
   return MakeTensor(DataType::kFloat, {std::ssize(sums)}, sums);
 }
 
+// The gain and the bias, which may be null, that were last applied to the channels of `value`.
+std::array<const Value*, 2> GainAndBias(const Value* value) {
+  const Node* node = value->producer();
+  for (; node && (IsReshaping(*node) || node->IsAnyOf({"Cast", "Slice"}));
+       node = value->producer()) {
+    value = node->input(0);
+  }
+  if (!node || value->output_index() != 0) return {};
+  const std::string& type = node->op_type();
+  if (type == "LayerNormalization") return {node->input(1), node->input(2)};
+  if (type == "SkipLayerNormalization") return {node->input(2), node->input(3)};
+  if (type == "SkipSimplifiedLayerNormalization") return {node->input(2)};
+  if (type == "RMSNormalization" || type == "SimplifiedLayerNormalization") return {node->input(1)};
+  if (node->Is("Mul")) return {FindConstantOperand(node).found};
+  const OperandPair shift = node->Is("Add") ? FindConstantOperand(node) : OperandPair();
+  const OperandPair gain = FindConstantOperand(Producer(shift.other, "Mul"));
+  return {gain.found, gain ? shift.found : nullptr};
+}
+
 }  // namespace
+
+Tensor EstimateImportance(const Weight& weight) {
+  std::vector<double> sums(weight.Matrix().dims()[0]);
+  for (const WeightUse& use : weight.uses) {
+    const Value* input = ObservableInput(use);
+    if (!input) continue;
+    for (const Value* factor : GainAndBias(input)) {
+      const Tensor* tensor = ConstantOf(factor);
+      if (!tensor || tensor->dims() != Dims{std::ssize(sums)}) continue;
+      // A read that fails here fails again in the saver, which reports it.
+      AddSquares(*tensor, sums).IgnoreError();
+    }
+  }
+  return Normalized(std::move(sums));
+}
 
 absl::StatusOr<std::vector<Tensor>> MeasureImportance(const Model& model,
                                                       const std::vector<Weight*>& weights,

@@ -15,4 +15,8 @@ absl::StatusOr<std::vector<Tensor>> MeasureImportance(const Model& model,
                                                       const std::vector<Weight*>& weights,
                                                       Calibration& calibration);
 
+// The same without samples, for inputs that come from a normalization: its gain and bias tell how
+// large each channel is. There is no tensor for other weights.
+Tensor EstimateImportance(const Weight& weight);
+
 }  // namespace onnxmill

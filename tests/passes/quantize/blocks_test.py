@@ -56,3 +56,15 @@ def test_calibration_favours_the_channels_that_matter(tmp_path):
     seen, unseen = ({"x": normal(32, 128, seed=seed) * loudness} for seed in (1, 2))
     blind = quantize(tmp_path, model, "--int4").error(unseen)
     assert quantize(tmp_path, model, "--int4", samples=[seen]).error(unseen) < 0.6 * blind
+
+
+@pytest.mark.parametrize(
+    "norm",
+    ["h = LayerNormalization(x, gain)", "h = Mul(gain, x)", "m = Mul(x, gain) h = Add(m, b)"],
+)
+def test_without_samples_a_gain_tells_which_channels_matter(norm, tmp_path):
+    gain = np.where(np.arange(128) % 32 == 5, 30, 1).astype(np.float32)
+    weights = {"w": normal(128, 64), "gain": gain, "b": normal(128) / 10}
+    text = f"g (float[N,128] x) => (float[N,64] y) {{ {norm} y = MatMul(h, w) }}"
+    result = quantize(tmp_path, build(text, weights), "--int4", job="convert")
+    assert result.error({"x": normal(32, 128)}) < 0.05
