@@ -41,6 +41,12 @@ absl::StatusOr<Outputs> Watch(const Model& model, const std::vector<std::string>
   return all;
 }
 
+absl::StatusOr<double> ErrorBetween(const std::vector<Tensor>& expected,
+                                    const std::vector<Tensor>& actual, const Padding& padding) {
+  MILL_ASSIGN_OR_RETURN(const Difference difference, Compare(expected, actual, Type(), padding));
+  return difference.flaw.empty() ? difference.relative : INFINITY;
+}
+
 // The first tensor whose error is above the tolerance, or else the worst.
 struct Suspect {
   void Consider(const std::string& candidate, double its_error, double tolerance) {
@@ -68,6 +74,7 @@ absl::StatusOr<Divergence> FindDivergence(const Model& before, const Model& afte
   MILL_RETURN_IF_ERROR(actual.status());
 
   const Padding padding(before, sample.inputs);
+  const Padding no_padding(before, {});
   std::vector<double> errors(values.size(), INFINITY);
   Suspect anywhere, in_main;
   for (size_t i = 0; i < values.size() && in_main.error <= tolerance; ++i) {
@@ -75,10 +82,11 @@ absl::StatusOr<Divergence> FindDivergence(const Model& before, const Model& afte
     const std::vector<Tensor>& got = (*actual)[i];
     if (wanted.empty() || got.empty() || IsFloat(wanted[0].type()) != IsFloat(got[0].type()))
       continue;
-    MILL_ASSIGN_OR_RETURN(const Difference difference, Compare(wanted, got, Type(), padding));
-    if (difference.flaw.empty()) errors[i] = difference.relative;
-    anywhere.Consider(names[i], errors[i], tolerance);
-    if (!values[i]->graph().owner()) in_main.Consider(names[i], errors[i], tolerance);
+    MILL_ASSIGN_OR_RETURN(errors[i], ErrorBetween(wanted, got, no_padding));
+    MILL_ASSIGN_OR_RETURN(const double at_tokens, ErrorBetween(wanted, got, padding));
+    // What activations hold at padded positions is of no account; what masks hold there is.
+    anywhere.Consider(names[i], IsFloat(got[0].type()) ? at_tokens : errors[i], tolerance);
+    if (!values[i]->graph().owner()) in_main.Consider(names[i], at_tokens, tolerance);
   }
 
   Divergence divergence{anywhere.name, in_main.name};

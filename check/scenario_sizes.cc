@@ -14,7 +14,8 @@ namespace {
 using Role = InputAxis::Role;
 
 // Over all inputs, where the sizes are ours to choose.
-constexpr int64_t kMaxElements = 1 << 24;
+constexpr int64_t kMaxElements = 1 << 22;
+constexpr int64_t kLongestUsual = 16;
 constexpr int64_t kMaxSize = int64_t{1} << 31;
 
 bool IsFormula(const std::string& name) { return name.find_first_of("+*") != std::string::npos; }
@@ -30,6 +31,10 @@ class Sizer {
     for (const InputSpec& spec : specs_) {
       sizes_.dims.emplace_back(spec.axes ? spec.axes->size() : scenario_.unknown_rank,
                                scenario_.length);
+      if (spec.axes || spec.default_value) continue;
+      has_free_sizes_ = true;
+      if (scenario_.unknown_rank > 1) sizes_.dims.back()[0] = scenario_.batch;
+      label_.push_back(absl::StrCat(spec.name, "=[", absl::StrJoin(sizes_.dims.back(), ","), "]"));
     }
     // The second round depends on the first.
     ForEachAxis([&](const InputSpec& spec, const InputAxis& axis, int64_t& size) {
@@ -138,8 +143,10 @@ class Sizer {
       total += CheckedElementCount(dims).value_or(kMaxSize);
       if (total >= kMaxSize) return true;
     }
-    return has_free_sizes_ && total > kMaxElements &&
-           (scenario_.batch > 1 || scenario_.spatial > 32);
+    // What the model itself fixes may be large, and a small batch of that is still tried.
+    const bool is_inflated =
+        scenario_.length > kLongestUsual || scenario_.spatial > 2 * Scenario().spatial;
+    return has_free_sizes_ && is_inflated && total > kMaxElements;
   }
 
   const std::vector<InputSpec>& specs_;

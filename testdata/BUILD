@@ -26,3 +26,8 @@ filegroup(
         "simplify",
     ]
 ]
+
+exports_files(glob([
+    "exports/*.onnx",
+    "zoo/*.json",
+]))

@@ -1,0 +1,45 @@
+load("//tools:cc.bzl", "TEST_COPTS", "mill_binary", "mill_test")
+load("//tools/testing:pytest.bzl", "pytest_test")
+
+mill_test(
+    name = "wrong_pass_test",
+    srcs = ["wrong_pass_test.cc"],
+    data = ["//testdata"],
+    deps = [
+        "//api:transform",
+        "//api:verify",
+        "//api/zoo",
+        "//passes:registry",
+    ],
+)
+
+mill_binary(
+    name = "libcustom_op.so",
+    testonly = True,
+    srcs = ["custom_op.cc"],
+    copts = TEST_COPTS,
+    linkshared = True,
+    precompiled = None,
+    deps = ["@onnxruntime"],
+)
+
+pytest_test(
+    name = "verify_test",
+    srcs = [
+        "samples_test.py",
+        "verify_test.py",
+    ],
+    data = [
+        "texts.py",
+        ":libcustom_op.so",
+    ],
+)
+
+pytest_test(
+    name = "zoo_test",
+    srcs = [
+        "cache_test.py",
+        "zoo_test.py",
+    ],
+    data = ["texts.py"],
+)
