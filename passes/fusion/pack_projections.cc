@@ -100,7 +100,7 @@ std::optional<Packing> FindPacking(const Node& node, const FusionSettings& setti
     packing.widths.push_back(WidthOf(*projection));
     if (projection->input != packing.projections[0].input) return std::nullopt;
   }
-  // On the CPU, splitting the result costs more than the one product saves.
+  // On the CPU one product is the same arithmetic as three, and splitting its result is a copy.
   if (!packing.absorbs_product && settings.target == Target::kOrtCpu) return std::nullopt;
   return packing;
 }

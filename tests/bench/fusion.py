@@ -1,6 +1,6 @@
 """Measures the latency of `--target ort-cpu` beside the original's and the peers'.
 
-    tools/models/python -m tests.bench.fusion --binary bazel-bin/cli/onnxmill [--only MODEL]
+    tools/models/python -m tests.bench.fusion --binary bazel-bin/cli/onnxmill [--peers]
 
 Prints Markdown. The exit status is 1 if ours is more than 2% slower than any other. Wall time
 needs a quiet machine; `--cpu-time` runs on one thread and counts that thread's time instead.
@@ -61,12 +61,16 @@ def _load(model: Path, threads: int) -> Any:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
+def _peers(options: argparse.Namespace) -> list[peers.Peer]:
+    return peers.for_jobs("simplify", "fuse") if options.peers else []
+
+
 def _candidates(name: str, options: argparse.Namespace) -> Iterator[tuple[str, Any]]:
     """Each tool's output, loaded. A peer that fails is reported and left out."""
     source = models.path(name)
     threads = 1 if options.cpu_time else 0
     yield _ORIGINAL, _load(source, threads)
-    for peer in [None, *peers.for_jobs("simplify", "fuse")]:
+    for peer in [None, *_peers(options)]:
         label = peer.name if peer else _OURS
         with harness.scratch() as folder:
             output = folder / source.name
@@ -126,12 +130,13 @@ def main() -> int:
     )
     parser.add_argument("--binary", type=Path, required=True, help="the onnxmill to measure")
     parser.add_argument("--only", choices=_MODELS, action="append", help="measure just this model")
+    parser.add_argument("--peers", action="store_true", help="also run the other optimizers")
     parser.add_argument("--cpu-time", action="store_true", help="one thread, by its CPU time")
     options = parser.parse_args()
     if not options.binary.is_file():
         parser.error(f"{options.binary} is missing; run ./bazelw build //cli:onnxmill")
 
-    rivals = [_ORIGINAL, *(peer.name for peer in peers.for_jobs("simplify", "fuse"))]
+    rivals = [_ORIGINAL, *(peer.name for peer in _peers(options))]
     rows, gains = [], []
     for name in options.only or _MODELS:
         for title, latencies in _measure(name, options):
