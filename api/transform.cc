@@ -16,6 +16,10 @@ namespace {
 // Without --verify, the gate that `deliver` gets is empty.
 absl::Status Transform(Job job, LoadedModel& loaded, const Options& options, Resources& resources,
                        Report& report, Delivery deliver) {
+  const VerifyOptions& verify = options.check.verify;
+  if (!options.check.policy &&
+      (!verify.data.empty() || verify.tolerance || verify.absolute_tolerance))
+    return UsageError("--data and the tolerances do nothing without --verify; add it");
   report.before = Summarize(*loaded.model, loaded.total_bytes());
   report.warnings = loaded.warnings;
   MILL_ASSIGN_OR_RETURN(const auto runner,

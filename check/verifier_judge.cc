@@ -66,6 +66,9 @@ absl::StatusOr<Verification> Verifier::Judge(const Candidate& candidate) {
   }
   MILL_RETURN_IF_ERROR(CompareOutputs(*runnable, result));
   runnable->session.reset();
+  if (result.failed_sample && usual.precision.starts_with("int") && setup_.options.data.empty() &&
+      setup_.calibration.empty())
+    result.reason += " (made-up inputs overstate the error of quantization: try --data)";
   Conclude(result);
   if (candidate.check_load) MILL_RETURN_IF_ERROR(CheckLoad(candidate, *runnable->model, result));
   return result;

@@ -61,7 +61,7 @@ def _onnx_regression_test_impl(ctx):
     return DefaultInfo(executable = script, runfiles = runfiles)
 
 onnx_regression_test = rule(
-    doc = "Runs `onnxmill zoo`. `bazel run TARGET -- --update-baseline` rewrites its baseline.",
+    doc = "Runs `onnxmill zoo`. Under `bazel run`, --update-baseline rewrites its baseline.",
     implementation = _onnx_regression_test_impl,
     test = True,
     attrs = {

@@ -19,8 +19,10 @@ std::string LimitsOf(const ZooOptions& options) {
   return absl::StrCat(options.timeout_seconds, " s, ", options.memory_limit, " bytes");
 }
 
-bool HitLimit(RowStatus status) {
-  return status == RowStatus::kTimeout || status == RowStatus::kOutOfMemory;
+// A load check that is short of memory makes the row inconclusive.
+bool MayHaveHitLimit(RowStatus status) {
+  return status == RowStatus::kTimeout || status == RowStatus::kOutOfMemory ||
+         status == RowStatus::kInconclusive;
 }
 
 ZooRow Process(const ZooMember& member, Options options, const std::string& folder) {
@@ -55,7 +57,7 @@ void Work(const ZooMember& member, int threads, const std::string& folder,
                                        : absl::NotFoundError("");
   if (slot.ok()) {
     absl::StatusOr<ZooRow> row = RowFromJson(slot->result["row"]);
-    if (row.ok() && (!HitLimit(row->status) ||
+    if (row.ok() && (!MayHaveHitLimit(row->status) ||
                      slot->result["limits"].string() == LimitsOf(options.check.zoo))) {
       row->cached = true;
       return send(RowToJson(*row).ToString());

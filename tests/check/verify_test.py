@@ -198,6 +198,13 @@ def test_a_failed_verification_leaves_its_reports(tmp_path):
     assert not (tmp_path / "out.onnx").exists()
 
 
+def test_a_quantized_result_that_fails_on_made_up_inputs_says_so(tmp_path):
+    options = ["--int8", "--min-elements", 0, "--verify", "--tolerance", 1e-3]
+    assert (
+        "try --data" in run("optimize", BERT, "-o", tmp_path / "m.onnx", *options, status=1).stderr
+    )
+
+
 def test_edits_are_part_of_the_reference(tmp_path):
     options = ["--verify", "--dim", "batch=2", "--outputs", "pooler_output"]
     result = report("optimize", BERT, "-o", tmp_path / "out.onnx", *options)["verification"]
@@ -253,6 +260,11 @@ def test_custom_operators(verify, tmp_path):
 )
 def test_wrong_usage(options):
     assert options[0] in run("verify", BERT, BERT, *options, status=2).stderr
+
+
+def test_a_tolerance_alone_does_not_pass_for_verification(tmp_path):
+    result = run("optimize", BERT, "-o", tmp_path / "out.onnx", "--tolerance", 0.1, status=2)
+    assert "without --verify" in result.stderr
 
 
 def test_reports(tmp_path):

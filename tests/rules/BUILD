@@ -1,6 +1,7 @@
 load("//rules:defs.bzl", "onnx_optimize", "onnx_regression_test")
 
-# After a change for the better: ./bazelw run //tests/rules:testdata_test -- --update-baseline
+# After a change for the better:
+#   ./bazelw run --test_sharding_strategy=disabled //tests/rules:testdata_test -- --update-baseline
 onnx_regression_test(
     name = "testdata_test",
     baseline = "//testdata:zoo/baseline.json",
