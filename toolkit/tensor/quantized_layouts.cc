@@ -103,7 +103,7 @@ Tensor InEvenRows(const Tensor& codes) {
 
 Tensor AsTypedCodes(const Tensor& codes, int bits) {
   constexpr int64_t kLongRow = 4096;
-  const Tensor tiled = codes.dims()[1] > kLongRow ? Through<SquareTilesRecipe>(codes) : codes;
+  Tensor tiled = codes.dims()[1] > kLongRow ? Through<SquareTilesRecipe>(codes) : codes;
   if (bits == 8) return tiled;
   const DataType type = codes.type() == DataType::kInt8 ? DataType::kInt4 : DataType::kUint4;
   return Through<NibblesRecipe>(InEvenRows(tiled)).Viewed(type, codes.dims());
