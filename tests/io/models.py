@@ -80,7 +80,14 @@ def add_metadata(model: onnx.ModelProto, size: int) -> onnx.ModelProto:
     model = onnx.shape_inference.infer_shapes(model)
     graph = model.graph
     nodes = [*judge.all_nodes(graph), *(node for it in model.functions for node in it.node)]
-    parts = [model, graph, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    parts: list[Any] = [
+        model,
+        graph,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ]
     for index, part in enumerate([*parts, *nodes, *model.functions]):
         part.doc_string = f"part {index} é"
         if part is not model:
