@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/str_join.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill {
@@ -46,8 +47,8 @@ absl::Status Collect(const CommandSyntax& syntax, const CLI::App& command, Argum
     return UsageError("unexpected argument '", arguments.operands[syntax.max_operands],
                       "'; see `onnxmill ", syntax.name, " --help`");
   }
-  if (!syntax.output_help.empty() && arguments.output.empty())
-    return UsageError("-o: the path is empty");
+  if (!syntax.output_help.empty() && (arguments.output.empty() || arguments.output == "-"))
+    return UsageError("-o: name the file to write");
   for (const Flag& flag : syntax.flags) {
     std::vector<std::string> values = command.get_option("--" + flag.name)->results();
     // As in most tools, the last one wins, so a script can override what it was handed.
@@ -78,6 +79,11 @@ absl::StatusOr<Arguments> ParseArguments(int argc, char** argv,
     return Arguments{.help = std::string(kVersion) + "\n"};
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
+    if (chosen.empty() && argc > 1 && argv[1][0] != '-') {
+      const auto name = [](std::string* out, const CommandSyntax& it) { out->append(it.name); };
+      return UsageError("there is no command '", argv[1], "'; the commands are ",
+                        absl::StrJoin(commands, ", ", name));
+    }
     return UsageError(error.what(), "; see `onnxmill ",
                       chosen.empty() ? "" : chosen[0]->get_name() + " ", "--help`");
   }

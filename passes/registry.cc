@@ -51,6 +51,11 @@ absl::StatusOr<Pipeline> Expand(const std::vector<std::string>& names, const Reg
   return pipeline;
 }
 
+bool Runs(const Pipeline& pipeline, const std::string& name) {
+  return std::ranges::any_of(
+      pipeline, [&](const Stage& stage) { return std::ranges::count(stage.passes, name) > 0; });
+}
+
 absl::Status Skip(const std::string& pattern, Registry& registry) {
   const RE2 expression(pattern);
   const auto matches = [&](const std::string& name) { return RE2::PartialMatch(name, expression); };
@@ -103,6 +108,9 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options) {
   registry.selected = Join({edit, main, lower});
   if (!registry.selected.empty()) Append(registry.selected, FinishPipeline());
   for (const std::string& pattern : options.skip) MILL_RETURN_IF_ERROR(Skip(pattern, registry));
+  if (goal.opset && !Runs(registry.selected, opset.front().passes.front())) {
+    return UsageError("--skip leaves out the pass that --opset needs; drop one of the two");
+  }
   return registry;
 }
 

@@ -15,7 +15,6 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
-#include "toolkit/tensor/recipe.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill {
@@ -54,7 +53,9 @@ std::optional<int64_t> ResultBytes(const Node& node, ShapeAnalysis& shapes) {
     const auto dims = shapes.Of(output).dims();
     const auto count = dims ? CheckedElementCount(*dims) : std::nullopt;
     if (!count || bytes > INT64_MAX / 4) return std::nullopt;
-    bytes += PackedBytes(shapes.Of(output).type, *count);
+    const DataType type = shapes.Of(output).type;
+    bytes += type == DataType::kString ? *count * int64_t{sizeof(std::string)}
+                                       : PackedBytes(type, *count);
   }
   return bytes;
 }
@@ -95,19 +96,10 @@ absl::Status ReadSmallOnes(std::vector<Tensor>& tensors) {
   return absl::OkStatus();
 }
 
-// Reading a recipe recurses into its operands, and may read each once per use.
-bool IsSimpleRecipe(const Tensor& tensor, int& steps_left) {
-  if (!tensor.recipe()) return true;
-  return --steps_left >= 0 &&
-         std::ranges::all_of(tensor.recipe()->description().operands, [&](const Tensor& operand) {
-           return IsSimpleRecipe(operand, steps_left);
-         });
-}
-
 absl::StatusOr<std::vector<Tensor>> Compute(const Node& node, std::optional<int64_t> result_bytes,
                                             MatchContext& context, Budget& budget) {
   std::vector<Tensor> results = DescribeAsRecipes(node, context.shapes);
-  if (int steps = 64; !results.empty() && IsSimpleRecipe(results[0], steps)) {
+  if (!results.empty() && IsSimpleRecipe(results[0])) {
     MILL_RETURN_IF_ERROR(ReadSmallOnes(results));
     return results;
   }

@@ -99,12 +99,17 @@ bool AllWithin(const Numbers& numbers, double limit) {
   return std::ranges::all_of(numbers, [&](double number) { return std::abs(number) <= limit; });
 }
 
-// Only half precision overflows in practice, so only there is the weight read to make sure.
+// Only half precision runs out of range in practice, so only there is the weight read to make sure.
 absl::StatusOr<bool> StaysInRange(const Tensor& weight, const Numbers& scale,
                                   Resources& resources) {
   if (weight.type() != DataType::kFloat16) return AllWithin(scale, 1e18);
   MILL_ASSIGN_OR_RETURN(const auto range, ValueRange(weight, resources));
-  return AllWithin(scale, LargestOf(weight.type()) / std::max(range.magnitude(), 1.0f));
+  constexpr double kLeastMagnitude = 0x1p-8;  // Weights of a sixty-fourth of this are still normal.
+  const auto vanishes = [&](double factor) {
+    return factor != 0 && std::abs(factor) * range.magnitude() < kLeastMagnitude;
+  };
+  return std::ranges::none_of(scale, vanishes) &&
+         AllWithin(scale, LargestOf(weight.type()) / std::max(range.magnitude(), 1.0f));
 }
 
 std::optional<Numbers> BiasOf(const Node& layer, int64_t channels) {
@@ -142,9 +147,11 @@ Rewrite Match(const Node& node, MatchContext& context) {
   if (std::ranges::count(step->scale, 1) != channels) {
     if (!MayChangeConstant(*layer->input(1)) || weight->type() == DataType::kDouble)
       return Decline("the weight is shared, or of doubles", layer);
+    if (!IsSimpleRecipe(*weight))
+      return Decline("the weight has been through too many steps", layer);
     MILL_ASSIGN_OR_RETURN(const bool in_range,
                           StaysInRange(*weight, step->scale, context.resources));
-    if (!in_range) return Decline("the weight might overflow", layer);
+    if (!in_range) return Decline("the weight might overflow or underflow", layer);
     const Tensor factors = MakeTensor(DataType::kFloat, view->factor_dims, step->scale);
     inputs[1] = patch.Constant(
         Scaled(weight->Reshaped(view->weight_dims), factors).Reshaped(weight->dims()),

@@ -170,7 +170,11 @@ Rewrite MatchShapeOfResult(const Node& node, MatchContext& context) {
   const Node* producer = node.input(0)->producer();
   if (!producer || !node.input(0)->sole_user()) return Decline("its input is needed anyway");
   for (Value* operand : producer->inputs()) {
-    if (!SameShape(context.facts(operand), context.facts(node.input(0)))) continue;
+    // Runtimes lack Shape and Size for the rarer types.
+    const DataType type = context.facts(operand).type;
+    const bool is_usable = type == context.facts(node.input(0)).type || type == DataType::kFloat ||
+                           type == DataType::kInt64 || type == DataType::kBool;
+    if (!is_usable || !SameShape(context.facts(operand), context.facts(node.input(0)))) continue;
     Patch patch;
     patch.SetInput(node, 0, operand);
     return patch;

@@ -1,5 +1,6 @@
 // Replaces an If whose condition is proven by the nodes of the branch that it takes.
 
+#include "passes/simplify/operators.h"
 #include "passes/simplify/passes.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
@@ -13,6 +14,7 @@ Graph* TakenBranch(const Node& node, ShapeAnalysis& shapes) {
   Graph* branch = node.Subgraph(condition->front() != 0 ? "then_branch" : "else_branch");
   if (!branch || !branch->inputs().empty() || std::ssize(branch->outputs()) != node.output_count())
     return nullptr;
+  if (OutputsContainer(node, shapes) && node.graph().model().opset() < 14) return nullptr;
   // An If may wrap a branch's plain result in an optional.
   for (const Value* output : node.outputs()) {
     const auto& container = shapes.Of(output).container;

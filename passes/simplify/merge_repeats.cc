@@ -73,7 +73,8 @@ class Merger {
     for (Node* node : graph.nodes()) {
       for (const auto& subgraph : node->subgraphs()) Visit(*subgraph);
       // An Identity that is still there gives an output its name.
-      if (node->Is("Identity") || !IsDeterministic(*node)) continue;
+      if (node->Is("Identity") || !IsDeterministic(*node) || OutputsContainer(*node, shapes_))
+        continue;
       if (const auto twin = nodes_.find(node); twin != nodes_.end()) {
         Merge(*node, (*twin)->outputs());
         continue;
@@ -100,7 +101,8 @@ class Merger {
 
   Key ContentsOf(const Node& node) {
     const Facts& facts = shapes_.Of(node.output());
-    if (node.output_count() != 1 || !facts.elements) return {};
+    // Constant elements are for folding.
+    if (node.output_count() != 1 || !facts.elements || ToDims(*facts.elements)) return {};
     Key key = {static_cast<uint64_t>(facts.type), facts.shape->size()};
     for (const Dim& dim : *facts.shape) key.push_back(dim.key());
     for (const Dim& element : *facts.elements) key.push_back(element.key());

@@ -1,5 +1,7 @@
 #include "passes/simplify/operators.h"
 
+#include <algorithm>
+
 #include "toolkit/proto/schema.h"
 #include "toolkit/rewrite/match.h"
 
@@ -15,6 +17,12 @@ bool IsDeterministic(const Node& node) {
   if (node.op_type().starts_with("Random") || node.IsAnyOf({"Bernoulli", "Multinomial"}))
     return false;
   return node.is_standard() && FindSignature(node) != nullptr;
+}
+
+bool OutputsContainer(const Node& node, ShapeAnalysis& shapes) {
+  return std::ranges::any_of(node.outputs(), [&](const Value* output) {
+    return output->is_graph_output() && shapes.Of(output).container;
+  });
 }
 
 bool IsUnaryElementwise(const Node& node) {

@@ -15,6 +15,9 @@ inline bool MayChangeConstant(const Value& value) {
          (value.uses().size() == 1 || value.constant()->byte_size() < kWeightBytes);
 }
 
+// Reading a recipe recurses into its operands, so rewrites must not pile up steps without end.
+bool IsSimpleRecipe(const Tensor& tensor);
+
 // Merging lists of operands without end would take quadratic time on a chain.
 inline constexpr int kMaxMergedOperands = 64;
 

@@ -78,6 +78,7 @@ def test_a_bad_variable_is_named(variable, tmp_path):
         (["--passes", "magic"], "'magic'"),
         (["--skip", "("], "not a regular expression"),
         (["--skip", "magic"], "matches no pass"),
+        (["--opset", "18", "--skip", "opset"], "that --opset needs"),
     ],
 )
 def test_wrong_usage_is_one_line_and_writes_nothing(flags, message, tmp_path):
@@ -94,3 +95,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     os.close(terminal)
     assert b"####] 100%" in os.read(screen, 1 << 16)
     os.close(screen)
+
+
+def test_an_unknown_command_gets_the_list():
+    assert "the commands are optimize, convert" in command.run("optimise", status=2).stderr

@@ -53,6 +53,20 @@ class Sample:
                     model.graph.input.remove(value)
         return replace(self, model=model, feeds=feeds)
 
+    def with_shapes(self) -> "Sample":
+        """Also gives the shape of each output, which `optimize` folds to what it infers."""
+        model = onnx.ModelProto()
+        model.CopyFrom(self.model)
+        expected = list(self.expected)
+        for value, result in zip(self.model.graph.output, self.expected, strict=True):
+            if value.type.HasField("tensor_type"):
+                name = f"shape of {value.name}"
+                model.graph.node.append(onnx.helper.make_node("Shape", [value.name], [name]))
+                kind = onnx.TensorProto.INT64
+                model.graph.output.append(onnx.helper.make_tensor_value_info(name, kind, [None]))
+                expected.append(np.array(result.shape, np.int64))
+        return replace(self, model=model, expected=expected)
+
 
 def _assert_same(actual: Any, expected: Any) -> None:
     """With the tolerance of onnx's own test runner, but for the last bits of a value near zero."""
@@ -155,6 +169,8 @@ def _attempt(action: Any, *arguments: Any) -> str:
 
 def outcomes(mill: Mill, sample: Sample, opsets: list[int]) -> Iterator[tuple[str, str]]:
     """What was tried, and how it ended. A failure begins with WRONG."""
+    if _passes(measured := sample.with_shapes()):
+        yield "with shapes", _attempt(_optimize, mill, measured)
     variants = {"as it is": sample}
     if _passes(constant := sample.with_constant_inputs()):
         variants["with constant inputs"] = constant

@@ -124,6 +124,12 @@ void PatchApplier::Replace(Value* old, Value* replacement, bool is_new) {
 
 bool PatchApplier::Apply(Patch patch, Node& root, absl::FunctionRef<void(Node*)> revisit) {
   if (!IsWorthApplying(patch, root)) return false;
+  for (const auto& [old, replacement] : patch.replacements_) {
+    // In older opsets Identity takes only tensors.
+    if (replacement.value_ && ReplacingNeedsIdentity(*old, *replacement.value_) &&
+        shapes_.Of(old).container)
+      return false;
+  }
   const int64_t first_new_id = root.graph().model().value_id_limit();
   planned_.assign(patch.planned_count_, nullptr);
   std::vector<Node*> made;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "toolkit/shape/inference.h"
 #include "toolkit/shape/operands.h"
 
@@ -132,6 +135,26 @@ void InferAttention(Inference& it) {
       rank == 4 ? it.in(2).dim(3) : FloorDiv(it.in(2).dim(2), key_heads) * heads;
 }
 
+// onnx takes the first size that it sees for a label, though operands broadcast.
+void InferEinsum(Inference& it) {
+  InferRankWithOnnx(it);
+  const std::string equation = absl::StrReplaceAll(it.node.String("equation", ""), {{" ", ""}});
+  const std::vector<std::string> sides = absl::StrSplit(equation, "->");
+  const std::vector<std::string> terms = absl::StrSplit(sides[0], ',');
+  if (sides.size() != 2 || absl::StrContains(equation, '.') ||
+      std::ssize(terms) != it.node.input_count())
+    return;
+  Shape out(sides[1].size(), 1);
+  for (int input = 0; input < it.node.input_count(); ++input) {
+    if (it.in(input).rank() != std::ssize(terms[input])) return;
+    for (int axis = 0; axis < it.in(input).rank(); ++axis) {
+      const size_t place = sides[1].find(terms[input][axis]);
+      if (place != std::string::npos) out[place] = Broadcast(out[place], it.in(input).dim(axis));
+    }
+  }
+  it.out().shape = std::move(out);
+}
+
 void InferNormalization(Inference& it) {
   if (it.node.output_count() > 1) InferWithOnnx(it);
   InferLikeInput(it);
@@ -184,7 +207,6 @@ void AddComputeRules(RuleTable& table) {
              "ScatterND",
              "Sigmoid",
              "Sign",
-             "SimplifiedLayerNormalization",
              "Sin",
              "Softmax",
              "Softplus",
@@ -209,6 +231,11 @@ void AddComputeRules(RuleTable& table) {
   table.Add({"RMSNormalization"},
             [](Inference& it) { it.out() = {.type = it.in(1).type, .shape = it.in(0).shape}; });
   table.Add({"Gemm"}, InferGemm);
+  table.Add({"Einsum"}, InferEinsum);
+  table.Add({"RMSNormalization", "SimplifiedLayerNormalization"},
+            [](Inference& it) { it.out() = {.type = it.in(1).type, .shape = it.in(0).shape}; });
+  // onnx's sizes for these are not always those of ONNX Runtime.
+  table.Add({"DFT", "STFT"}, InferRankWithOnnx);
   table.Add({"AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool"}, InferWindowed);
 }
 

@@ -26,11 +26,22 @@ Result Less(const Dim& a, const Dim& b) {
 
 Result Negate(const Result& truth) { return truth ? Result(1 - *truth) : std::nullopt; }
 
+// A factor this large is no size but a hash or a shift, whose product may be meant to wrap around.
+Result Multiply(const Dim& a, const Dim& b) {
+  const auto is_huge = [](const Dim& factor) {
+    return factor.constant() && std::abs(factor.lowest()) >= 0x1p24;
+  };
+  const bool both_constant = a.constant() && b.constant();
+  return !both_constant && (is_huge(a) || is_huge(b)) ? std::nullopt : Result(a * b);
+}
+
 // ONNX truncates, which is rounding down where nothing is negative.
 Result Divide(const Dim& a, const Dim& b) {
   if (a.constant() && b.constant() && b != 0 && b != -1) return *a.constant() / *b.constant();
   if (b != 0 && a.lowest() >= 0 && b.lowest() >= 0) return FloorDiv(a, b);
-  return b.constant() ? ExactQuotient(a, b) : std::nullopt;
+  // What is unbounded may have wrapped around.
+  const bool is_bounded = std::isfinite(a.lowest()) && std::isfinite(a.highest());
+  return b.constant() && is_bounded ? ExactQuotient(a, b) : std::nullopt;
 }
 
 // A remainder is a symbol of its own, so that it keeps its bounds.
@@ -44,7 +55,7 @@ Result ApplyBinary(const Node& node, const Dim& a, const Dim& b) {
   const std::string& op = node.op_type();
   if (op == "Add" || op == "Sum") return a + b;
   if (op == "Sub") return a - b;
-  if (op == "Mul") return a * b;
+  if (op == "Mul") return Multiply(a, b);
   if (op == "Div") return Divide(a, b);
   if (op == "Mod") return Remainder(a, b);
   if (op == "Min" || op == "And") return Min(a, b);
@@ -80,7 +91,8 @@ Dim Unknown(Inference& it, DataType type) {
 bool Fits(const Dim& value, DataType type) {
   if (type != DataType::kInt32) return true;
   if (value.constant()) return *value.constant() == static_cast<int32_t>(*value.constant());
-  return std::isfinite(value.lowest()) && std::isfinite(value.highest());
+  return std::isfinite(value.lowest()) && std::isfinite(value.highest()) &&
+         value.lowest() < 0x1p30 && value.highest() > -0x1p30;
 }
 
 std::optional<Elements> Elementwise(Inference& it, const Dims& dims) {

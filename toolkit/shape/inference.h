@@ -66,6 +66,8 @@ void InferLikeInput(Inference& inference);
 void InferMatMul(Inference& inference);
 // For standard operators without a rule of ours.
 void InferWithOnnx(Inference& inference);
+// The same, but the sizes stay unknown.
+void InferRankWithOnnx(Inference& inference);
 // Adds the contents of small integer outputs, once their shapes are inferred.
 void InferElements(Inference& inference);
 

@@ -18,11 +18,12 @@ Dims Steps(int64_t count, int64_t first, int64_t step) {
   return table;
 }
 
-AxisTables InPlace(const Dims& in) {
+// An axis longer than the result is being cut, and gets its table from the caller.
+AxisTables InPlace(const Dims& in, int64_t result_elements) {
   const Dims strides = Strides(in);
   AxisTables tables;
   for (size_t axis = 0; axis < in.size(); ++axis)
-    tables.push_back(Steps(in[axis], 0, strides[axis]));
+    tables.push_back(Steps(std::min(in[axis], result_elements), 0, strides[axis]));
   return tables;
 }
 
@@ -43,7 +44,7 @@ Dims Combine(const AxisTables& tables) {
 std::optional<AxisTables> TraceAxes(const Node& node, int output_index, const Dims& in,
                                     const Dims& out, ShapeAnalysis& shapes) {
   const Dims strides = Strides(in);
-  AxisTables tables = InPlace(in);
+  AxisTables tables = InPlace(in, ElementCount(out));
   const auto axis = NormalizeAxis(node.Int("axis", 0), std::ssize(in));
   if (node.Is("Gather")) {
     const auto indices = shapes.IntsOf(node.input(1));
@@ -124,7 +125,7 @@ std::optional<Dims> BroadcastPositions(const Dims& from, const Dims& to) {
   if (ElementCount(to) == 0) return Dims();
   Dims padded(to.size() - from.size(), 1);
   padded.insert(padded.end(), from.begin(), from.end());
-  AxisTables tables = InPlace(padded);
+  AxisTables tables = InPlace(padded, ElementCount(to));
   for (size_t axis = 0; axis < to.size(); ++axis) {
     if (padded[axis] != 1 && padded[axis] != to[axis]) return std::nullopt;
     tables[axis].resize(to[axis], 0);

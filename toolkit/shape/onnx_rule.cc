@@ -56,4 +56,9 @@ void InferWithOnnx(Inference& it) {
   }
 }
 
+void InferRankWithOnnx(Inference& it) {
+  InferWithOnnx(it);
+  if (it.out().shape) it.out().shape = it.UnknownShape(it.out().rank());
+}
+
 }  // namespace onnxmill

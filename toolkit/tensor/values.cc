@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "toolkit/tensor/layout_recipes.h"
 #include "toolkit/tensor/value_recipes.h"
 
 namespace onnxmill {
@@ -80,6 +81,12 @@ std::optional<double> ToScalar(const Tensor& tensor) {
 }
 
 std::optional<double> ToUniform(const Tensor& tensor) {
+  // Most tensors show within a few elements that they vary.
+  constexpr int64_t kProbed = 16;
+  if (const int64_t count = tensor.element_count();
+      count > kProbed && BitWidth(tensor.type()) >= 8) {
+    if (!ToUniform(Sliced(tensor.Reshaped({count}), 0, 0, kProbed))) return std::nullopt;
+  }
   const auto values = ToDoubles(tensor);
   if (!values || values->empty()) return std::nullopt;
   if (std::ranges::count(*values, values->front()) != std::ssize(*values)) return std::nullopt;

@@ -84,3 +84,11 @@ def test_a_folded_weight_keeps_its_name(tmp_path):
     text = "g (float[1,N,32] x) => (float[1,N,96] y) { t = Transpose (table)  y = MatMul (x, t) }"
     result = optimize(text, {"table": TABLE}, tmp_path, {"x": np.ones((1, 2, 32), np.float32)})
     assert [(it.name, it.dims) for it in result.graph.initializer] == [("table", [32, 96])]
+
+
+def test_a_long_chain_of_scales_does_not_pile_up_recipes(tmp_path):
+    steps = "".join(f"v{i + 1} = Mul (v{i}, signs)\n" for i in range(1000))
+    text = f"g (float[N,96] x) => (float[N,32] v1000) {{ v0 = Gemm (x, table)\n{steps} }}"
+    weights = {"table": TABLE, "signs": np.sign(TABLE[0])}
+    result = optimize(text, weights, tmp_path, {"x": np.ones((2, 96), np.float32)})
+    assert 900 < judge.operators(result)["Mul"] < 1000
