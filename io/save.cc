@@ -17,6 +17,12 @@ absl::Status CheckNames(const std::vector<NamedModel>& models, const SaveOptions
     if (name.empty() || name == "." || name == ".." || name.find('/') != std::string::npos) {
       return UsageError("'", name, "' is not the name of a file");
     }
+    // Other tools would read these as the formats that they name.
+    for (const std::string_view ending :
+         {".ort", ".json", ".textproto", ".prototxt", ".pbtxt", ".txtpb"}) {
+      if (name.ends_with(ending))
+        return UsageError(name, ": onnxmill writes .onnx and .onnxtxt files, not ", ending);
+    }
     if (!names.insert(name).second) {
       return UsageError("two models would both be saved as '", name, "'; rename one");
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "io/metadata/sidecar.h"
 #include "io/plan/data_files.h"
@@ -34,6 +35,19 @@ bool IsSidecar(const std::string& path, FileSystem& files) {
   if (!path.ends_with(kSidecarExtension)) return false;
   const auto file = InputFile::Open(path, InputFile::Keep::kAlways, files);
   return file.ok() && LooksLikeSidecar(**file);
+}
+
+// A model, or a backup of one such as "model.onnx.bak".
+bool MayBeModel(const std::string& name) {
+  if (name.ends_with(".onnx") || IsTextPath(name)) return true;
+  return absl::StrContains(name, ".onnx") && StemOfCompanion(name).empty() &&
+         !name.ends_with("data");
+}
+
+// Names that we would give a companion, but that other programs use too.
+bool IsForeign(const std::string& path, FileSystem& files) {
+  if (path.ends_with(kSidecarExtension)) return !IsSidecar(path, files);
+  return path.ends_with(".safetensors") && !absl::StrContains(NameOf(path), ".onnx");
 }
 
 }  // namespace
@@ -84,6 +98,9 @@ absl::Status Destination::CheckModelPaths() const {
       if (input.role == SourceFile::Role::kModel || input.info.id != info->id) continue;
       return UsageError(path, ": the input keeps its data in this file; choose another name");
     }
+    if (!MayBeModel(name) && NeededByOthers().contains(name)) {
+      return UsageError(path, ": another model keeps its data in this file; choose another name");
+    }
   }
   return absl::OkStatus();
 }
@@ -121,9 +138,16 @@ NameSet Destination::NeededByOthers() const {
   for (const SourceFile& input : inputs_) {
     if (input.role == SourceFile::Role::kModel) replaced = IsReplaced(input.path);
     if (!replaced) Add(input.path, needed);
+    // A sidecar that the loader had to ignore holds the only copy of its metadata.
+    const std::string sidecar = absl::StrCat(input.path, kSidecarExtension);
+    if (input.role == SourceFile::Role::kModel &&
+        std::ranges::count(inputs_, sidecar, &SourceFile::path) == 0 &&
+        IsSidecar(sidecar, files_)) {
+      Add(sidecar, needed);
+    }
   }
   for (const std::string& name : Names()) {
-    if ((!name.ends_with(".onnx") && !IsTextPath(name)) || IsReplaced(PathOf(name))) continue;
+    if (!MayBeModel(name) || IsReplaced(PathOf(name))) continue;
     needed.merge(NeededBy({name}).value_or(NameSet()));
   }
   return needed;
@@ -151,6 +175,11 @@ absl::StatusOr<Destination::OldFiles> Destination::FindOldFiles(
     if (new_companions.contains(name)) {
       if (info && !info->is_regular()) {
         return IoError("can't write '", PathOf(name), "': it is a folder or a device");
+      }
+      if (info && !old_needs.contains(name) && IsForeign(PathOf(name), files_)) {
+        return IoError(
+            "'", PathOf(name),
+            "' is in the way, and is not ours to replace; move it, or choose another output");
       }
       old.in_the_way |= old_needs.contains(name);
     } else if (info && info->is_regular() && std::ranges::count(model_names_, name) == 0 &&

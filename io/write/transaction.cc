@@ -60,6 +60,7 @@ class Transaction {
 
   absl::Status Publish(std::vector<std::string>& warnings) {
     MILL_RETURN_IF_ERROR(workspace_.LockDestination(resources_));
+    MILL_RETURN_IF_ERROR(CheckNamesStillFree());
     MILL_ASSIGN_OR_RETURN(const auto old, destination_.FindOldFiles(NamesOf(plan_.companions())));
     if (old.in_the_way) MILL_RETURN_IF_ERROR(PrepareDetour());
     MILL_RETURN_IF_ERROR(WriteJournal(old));
@@ -80,6 +81,19 @@ class Transaction {
   bool has_replaced_a_model() const { return has_replaced_a_model_; }
 
  private:
+  // The names were chosen before the lock was held, so another save may have taken one since.
+  absl::Status CheckNamesStillFree() const {
+    std::optional<NameSet> needed;
+    for (const FilePlan& file : plan_.companions()) {
+      if (!FindFile(destination_.PathOf(file.name), files_)) continue;
+      if (!needed) needed = destination_.NeededByOthers();
+      if (!needed->contains(file.name)) continue;
+      return IoError("another model has just been saved with '", destination_.PathOf(file.name),
+                     "'; run the command again");
+    }
+    return absl::OkStatus();
+  }
+
   std::string TwinOf(const std::vector<FilePlan>& group, size_t index) const {
     return absl::StrCat(kWorkingPrefix, &group == &plan_.models() ? "model-" : "data-", index);
   }

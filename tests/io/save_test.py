@@ -249,9 +249,10 @@ def test_the_inputs_data_is_kept_when_the_output_wants_its_name(out):
     assert contents(out.parent) == before
 
 
-def test_a_neighbours_data_is_kept_too(out):
+@pytest.mark.parametrize("name", ["backup.onnx", "model.onnx.bak"])
+def test_a_neighbours_data_is_kept_too(out, name):
     old, new = models.sum_of_weights(prefix="old"), models.sum_of_weights(prefix="new")
-    backup = out.with_name("backup.onnx")
+    backup = out.with_name(name)
     save_external(old, out)
     backup.write_bytes(out.read_bytes())
     for flags in (ALWAYS, ()):
@@ -330,3 +331,52 @@ def test_saves_that_race_leave_one_whole_model(tmp_path, out):
     assert all(json.loads(process.communicate()[0])["files"] for process in processes)
     assert_runs_like(out, candidates[len(places(out)) - 1])
     assert listing(out.parent) == ["model.onnx", "model.onnx.data"]
+
+
+def test_a_sidecar_that_was_ignored_survives_a_save_in_place(out):
+    convert(models.add_metadata(models.sum_of_weights(), 10), out, "--metadata", "split")
+    sidecar = out.with_name("model.onnx.meta")
+    before = sidecar.read_bytes()
+    edited = onnx.load(out)
+    edited.graph.node[0].name = "edited"
+    onnx.save(edited, out)
+    assert "sidecar" in run("convert", out, "-o", out).stderr
+    assert sidecar.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("output", "flags", "victim"),
+    [
+        ("model", ("--weights-format", "safetensors"), "model.safetensors"),
+        ("model.onnx", ("--metadata", "split"), "model.onnx.meta"),
+    ],
+)
+def test_another_programs_file_is_not_replaced(tmp_path, output, flags, victim):
+    source = save(models.add_metadata(models.sum_of_weights(), 10), tmp_path / "in.onnx")
+    (tmp_path / victim).write_text("not ours")
+    assert "not ours" in run("convert", source, "-o", tmp_path / output, *flags, status=4).stderr
+    assert (tmp_path / victim).read_text() == "not ours"
+
+
+@pytest.mark.parametrize("output", ["weights.bin", "model.ort", "model.json"])
+def test_a_neighbours_data_and_other_formats_are_no_outputs(tmp_path, out, output):
+    save_external(models.sum_of_weights(), out, "weights.bin")
+    before = contents(out.parent)
+    source = save(models.sum_of_weights(), tmp_path / "in.onnx")
+    run("convert", source, "-o", out.with_name(output), status=2)
+    assert contents(out.parent) == before
+
+
+def test_shared_saves_that_race_never_swap_weights(tmp_path):
+    sums = {name: models.sum_of_weights(prefix=name) for name in "ab"}
+    sources = [save(model, tmp_path / f"{name}.onnx") for name, model in sums.items()]
+    for attempt in range(5):
+        folder = tmp_path / str(attempt)
+        commands = [
+            [command.BINARY, "convert", it, "-o", folder, "--share-weights"] for it in sources
+        ]
+        saves = [subprocess.Popen(it, stdout=subprocess.DEVNULL) for it in commands]
+        saved = [name for name, process in zip(sums, saves, strict=True) if process.wait() == 0]
+        assert saved
+        for name in saved:
+            assert_runs_like(folder / f"{name}.onnx", sums[name])

@@ -118,7 +118,7 @@ def load(family: str) -> list[Case]:
     return cases
 
 
-def _check_operators(expect: str, before: Counter[str], after: Counter[str]) -> None:
+def check_operators(expect: str, before: Counter[str], after: Counter[str]) -> None:
     if expect == "unchanged":
         assert after == before, after
     elif expect.startswith("only"):
@@ -152,7 +152,7 @@ def check(case: Case, folder: Path) -> onnx.ModelProto | None:
     command.run(*arguments)
     result = onnx.load(output)
     onnx.checker.check_model(result, full_check=True)
-    _check_operators(expect, judge.operators(original), judge.operators(result))
+    check_operators(expect, judge.operators(original), judge.operators(result))
     if case.get("interface") != "changes":
         assert judge.interface(result) == judge.interface(original)
     before, after = judge.session(source), judge.session(output)

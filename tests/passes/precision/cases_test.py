@@ -27,7 +27,7 @@ def _run(case, folder):
         return cases.check(case, folder)
     result = support.convert(case.model(), folder, *case.get("args").split())
     before, after = judge.operators(case.model()), judge.operators(result)
-    cases._check_operators(case.get("expect"), before, after)
+    cases.check_operators(case.get("expect"), before, after)
     return result
 
 
