@@ -14,13 +14,16 @@ constexpr int64_t kElementsAtOnce = 1 << 16;
 // their type allows. Left in, they would also drown every other error in the norm.
 constexpr double kLowestFloat16 = -65504;
 constexpr double kNever = -1e30;
+// A lesser "never" counts as one only where both models have the same.
+constexpr double kLesserNever = -1e4;
 
 class Tally {
  public:
   void Add(double expected, double actual, bool is_padding) {
     difference_.nans += std::isnan(actual);
     difference_.infinities += std::isinf(actual);
-    if (expected <= kNever && actual <= kLowestFloat16 / 8) {
+    if ((expected <= kNever && actual <= kLowestFloat16 / 8) ||
+        (expected <= kLesserNever && actual == expected)) {
       ++difference_.compared;
     } else if (!std::isfinite(expected)) {
       if (is_padding) return;

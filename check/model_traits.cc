@@ -1,5 +1,7 @@
 #include "check/model_traits.h"
 
+#include <algorithm>
+
 #include "toolkit/ir/walk.h"
 #include "toolkit/tensor/values.h"
 
@@ -12,10 +14,15 @@ void NoteType(DataType type, ModelTraits& traits) {
   traits.has_4_bits |= BitWidth(type) == 4 || BitWidth(type) == 2;
 }
 
+bool IsMask(const Tensor& tensor) {
+  const auto values = tensor.type() == DataType::kUint8 ? ToInts(tensor) : std::nullopt;
+  return values && std::ranges::all_of(*values, [](int64_t value) { return value <= 1; });
+}
+
 void NoteWeight(const Tensor& tensor, ModelTraits& traits) {
   NoteType(tensor.type(), traits);
-  traits.has_8_bits |=
-      BitWidth(tensor.type()) == 8 && tensor.type() != DataType::kBool && tensor.rank() >= 2;
+  if (traits.has_8_bits || BitWidth(tensor.type()) != 8 || tensor.rank() < 2) return;
+  traits.has_8_bits = tensor.type() != DataType::kBool && !IsMask(tensor);
 }
 
 bool IsRandom(const Node& node) {

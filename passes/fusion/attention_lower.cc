@@ -11,9 +11,6 @@ namespace {
 
 // Expand, Where and Max with broadcasting.
 constexpr int64_t kOldestOpset = 9;
-// ONNX Runtime caps scores after it masks them, which lifts a hidden one to -cap. From this cap on,
-// that gives it no weight that float32 shows, unless every score of the row is below -13.
-constexpr double kLeastCapThatHides = 30;
 
 class Lowering {
  public:
@@ -25,8 +22,7 @@ class Lowering {
 
   Rewrite Lower() && {
     const bool is_capped = attention_.softcap != 0;
-    if (is_capped && mask_.kind != MaskForm::Kind::kNone &&
-        (mask_.kind == MaskForm::Kind::kBias || attention_.softcap < kLeastCapThatHides)) {
+    if (is_capped && mask_.kind != MaskForm::Kind::kNone) {
       return Decline("ONNX Runtime would apply the cap after the mask, and give another result");
     }
     // On the CPU the standard operator is the fastest with a cache, and reads grouped heads in

@@ -177,14 +177,13 @@ Refusal TakeDivision(bool is_inverse, MatchContext& context, Norm& norm) {
   return std::nullopt;
 }
 
-// A cast from half precision before the norm, and the one back after it.
+// A cast from float16 before the norm, and the one back after it. The CPU has no bfloat16 norm.
 void TakeCasts(MatchContext& context, Norm& norm) {
   const Node* widening = Producer(norm.input, "Cast");
   const Node* narrowing = SoleUser(norm.result, "Cast");
   if (!widening || !narrowing) return;
   const DataType outer = context.facts(widening->input(0)).type;
-  if (!IsFloat(outer) || BitWidth(outer) != 16 || context.facts(narrowing->output()).type != outer)
-    return;
+  if (outer != DataType::kFloat16 || context.facts(narrowing->output()).type != outer) return;
   norm.input = widening->input(0);
   norm.Extend(narrowing);
 }

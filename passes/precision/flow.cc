@@ -125,7 +125,9 @@ void Flow::AddPorts(Step& step, const Signature& signature) {
     return !Allows(signature.input(use.index), node.input(use.index));
   };
   const auto is_fixed_write = [&](const Value* value) {
-    return !Allows(signature.output(value->output_index()), value);
+    // The statistics of a LayerNormalization have the type that its stash_type names.
+    return (node.Is("LayerNormalization") && value->output_index() > 0) ||
+           !Allows(signature.output(value->output_index()), value);
   };
   if ((!step.reads.empty() && is_fixed_read(step.reads[0])) ||
       (!step.writes.empty() && is_fixed_write(step.writes[0])) || node.Is("BitCast") ||

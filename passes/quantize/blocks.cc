@@ -1,6 +1,7 @@
 // Weight-only quantization in blocks along K, as ONNX Runtime's operators or as standard ones.
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -224,6 +225,12 @@ class Blockwise : public Method {
       const bool is_half = half_scales_ || weight.tensor.type() == DataType::kFloat16;
       if (range.has_non_finite || range.magnitude() > (is_half ? 3e4f : 1e37f)) {
         weight.refusal = "it holds values that are not finite, or nearly so";
+        continue;
+      }
+      constexpr float kLeastHalfScale = 0x1p-16f;  // Below it float16 has under eight bits left.
+      if (is_half && range.magnitude() > 0 &&
+          std::ldexp(range.magnitude(), 1 - bits_) < kLeastHalfScale) {
+        weight.refusal = "its scales would be too small for float16";
         continue;
       }
       const Codes symmetric =

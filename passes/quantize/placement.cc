@@ -27,11 +27,15 @@ std::span<Value* const> CodeInputs(const Node& node) {
   return std::span(node.inputs()).first(is_unary || MovesCodes(node) ? 1 : 0);
 }
 
-// ONNX Runtime would fuse the node with the pairs around it, into a kernel that then refuses it.
-bool FeedsDilatedAverage(const Value& value) {
+// ONNX Runtime would fuse the node with the pairs around it, into a kernel that refuses dilations
+// and miscounts the padding of a last, partial window.
+bool FeedsUnsupportedAverage(const Value& value) {
   return std::ranges::any_of(value.uses(), [](const Use& use) {
-    const Dims* dilations = use.node->Is("AveragePool") ? use.node->Ints("dilations") : nullptr;
-    return dilations && ElementCount(*dilations) != 1;
+    const Node& pool = *use.node;
+    if (!pool.Is("AveragePool")) return false;
+    const Dims* dilations = pool.Ints("dilations");
+    return (dilations && ElementCount(*dilations) != 1) ||
+           (pool.Int("ceil_mode", 0) != 0 && pool.Int("count_include_pad", 0) != 0);
   });
 }
 
@@ -55,7 +59,8 @@ std::vector<QuantizedValue> PlaceInGraph(Graph& graph, const NodeSet& integer_no
                              : !inputs.empty() && std::ranges::all_of(inputs, [&](Value* it) {
                                  return available.contains(it);
                                });
-    if (!is_able || !has_range(*ResultOf(*node)) || FeedsDilatedAverage(*ResultOf(*node))) continue;
+    if (!is_able || !has_range(*ResultOf(*node)) || FeedsUnsupportedAverage(*ResultOf(*node)))
+      continue;
     able.push_back(node);
     available.insert(ResultOf(*node));
   }

@@ -272,3 +272,17 @@ def test_reports(tmp_path):
     printed = report("verify", BERT, BERT, "--report", paths[0], "--report", paths[1])
     assert json.loads(paths[0].read_text()) == printed
     assert "| pooler\\_output | 0.00e+00 |" in paths[1].read_text()
+
+
+def test_a_suppressed_logit_does_not_drown_other_errors(verify):
+    text = """g (float[N, 2] x) => (float[N, 2] y) <float[2] f = {0, SIGN}, float[2] b = {-1e9, 0}>
+    { p = Mul(x, f) y = Add(p, b) }"""
+    verify(text.replace("SIGN", "1"), text.replace("SIGN", "-1"), "mismatch")
+
+
+def test_a_mask_of_bytes_does_not_loosen_the_tolerance(verify):
+    masked = """g (float[2, 2] x) => (float[2, 2] y) <uint8[2, 2] m = {1, 0, 1, 1}>
+    { f = Cast<to = 1>(m) y = Mul(x, f) }"""
+    folded = """g (float[2, 2] x) => (float[2, 2] y) <float[2, 2] f = {1.1, 0, 1.1, 1.1}>
+    { y = Mul(x, f) }"""
+    verify(masked, folded, "mismatch")

@@ -320,9 +320,8 @@ def test_spelling(name, target, tmp_path):
     assert attention_count(judge.operators(result)) == 1
 
 
-@pytest.mark.parametrize("parts", [capped("cap"), capped("high_cap") | PADDING])
-def test_soft_capping(parts, tmp_path):
-    check(parts, "ort-cpu", tmp_path, "Softmax=0 Tanh=0 Attention=1")
+def test_soft_capping(tmp_path):
+    check(capped("cap"), "ort-cpu", tmp_path, "Softmax=0 Tanh=0 Attention=1")
 
 
 LOOK_ALIKES = {
@@ -336,7 +335,7 @@ LOOK_ALIKES = {
     "the scores are clamped": {"mask": "masked = Max (scores, minus)"},
     "capped after they are masked": added("S,S")
     | {"weights": "tanh = Tanh (masked)\n weights = Softmax (tanh)"},
-    "would apply the cap after the mask": capped("cap") | PADDING,
+    "would apply the cap after the mask": capped("high_cap") | PADDING,
     "may be larger than the scores": {
         "query": project("q", "single_k", heads="heads1"),
         "key": project("k", "single_v", heads="heads1", perm="0, 2, 3, 1", to="kt"),

@@ -53,3 +53,14 @@ def test_case(case, tmp_path):
         judge.assert_close(after.run(None, typed), expected, tolerance)
         if "runtime" not in wanted:
             judge.assert_close(support.run_in_true_half(result, typed), expected, tolerance)
+
+
+def test_the_statistics_of_a_norm_keep_their_type(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
+    g (float[2,2] x) => (float[2,2] y) <float[2,2] w = {1, 2, 3, 4}, float[2] gain = {1, 2}> {
+      p = MatMul (x, w)
+      normed, mean = LayerNormalization (p, gain)
+      sum = Add (normed, mean)
+      y = MatMul (sum, w)
+    }""")
+    onnx.checker.check_model(support.convert(model, tmp_path, "--bf16"), full_check=True)

@@ -96,11 +96,18 @@ def test_codes_pass_from_one_convolution_to_the_next(between, opset, tmp_path):
     assert (kernels["QLinearConv"], kernels["QuantizeLinear"]) == (2, 1)
 
 
-@pytest.mark.parametrize(("dilation", "fused"), [(1, 1), (2, 0)])
-def test_only_an_average_without_gaps_gets_an_integer_kernel(dilation, fused, tmp_path):
+@pytest.mark.parametrize(
+    ("attributes", "fused"),
+    [
+        ("dilations = [1, 1]", 1),
+        ("dilations = [1, 2]", 0),
+        ("strides = [1, 5], ceil_mode = 1, count_include_pad = 1", 0),
+    ],
+)
+def test_only_a_plain_average_gets_an_integer_kernel(attributes, fused, tmp_path):
     text = f"""g (float[N,4,8,8] x) => (float[N,4,H,W] y) {{
         a = Conv(x, w)
-        b = AveragePool<kernel_shape = [2, 2], dilations = [1, {dilation}]>(a)
+        b = AveragePool<kernel_shape = [2, 2], {attributes}>(a)
         y = Conv(b, w) }}"""
     model = build(text, {"w": normal(4, 4, 1, 1)}, opset=19)
     result = quantize(tmp_path, model, "--int8-static", samples=_IMAGES)

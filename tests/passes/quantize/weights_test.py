@@ -161,3 +161,9 @@ def test_the_bytes_do_not_depend_on_threads_or_memory(flags, tmp_path):
         outputs.append(output.read_bytes())
     assert outputs[0] == outputs[1]
     assert len(outputs[0]) < source.stat().st_size / 3
+
+
+def test_a_weight_whose_half_precision_scales_would_vanish_stays(tmp_path):
+    model = build(_PRODUCT, {"w": normal(64, 48) * 1e-6})
+    result = quantize(tmp_path, model, "--weight-bits", "8", "--fp16")
+    assert "too small" in result.notes("weights kept in float")["w"]["text"]
