@@ -1,5 +1,7 @@
 #include "io/metadata/format.h"
 
+#include <algorithm>
+
 #include "absl/strings/numbers.h"
 #include "io/metadata/sidecar.h"
 #include "io/wire/proto_walk.h"
@@ -76,20 +78,22 @@ void PutSidecarMark(const SidecarMark& mark, onnx::ModelProto& model) {
   entry.set_value(absl::StrCat(absl::Hex(mark.checksum, absl::kZeroPad16), ":", mark.location));
 }
 
+// A tool that merges models may leave several marks. All go, and the last counts.
 std::optional<SidecarMark> TakeSidecarMark(onnx::ModelProto& model) {
-  auto& properties = *model.mutable_metadata_props();
-  for (auto entry = properties.begin(); entry != properties.end(); ++entry) {
-    const std::string_view value = entry->value();
-    SidecarMark mark;
-    if (entry->key() != kMarkKey || value.find(':') != kChecksumDigits ||
-        !absl::SimpleHexAtoi(value.substr(0, kChecksumDigits), &mark.checksum)) {
-      continue;
+  std::optional<SidecarMark> mark;
+  const auto take = [&](const onnx::StringStringEntryProto& entry) {
+    const std::string_view value = entry.value();
+    uint64_t checksum = 0;
+    if (entry.key() != kMarkKey || value.find(':') != kChecksumDigits ||
+        !absl::SimpleHexAtoi(value.substr(0, kChecksumDigits), &checksum)) {
+      return false;
     }
-    mark.location = value.substr(kChecksumDigits + 1);
-    properties.erase(entry);
-    return mark;
-  }
-  return std::nullopt;
+    mark = {checksum, std::string(value.substr(kChecksumDigits + 1))};
+    return true;
+  };
+  auto& properties = *model.mutable_metadata_props();
+  properties.erase(std::remove_if(properties.begin(), properties.end(), take), properties.end());
+  return mark;
 }
 
 }  // namespace onnxmill::io

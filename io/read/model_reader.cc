@@ -86,7 +86,9 @@ absl::Status ModelReader::ReadMessage(Span span, Message& message, int depth) {
     run = {field.end, field.end};
   }
   MILL_RETURN_IF_ERROR(Merge(run, message, depth));
-  if (payload.number != 0) LeaveBehind(payload, static_cast<TensorProto&>(message));
+  if (payload.number != 0) {
+    MILL_RETURN_IF_ERROR(LeaveBehind(payload, static_cast<TensorProto&>(message)));
+  }
   if (span.end - span.start > INT_MAX &&
       message.GetReflection()->GetUnknownFields(message).SpaceUsedExcludingSelfLong() >
           kMostUnmodelledBytes) {
@@ -144,9 +146,13 @@ absl::StatusOr<WireField> ModelReader::FindLargePayload(Span tensor) {
   return payload;
 }
 
-void ModelReader::LeaveBehind(const WireField& payload, TensorProto& tensor) {
-  // Other readers ignore the elements of a tensor that says it is external.
-  if (tensor.data_location() == TensorProto::EXTERNAL && !WasLeftBehind(tensor)) return;
+absl::Status ModelReader::LeaveBehind(const WireField& payload, TensorProto& tensor) {
+  // Other readers ignore the raw_data of a tensor that says it is external. Typed ones are a sign
+  // of damage, and would go unchecked.
+  if (tensor.data_location() == TensorProto::EXTERNAL && !WasLeftBehind(tensor)) {
+    if (payload.number == TensorProto::kRawDataFieldNumber) return absl::OkStatus();
+    return ModelError("tensor '", tensor.name(), "' is external, but also holds typed elements");
+  }
   // A data_location that spells out the default travels as an unknown field, which the IR keeps.
   if (tensor.has_data_location()) {
     tensor.mutable_unknown_fields()->AddVarint(TensorProto::kDataLocationFieldNumber,
@@ -158,6 +164,7 @@ void ModelReader::LeaveBehind(const WireField& payload, TensorProto& tensor) {
   entry.set_key(kPayloadKey);
   entry.set_value(absl::StrCat(payloads_.size()));
   payloads_.push_back(payload);
+  return absl::OkStatus();
 }
 
 bool ModelReader::WasLeftBehind(const TensorProto& proto) {

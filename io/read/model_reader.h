@@ -35,7 +35,7 @@ class ModelReader {
   absl::Status Merge(Span span, google::protobuf::Message& message, int depth);
   // A field whose number is 0 stands for none.
   absl::StatusOr<WireField> FindLargePayload(Span tensor);
-  void LeaveBehind(const WireField& payload, onnx::TensorProto& tensor);
+  absl::Status LeaveBehind(const WireField& payload, onnx::TensorProto& tensor);
 
   std::shared_ptr<const ByteSource> source_;
   WireCursor cursor_;

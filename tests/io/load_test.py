@@ -206,6 +206,17 @@ def test_a_bad_offset_or_length(tmp_path, entries):
     assert next(iter(entries)) in refusal(source, tmp_path)
 
 
+def test_an_external_tensor_may_keep_its_raw_data_but_no_typed_field(tmp_path):
+    source, data = with_entries(tmp_path, location="data")
+    (tmp_path / "data").write_bytes(data)
+    model = models.structure(source)
+    model.graph.initializer[0].raw_data = bytes(len(data))
+    loads_as(save(model, source), models.sum_of_weights(1), tmp_path)
+    model.graph.initializer[0].ClearField("raw_data")
+    model.graph.initializer[0].int64_data.extend(range(1000))
+    assert "also holds typed elements" in refusal(save(model, source), tmp_path)
+
+
 def overflow(model):
     model.graph.initializer[0].dims[:] = [2**40, 2**40]
 

@@ -143,6 +143,13 @@ def test_a_model_and_its_sidecar_can_be_renamed_together(tmp_path, model):
     assert rejoined(out.rename(out.with_name("new.onnx"))) == (model, [])
 
 
+def test_a_repeated_mark_does_not_outlive_the_load(tmp_path, model):
+    out = split(model, tmp_path)
+    bare = onnx.load(out)
+    bare.metadata_props.append(bare.metadata_props[-1])
+    assert rejoined(save(bare, out)) == (model, [])
+
+
 def test_version_1_still_loads(tmp_path):
     shutil.copytree(TESTDATA / "formats", tmp_path / "samples")
     loaded, warnings = rejoined(tmp_path / "samples" / "version_1.onnx")
