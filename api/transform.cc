@@ -46,8 +46,9 @@ absl::Status LoadAndTransform(Job job, const Options& options, Report& report) {
       };
     }
     absl::StatusOr<SaveResult> saved = SaveModel(model, report.output, how, resources);
+    saving = saved.status();
     if (saved.ok()) report.saved = *std::move(saved);
-    return saving = saved.status();
+    return saving;
   };
   const absl::Status status = Transform(job, loaded, options, resources, report, save);
   // The saver's errors name their own file.

@@ -40,7 +40,7 @@ class VerifiedRun {
       MILL_RETURN_IF_ERROR(runner_.Run(*model, report_, [&](const Pass& pass, const Model& now) {
         if (!verifier_ && runner_.IsEdit(pass)) edited_ = Clone(now);
       }));
-      const absl::Status status =
+      absl::Status status =
           deliver(*model, [&](const std::string& path) { return Judge(*model, path); });
       if (!report_.verification || report_.verification->verdict == Verdict::kMatch) return status;
       MILL_RETURN_IF_ERROR(RollBackOrFail(*report_.verification));

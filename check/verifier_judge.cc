@@ -140,7 +140,7 @@ void Verifier::Conclude(Verification& result) const {
 
 absl::Status Verifier::CheckLoad(const Candidate& candidate, const Model& running,
                                  Verification& result) {
-  const absl::Status status =
+  absl::Status status =
       CheckLoadsAsDeployed(running, &running == &candidate.model ? candidate.path : "", runtime_);
   if (absl::IsResourceExhausted(status)) {
     Rule(

@@ -23,7 +23,7 @@ Verifier::Verifier(const Model& reference, Setup setup, OnnxRuntime& runtime)
 absl::StatusOr<std::unique_ptr<Verifier>> Verifier::Make(const Model& reference, const Model& like,
                                                          Setup setup, OnnxRuntime& runtime) {
   std::unique_ptr<Verifier> verifier(new Verifier(reference, std::move(setup), runtime));
-  const absl::Status status = verifier->Record(like);
+  absl::Status status = verifier->Record(like);
   if (!status.ok() && !absl::IsFailedPrecondition(status)) return status;
   verifier->obstacle_ = status.message();
   return verifier;

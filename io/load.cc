@@ -132,7 +132,8 @@ class Loader {
       MILL_ASSIGN_OR_RETURN(const Tensor tensor, external_.Resolve(it));
       if (dynamic_cast<const io::AbsentSource*>(tensor.range()->source.get()))
         return absl::OkStatus();
-      if ((bytes += tensor.byte_size()) > kMostTrainingBytes) return absl::OkStatus();
+      bytes += tensor.byte_size();
+      if (bytes > kMostTrainingBytes) return absl::OkStatus();
       MILL_ASSIGN_OR_RETURN(*it.mutable_raw_data(), tensor.ReadAll());
       it.clear_data_location();
       it.clear_external_data();

@@ -78,7 +78,7 @@ class OpenSession : public RuntimeSession {
     wanted.reserve(output_names_.size());
     for (const std::string& name : output_names_) wanted.push_back(name.c_str());
     std::vector<OrtValue*> results(wanted.size());
-    const absl::Status status =
+    absl::Status status =
         ort_.Check(ort_.api->Run(session_.get(), nullptr, fed_names.data(), fed.data(), fed.size(),
                                  wanted.data(), wanted.size(), results.data()));
     owners.clear();
@@ -133,7 +133,7 @@ absl::StatusOr<OrtSession*> CreateFromProto(OrtLibrary& ort, const OrtSessionOpt
   const int64_t newest = ort.newest_ir_version;
   if (ir_version > newest) proto += {'\x08', static_cast<char>(newest)};
   OrtSession* session = nullptr;
-  const absl::Status status = ort.Check(ort.api->CreateSessionFromArray(
+  absl::Status status = ort.Check(ort.api->CreateSessionFromArray(
       ort.environment, proto.data(), proto.size(), settings, &session));
   if (status.ok()) return session;
 

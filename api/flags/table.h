@@ -41,8 +41,8 @@ class FlagTable {
 // For a setter: `return Store(ParseByteSize(text), options.field);`
 template <typename Parsed, typename Field>
 absl::Status Store(absl::StatusOr<Parsed> parsed, Field& field) {
-  if (parsed.ok()) field = *std::move(parsed);
-  return parsed.status();
+  MILL_ASSIGN_OR_RETURN(field, std::move(parsed));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<bool> ParseBool(std::string_view text);

@@ -87,7 +87,7 @@ absl::StatusOr<std::string> ExternalFiles::Locate(const std::string& location) c
   }
   for (const std::string* folder : {&folder_, &folder_of_real_file_}) {
     for (const std::string* name : {&location, &with_slashes}) {
-      const std::string path = JoinPath(*folder, *name);
+      std::string path = JoinPath(*folder, *name);
       MILL_ASSIGN_OR_RETURN(const auto info, files_.Stat(path, FileSystem::Links::kFollow));
       if (!info) continue;
       MILL_ASSIGN_OR_RETURN(const std::string real, files_.RealPath(path));

@@ -253,7 +253,7 @@ class Matcher {
   }
 
   Refusal TakeWeights() {
-    const Declined detour{"the weights do not go straight into a product with values"};
+    Declined detour{"the weights do not go straight into a product with values"};
     const Node* nan_test = nullptr;
     for (int step = 0; step < kMaxSteps; ++step) {
       const Value* weights = attention_.scores.back().value;

@@ -20,7 +20,7 @@ bool IsUsedWithin(const Value& value, const Graph& graph) {
 
 }  // namespace
 
-void Builder::ReadSizesFrom(std::vector<Value*> shared, std::vector<Value*> local) {
+void Builder::ReadSizesFrom(std::vector<Value*> shared, const std::vector<Value*>& local) {
   const std::vector<Value*>& inputs = root_.graph().model().graph().inputs();
   for (size_t i = 0; i < std::min(inputs.size(), kMaxInputsSearched); ++i) {
     if (IsUsedWithin(*inputs[i], root_.graph())) shared.push_back(inputs[i]);

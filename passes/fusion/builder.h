@@ -18,7 +18,7 @@ class Builder {
 
   // Sizes are read from the shapes of `shared` values or of the model's inputs where possible, so
   // that all layers build the same nodes, and else from those of `local` ones.
-  void ReadSizesFrom(std::vector<Value*> shared, std::vector<Value*> local);
+  void ReadSizesFrom(std::vector<Value*> shared, const std::vector<Value*>& local);
 
   Ref Reshape(Ref input, const Shape& from, const Shape& to);
   Ref Transpose(Ref input, Dims permutation);

@@ -234,7 +234,7 @@ class Analyzer {
       outside.push_back(is_uniform ? operand.levels[0] : operand.triangle->outside);
     }
     if (!edge) return std::nullopt;
-    const MaskFacts::Triangle triangle{*edge, Apply(node, inside), Apply(node, outside)};
+    MaskFacts::Triangle triangle{*edge, Apply(node, inside), Apply(node, outside)};
     if (std::isnan(triangle.inside) || std::isnan(triangle.outside)) return std::nullopt;
     return triangle;
   }

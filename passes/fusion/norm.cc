@@ -163,7 +163,7 @@ bool TakeDistributedForm(MatchContext& context, Norm& norm) {
 Refusal TakeDivision(bool is_inverse, MatchContext& context, Norm& norm) {
   const Node* user = norm.result->sole_user();
   if (!user) return Declined{"an intermediate result is used elsewhere", norm.result->producer()};
-  const Declined refusal{"the root does not divide the value that it was computed from", user};
+  Declined refusal{"the root does not divide the value that it was computed from", user};
   if (is_inverse ? !user->Is("Mul") : !user->Is("Div") || user->input(1) != norm.result)
     return refusal;
   if (const Value* divided = OtherOperand(*user, norm.result); divided != norm.deviation) {

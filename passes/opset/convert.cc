@@ -63,7 +63,7 @@ absl::StatusOr<int64_t> RequireOpset(Model& model, int64_t at_least, const Goal&
   const int64_t from = model.opset();
   if (from >= at_least) return 0;
   const int64_t opset = goal.opset.value_or(at_least);
-  const absl::StatusOr<int64_t> changes = ConvertOpset(model, opset, context);
+  absl::StatusOr<int64_t> changes = ConvertOpset(model, opset, context);
   MILL_RETURN_IF_ERROR(InContext(absl::StrCat(why, " needs opset ", at_least), changes.status()));
   context.notes.push_back(
       {.audience = Note::Audience::kSummary,

@@ -18,7 +18,7 @@ namespace {
 constexpr double kHighestFloat = 3.4e38;
 
 // The tensor under transposes and casts, which has much the same range and is quicker to read.
-const Tensor& Underlying(const Tensor& tensor) {
+Tensor Underlying(const Tensor& tensor) {
   const Recipe* recipe = tensor.recipe();
   if (!recipe || recipe->type() != tensor.type()) return tensor;
   const std::string& kind = recipe->description().kind;

@@ -168,7 +168,7 @@ std::vector<Tensor> DescribeAsRecipes(const Node& node, ShapeAnalysis& shapes) {
 }
 
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, ShapeAnalysis& shapes) {
-  const std::vector<Tensor> none;
+  std::vector<Tensor> none;
   const Facts& result = shapes.Of(node.output());
   const auto dims = result.dims();
   if (!dims || node.output_count() != 1 || BitWidth(result.type) < 8 ||

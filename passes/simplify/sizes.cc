@@ -11,7 +11,8 @@ constexpr int kMaxRecipeSteps = 64;
 
 bool FitsSteps(const Tensor& tensor, int& steps_left) {
   if (!tensor.recipe()) return true;
-  return --steps_left >= 0 &&
+  --steps_left;
+  return steps_left >= 0 &&
          std::ranges::all_of(tensor.recipe()->description().operands,
                              [&](const Tensor& operand) { return FitsSteps(operand, steps_left); });
 }

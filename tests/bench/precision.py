@@ -108,7 +108,7 @@ def _in_true_half(name: str, binary: Path) -> Iterator[tuple[Row, bool]]:
                 continue
             with np.errstate(all="ignore"):
                 actual = ReferenceEvaluator(onnx.load(output)).run(None, feeds)
-            error = max(map(harness.relative_l2, actual, expected))
+            error = max(map(harness.relative_l2, map(np.asarray, actual), expected))
             share = _size(output) / _size(model)
             met = not flags or (share <= _SIZE_GOAL and error <= _ERROR_GOAL)
             yield (name, tool, f"{share:.1%}", _casts(output), f"{error:.1e} in true fp16"), met

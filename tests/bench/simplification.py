@@ -9,14 +9,13 @@ A peer counts only where its output passes the checker and agrees with the origi
 import argparse
 import json
 import subprocess
-import sys
 from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
 
 import onnx
 
-from tests.bench import harness
+from tests.bench import harness, peers
 from tests.support import judge
 from tools import models
 
@@ -58,7 +57,7 @@ def peer_output(peer: str, name: str, reference: harness.Reference) -> Path | No
     output, record = folder / source.name, folder / "right.json"
     if not record.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        command = [sys.executable, Path(__file__).with_name("peers.py"), peer, source, output]
+        command = peers.PEERS[peer].command(source, output)
         failure = harness.run(command, harness.Limits(12 << 30, 300)).failure
         record.write_text(json.dumps(not failure and is_right(reference.judge(output))))
     return output if json.loads(record.read_text()) else None

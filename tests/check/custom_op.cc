@@ -30,7 +30,7 @@ OrtCustomOp Twice() {
   OrtCustomOp op = {};
   op.version = kApiVersion;
   op.CreateKernel = [](const OrtCustomOp*, const OrtApi*, const OrtKernelInfo*) -> void* {
-    return &api;
+    return static_cast<void*>(&api);
   };
   op.GetName = [](const OrtCustomOp*) { return "Twice"; };
   op.GetExecutionProviderType = [](const OrtCustomOp*) -> const char* { return nullptr; };

@@ -169,7 +169,7 @@ def _attempt(action: Any, *arguments: Any) -> str:
 
 def outcomes(mill: Mill, sample: Sample, opsets: list[int]) -> Iterator[tuple[str, str]]:
     """What was tried, and how it ended. A failure begins with WRONG."""
-    if _passes(measured := sample.with_shapes()):
+    if sample.opset and _passes(measured := sample.with_shapes()):
         yield "with shapes", _attempt(_optimize, mill, measured)
     variants = {"as it is": sample}
     if _passes(constant := sample.with_constant_inputs()):

@@ -8,7 +8,11 @@ def _precompiled_headers(ctx):
 def _tidy(ctx, target, source, compilation):
     stamp = ctx.actions.declare_file("%s.tidy/%s.ok" % (target.label.name, source.short_path))
     args = ctx.actions.args()
-    args.add_all([stamp, ctx.var["clang_tidy"], "--quiet", "--config-file", ctx.file._config, source, "--"])
+    args.add_all([stamp, ctx.var["clang_tidy"], "--quiet", "--config-file", ctx.file._config])
+    if ctx.rule.attr.testonly:
+        # Tests seed their generators on purpose.
+        args.add("--checks=-bugprone-random-generator-seed")
+    args.add_all([source, "--"])
     args.add_all(["--no-default-config", "--config=%s/flags.cfg" % ctx.var["tidy_folder"]])
     args.add_all(_precompiled_headers(ctx), before_each = "-include-pch")
     args.add_all(depset(transitive = [compilation.defines, compilation.local_defines]), format_each = "-D%s")

@@ -74,7 +74,7 @@ absl::Status CheckConformity(const Node& node, int64_t source, ShapeAnalysis& sh
   const Signature* after = FindSignature(node.op_type(), target);
   // What neither opset has is a runtime's own operator, such as SimplifiedLayerNormalization.
   if (before == after && (!after || after->deprecated)) return absl::OkStatus();
-  const absl::Status status = CheckAt(node, target, shapes);
+  absl::Status status = CheckAt(node, target, shapes);
   if (status.ok()) return status;
   int64_t nearest = target;
   while (nearest != source && !CheckAt(node, nearest, shapes).ok())

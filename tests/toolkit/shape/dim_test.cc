@@ -72,7 +72,7 @@ Sampled RandomExpression(std::mt19937& random, int depth) {
 }
 
 TEST(Dim, EveryClaimHoldsAtEveryPoint) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   int claims = 0;
   for (int round = 0; round < 3000; ++round) {
     const Sampled a = RandomExpression(random, 1 + round % 3);
