@@ -38,7 +38,7 @@ def _graph(block: str, repeats: int) -> onnx.ModelProto:
 
 
 SHAPES: dict[str, tuple[Callable[[int], onnx.ModelProto], list[int]]] = {
-    "blocks": (lambda nodes: _graph(_BLOCK, nodes // 20), [10_000, 100_000, 1_000_000]),
+    "blocks": (lambda nodes: _graph(_BLOCK, nodes // 20), [10_000, 100_000]),
     "chain": (lambda nodes: _graph("v{next} = Tanh (v{i})\n", nodes), [100_000, 1_000_000]),
 }
 
