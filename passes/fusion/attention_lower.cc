@@ -62,8 +62,8 @@ class Lowering {
   }
 
   // Each size is read from what comes before the value that it was read from, so no cycle forms.
-  bool RedirectShapesOf(const std::vector<Value*>& values, std::vector<Value*> earlier) {
-    builder_.ReadSizesFrom({}, std::move(earlier));
+  bool RedirectShapesOf(const std::vector<Value*>& values, const std::vector<Value*>& earlier) {
+    builder_.ReadSizesFrom({}, earlier);
     bool all = true;
     for (const Value* value : values) all &= builder_.RedirectShapes(*value);
     return all;
