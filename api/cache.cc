@@ -7,7 +7,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/kernels/hash.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int kFormatVersion = 1;
@@ -134,4 +134,4 @@ absl::Status FillCacheSlot(CacheSlot slot, Json result, const std::vector<SavedF
                                        .ToString());
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

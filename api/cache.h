@@ -11,7 +11,7 @@
 // --cache-dir: one JSON file per result, named by a hash of this program, the settings, the files
 // that those name, and the model's own file. It lists the hashes of the model's other files and of
 // the outputs, and counts only while they hold.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 bool UsesCache(const Options& options);
 
@@ -29,4 +29,4 @@ absl::StatusOr<CacheSlot> FindCacheSlot(std::string_view purpose, const std::str
                                         const Options& options);
 absl::Status FillCacheSlot(CacheSlot slot, Json result, const std::vector<SavedFile>& outputs = {});
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -13,7 +13,7 @@
 #include "toolkit/base/log.h"
 #include "toolkit/base/resources.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct Registry;
 
@@ -44,4 +44,4 @@ struct Options {
   std::vector<std::pair<std::string, std::string>> settings;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "passes/edit/family.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::StatusOr<std::unique_ptr<PassRunner>> PassRunner::Make(Job job, const Model& model,
                                                              const Options& options,
@@ -65,4 +65,4 @@ absl::Status PassRunner::Dump(std::string_view label, const Model& model) {
   return WriteSmallFile(JoinPath(options_.dump_dir, name), text);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -11,7 +11,7 @@
 #include "runtime/onnx_runtime.h"
 #include "toolkit/pass/calibration.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The pipeline of one job with all that its passes need. It can run more than once.
 class PassRunner {
@@ -44,4 +44,4 @@ class PassRunner {
   int dump_count_ = 0;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "io/load.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Without --verify, the gate that `deliver` gets is empty.
@@ -136,4 +136,4 @@ absl::StatusOr<Report> TransformFile(Job job, const std::string& input, const st
   return report;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

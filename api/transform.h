@@ -6,7 +6,7 @@
 #include "api/options.h"
 #include "api/report/report.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The main job: loads `input`, runs the passes, saves the result as `output` and writes the reports
 // that the options ask for. If the job fails, the output is as it was.
@@ -24,4 +24,4 @@ absl::Status TransformModel(Job job, LoadedModel& loaded, const Options& options
 // `options.save`, completed with the progress callback.
 SaveOptions SaveOptionsOf(const Options& options);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

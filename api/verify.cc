@@ -5,7 +5,7 @@
 #include "io/load.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::StatusOr<Verification> VerifyFiles(const std::string& a, const std::string& b,
                                          const Options& options) {
@@ -24,4 +24,4 @@ absl::StatusOr<Verification> VerifyFiles(const std::string& a, const std::string
   return verification;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

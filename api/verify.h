@@ -6,11 +6,11 @@
 #include "api/options.h"
 #include "check/verification.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Runs both models and compares `b` with `a`. Writes the reports that the options ask for. A wrong
 // model is a verdict; an error means that a file could not be read or written.
 absl::StatusOr<Verification> VerifyFiles(const std::string& a, const std::string& b,
                                          const Options& options);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

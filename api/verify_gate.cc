@@ -8,7 +8,7 @@
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Only the end of a pipeline brings value_info up to date.
@@ -131,4 +131,4 @@ absl::Status RunVerified(PassRunner& runner, std::unique_ptr<Model>& model, cons
   return VerifiedRun(runner, *model, options, report).Run(model, deliver);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "api/pass_runner.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Judges a result: the file at `path`, or the model in memory if that is empty.
 using Gate = std::function<absl::Status(const std::string& path)>;
@@ -19,4 +19,4 @@ using Delivery = absl::FunctionRef<absl::Status(const Model&, const Gate&)>;
 absl::Status RunVerified(PassRunner& runner, std::unique_ptr<Model>& model, const Options& options,
                          Report& report, Delivery deliver);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

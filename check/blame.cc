@@ -6,7 +6,7 @@
 #include "toolkit/base/log.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::StatusOr<Blame> FindCulprit(const std::vector<Snapshot>& history, const Verification& failure,
                                   const std::string& reproducer_folder, Verifier& verifier,
@@ -48,4 +48,4 @@ absl::StatusOr<Blame> FindCulprit(const std::vector<Snapshot>& history, const Ve
   return blame;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "check/verifier.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The model as one run of a pass left it.
 struct Snapshot {
@@ -22,4 +22,4 @@ absl::StatusOr<Blame> FindCulprit(const std::vector<Snapshot>& history, const Ve
                                   const std::string& reproducer_folder, Verifier& verifier,
                                   OnnxRuntime& runtime);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

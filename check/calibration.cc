@@ -9,7 +9,7 @@
 #include "check/shelf.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 struct Run {
@@ -136,4 +136,4 @@ absl::StatusOr<std::unique_ptr<Calibration>> OpenCalibration(const std::string& 
   return std::make_unique<FileCalibration>(*std::move(files), runtime);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,11 +7,11 @@
 #include "runtime/onnx_runtime.h"
 #include "toolkit/pass/calibration.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Calibration on the samples at `path` (see SampleFiles). Checks that the first one can be read.
 absl::StatusOr<std::unique_ptr<Calibration>> OpenCalibration(const std::string& path,
                                                              const Model& model,
                                                              OnnxRuntime& runtime);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -16,7 +16,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int kTendingMilliseconds = 20;
@@ -167,4 +167,4 @@ std::vector<std::string> ChildProcess::messages() const {
 
 int64_t PhysicalMemory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Work in a forked copy of this process, whose crash or appetite can't hurt this one. No other
 // thread may be busy when it starts, and it can't use the threads that this process has.
@@ -60,4 +60,4 @@ class ChildProcess {
 // Of the machine, in bytes.
 int64_t PhysicalMemory();
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "check/numbers.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int64_t kElementsAtOnce = 1 << 16;
@@ -119,4 +119,4 @@ absl::StatusOr<Difference> Compare(const std::vector<Tensor>& expected,
   return all;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "check/padding.h"
 #include "toolkit/tensor/tensor.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Each side is the tensors of one output. `type` is what the expected model says of its shape.
 // Padded positions need only stay finite.
@@ -15,4 +15,4 @@ absl::StatusOr<Difference> Compare(const std::vector<Tensor>& expected,
                                    const std::vector<Tensor>& actual, const Type& type,
                                    const Padding& padding);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 void Difference::Absorb(const Difference& other) {
   absolute = std::max(absolute, other.absolute);
@@ -15,4 +15,4 @@ void Difference::Absorb(const Difference& other) {
   if (flaw.empty()) flaw = other.flaw;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // How an actual output differs from the expected one. The errors cover the elements that are finite
 // in both and not padding.
@@ -24,4 +24,4 @@ struct Difference {
   void Absorb(const Difference& other);
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // In the running order of `after`.
@@ -101,4 +101,4 @@ absl::StatusOr<Divergence> FindDivergence(const Model& before, const Model& afte
   return divergence;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

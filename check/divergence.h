@@ -7,7 +7,7 @@
 #include "check/sample.h"
 #include "runtime/onnx_runtime.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Where two versions of a model part ways, among the tensors that have the same name in both.
 struct Divergence {
@@ -24,4 +24,4 @@ absl::StatusOr<Divergence> FindDivergence(const Model& before, const Model& afte
                                           const Sample& sample, double tolerance, bool for_gpu,
                                           OnnxRuntime& runtime);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

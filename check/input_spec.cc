@@ -12,7 +12,7 @@
 #include "check/sample.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Meaning = InputSpec::Meaning;
@@ -163,4 +163,4 @@ absl::StatusOr<std::vector<InputSpec>> DescribeInputs(const Model& model, const 
   return specs;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "toolkit/ir/model.h"
 
 // What a model's inputs mean, as far as their names and their uses tell.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct InputAxis {
   enum class Role {
@@ -45,4 +45,4 @@ struct InputSpec {
 absl::StatusOr<std::vector<InputSpec>> DescribeInputs(const Model& model, const Model& other,
                                                       const std::map<std::string, int64_t>& pins);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

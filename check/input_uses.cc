@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // A value that holds the input's elements, and whether it still has the input's axes.
@@ -117,4 +117,4 @@ InputDemands TraceInput(const Value& input, ShapeAnalysis& shapes) {
   return Tracer(shapes).Trace(input);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

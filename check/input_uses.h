@@ -6,7 +6,7 @@
 #include "toolkit/ir/model.h"
 #include "toolkit/shape/analysis.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // What the nodes that read an input demand of it.
 struct InputDemands {
@@ -18,4 +18,4 @@ struct InputDemands {
 // Follows the input through nodes that only move its values, into subgraphs and functions.
 InputDemands TraceInput(const Value& input, ShapeAnalysis& shapes);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

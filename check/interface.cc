@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "check/sample.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 struct Port {
@@ -84,4 +84,4 @@ InterfaceChanges CompareInterfaces(const Model& a, const Model& b) {
   return changes;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct InterfaceChanges {
   std::vector<std::string> all;  // "output 'y' is gone".
@@ -16,4 +16,4 @@ struct InterfaceChanges {
 // A dimension of an output that only changed its name, or became known, is no change.
 InterfaceChanges CompareInterfaces(const Model& a, const Model& b);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

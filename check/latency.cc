@@ -6,7 +6,7 @@
 #include "check/verifier.h"
 #include "io/load.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr size_t kFewestRuns = 5;
@@ -44,4 +44,4 @@ Latencies MeasureLatencies(const std::string& before, const std::string& after,
   return {Measure(*input->model, sample, runtime), Measure(*result->model, sample, runtime)};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

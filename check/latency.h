@@ -6,7 +6,7 @@
 #include "check/options.h"
 #include "runtime/onnx_runtime.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // In seconds. Absent for a model that does not run.
 struct Latencies {
@@ -19,4 +19,4 @@ struct Latencies {
 Latencies MeasureLatencies(const std::string& before, const std::string& after,
                            const VerifyOptions& options, OnnxRuntime& runtime);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -3,7 +3,7 @@
 #include "check/child.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::Status CheckLoadsAsDeployed(const Model& model, const std::string& path,
                                   OnnxRuntime& runtime) {
@@ -29,4 +29,4 @@ absl::Status CheckLoadsAsDeployed(const Model& model, const std::string& path,
   return messages[1].empty() ? absl::OkStatus() : ModelError(messages[1]);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 #include "absl/status/status.h"
 #include "runtime/onnx_runtime.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Loads the model at ONNX Runtime's default settings, in a child process: that takes as much memory
 // as the weights, and runs rewrites that may crash. If `path` is an .onnx file, ONNX Runtime reads
@@ -13,4 +13,4 @@ namespace onnxmill {
 absl::Status CheckLoadsAsDeployed(const Model& model, const std::string& path,
                                   OnnxRuntime& runtime);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

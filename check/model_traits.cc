@@ -5,7 +5,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 void NoteType(DataType type, ModelTraits& traits) {
@@ -72,4 +72,4 @@ DefaultTolerance ToleranceBetween(const ModelTraits& a, const ModelTraits& b) {
   return {"fp32", 1e-4};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

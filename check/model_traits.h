@@ -4,7 +4,7 @@
 
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // What about a model decides how it can be compared.
 struct ModelTraits {
@@ -27,4 +27,4 @@ struct DefaultTolerance {
 // The error to expect of a correct rewrite of the one model into the other.
 DefaultTolerance ToleranceBetween(const ModelTraits& a, const ModelTraits& b);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -13,7 +13,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/layout_recipes.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr uint64_t kInZip64 = 0xffffffff;  // Stands for a value in the entry's extra field.
@@ -154,4 +154,4 @@ absl::StatusOr<std::vector<NamedTensor>> ReadNpz(const std::string& path) {
   return arrays;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 bool IsNumber(DataType type) { return IsFloat(type) || IsInteger(type) || type == DataType::kBool; }
 
@@ -35,4 +35,4 @@ absl::StatusOr<std::vector<double>> ReadNumbers(const Tensor& tensor) {
   return ReadNumbers(tensor, 0, tensor.element_count());
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

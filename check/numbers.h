@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "toolkit/tensor/tensor.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The IsFloat and IsInteger types, and bool.
 bool IsNumber(DataType type);
@@ -15,4 +15,4 @@ bool IsNumber(DataType type);
 absl::StatusOr<std::vector<double>> ReadNumbers(const Tensor& tensor, int64_t first, int64_t count);
 absl::StatusOr<std::vector<double>> ReadNumbers(const Tensor& tensor);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 
 #include "runtime/options.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct VerifyOptions {
   // Sample inputs to use in place of generated ones.
@@ -48,4 +48,4 @@ struct CheckOptions {
   ZooOptions zoo;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

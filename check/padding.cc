@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool HasFixedSize(const Type& type, size_t axis) {
@@ -92,4 +92,4 @@ PaddedPositions Padding::Locate(const Dims& dims, const Type& type) const {
   return positions;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "toolkit/ir/type.h"
 #include "toolkit/pass/runtime.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Whether an input of this name says which positions hold tokens.
 bool IsMaskName(std::string_view name);
@@ -55,4 +55,4 @@ class Padding {
   std::vector<Mask> masks_;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/shape/analysis.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool IsReachable(const Graph& graph) {
@@ -64,4 +64,4 @@ Probe MakeProbe(const Model& model, const std::vector<std::string>& names) {
   return probe;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A copy of a model whose outputs are values from inside it.
 struct Probe {
@@ -19,4 +19,4 @@ struct Probe {
 // taken; other names are passed over. Names must be unique in the model.
 Probe MakeProbe(const Model& model, const std::vector<std::string>& names);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/shape/analysis.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Larger models are written as text, without their weights.
@@ -124,4 +124,4 @@ absl::Status WriteReproducer(const WrongStep& step, const std::string& folder,
   return WriteSmallFile(JoinPath(folder, "README.txt"), Readme(step));
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

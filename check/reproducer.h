@@ -6,7 +6,7 @@
 #include "check/divergence.h"
 #include "check/verification.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct WrongStep {
   const Model& before;
@@ -22,4 +22,4 @@ struct WrongStep {
 absl::Status WriteReproducer(const WrongStep& step, const std::string& folder,
                              Resources& resources);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

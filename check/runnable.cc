@@ -6,7 +6,7 @@
 #include "toolkit/ir/clone.h"
 #include "toolkit/pass/manager.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::StatusOr<std::unique_ptr<Model>> Widen(const Model& model, OnnxRuntime& runtime) {
@@ -35,4 +35,4 @@ absl::StatusOr<Runnable> OpenRunnable(const Model& model, bool for_gpu, OnnxRunt
   return runnable;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "runtime/onnx_runtime.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A model that is open in ONNX Runtime.
 struct Runnable {
@@ -18,4 +18,4 @@ struct Runnable {
 // Opens `model` as it is, or else widened if it has bfloat16, or has float16 and is `for_gpu`.
 absl::StatusOr<Runnable> OpenRunnable(const Model& model, bool for_gpu, OnnxRuntime& runtime);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

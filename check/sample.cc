@@ -8,7 +8,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 const Type& TypeOf(const Value& input) {
@@ -65,4 +65,4 @@ absl::StatusOr<std::vector<NamedTensor>> FeedsFor(const Model& model, const Samp
   return feeds;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

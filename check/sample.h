@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "toolkit/pass/runtime.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The inputs of one run.
 struct Sample {
@@ -40,4 +40,4 @@ class SampleFiles {
 // Writes a test_data_set_N folder.
 absl::Status WriteSample(const Sample& sample, const std::string& folder);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/proto/tensor_proto.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 std::string InputFile(const std::string& folder, size_t index) {
@@ -85,4 +85,4 @@ absl::Status WriteSample(const Sample& sample, const std::string& folder) {
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "check/scenario.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Names = Scenario::Names;
@@ -226,4 +226,4 @@ absl::StatusOr<std::vector<std::string>> SearchSamples(
   return Search(model, specs, options, session, resources, keep).Run();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "check/sample.h"
 #include "runtime/onnx_runtime.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct SearchOptions {
   uint64_t seed = 0;
@@ -26,4 +26,4 @@ absl::StatusOr<std::vector<std::string>> SearchSamples(
     RuntimeSession& session, Resources& resources,
     absl::FunctionRef<absl::Status(Sample, Outputs)> keep);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

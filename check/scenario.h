@@ -8,7 +8,7 @@
 #include "check/input_spec.h"
 #include "check/sample.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // One way to fill in a model's inputs.
 struct Scenario {
@@ -53,4 +53,4 @@ std::optional<InputSizes> ChooseSizes(const std::vector<InputSpec>& specs,
 Sample GenerateSample(const std::vector<InputSpec>& specs, const InputSizes& sizes,
                       const Scenario& scenario);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "check/scenario.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Role = InputAxis::Role;
@@ -167,4 +167,4 @@ std::optional<InputSizes> ChooseSizes(const std::vector<InputSpec>& specs,
   return Sizer(specs, scenario).Choose();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "toolkit/kernels/hash.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Meaning = InputSpec::Meaning;
@@ -159,4 +159,4 @@ Sample GenerateSample(const std::vector<InputSpec>& specs, const InputSizes& siz
   return sample;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -4,7 +4,7 @@
 #include "toolkit/base/byte_source.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 class Shelf::Overflow : public ByteSource {
  public:
@@ -55,4 +55,4 @@ absl::Status Shelf::Keep(Outputs& outputs) {
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "runtime/onnx_runtime.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Keeps outputs for later, in a fixed amount of memory: the rest goes to a temporary file.
 class Shelf {
@@ -26,4 +26,4 @@ class Shelf {
   std::shared_ptr<Overflow> overflow_;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 
 #include "check/difference.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 enum class Verdict {
   kMatch,
@@ -46,4 +46,4 @@ struct Blame {
   std::string reproducer;  // A folder, or empty.
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

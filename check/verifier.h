@@ -12,7 +12,7 @@
 #include "check/shelf.h"
 #include "check/verification.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Compares models with one reference, which runs once and is closed before any of them opens.
 class Verifier {
@@ -67,4 +67,4 @@ class Verifier {
   std::vector<std::string> notes_;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "check/verifier.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // The first reason stands, but a mismatch outweighs a doubt.
@@ -168,4 +168,4 @@ absl::Status Verifier::CheckLoad(const Candidate& candidate, const Model& runnin
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

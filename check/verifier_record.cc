@@ -5,7 +5,7 @@
 #include "check/verifier.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int64_t kCalibrationSamples = 8;
@@ -87,4 +87,4 @@ absl::Status Verifier::Keep(Sample sample, Outputs outputs, Runnable& runnable) 
   return shelf_.Keep(expected_.emplace_back(std::move(outputs)));
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr char kVersion[] = "onnxmill 0.1.0";
@@ -95,4 +95,4 @@ absl::StatusOr<Arguments> ParseArguments(int argc, char** argv,
   return arguments;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "api/flags/flag.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct CommandSyntax {
   std::string name;
@@ -32,4 +32,4 @@ struct Arguments {
 absl::StatusOr<Arguments> ParseArguments(int argc, char** argv,
                                          const std::vector<CommandSyntax>& commands);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -4,7 +4,7 @@
 #include "api/options.h"
 #include "cli/arguments.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct Command {
   CommandSyntax syntax;  // Its flags are filled in from api/flags.
@@ -19,4 +19,4 @@ Command VerifyCommand();
 Command ZooCommand();
 Command PassesCommand();
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "cli/terminal.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 std::atomic<int> caught_signal = 0;
@@ -98,15 +98,15 @@ int ExitStatus(const absl::Status& status) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal
 
 int main(int argc, char** argv) {
-  const absl::Status status = onnxmill::RunGuarded(argc, argv);
-  const int exit_status = onnxmill::ExitStatus(status);
+  const absl::Status status = onnxmill::internal::RunGuarded(argc, argv);
+  const int exit_status = onnxmill::internal::ExitStatus(status);
   if (status.ok()) return exit_status;
-  onnxmill::ClearProgressLine();
-  onnxmill::Log(
-      onnxmill::LogLevel::kError,
+  onnxmill::internal::ClearProgressLine();
+  onnxmill::internal::Log(
+      onnxmill::internal::LogLevel::kError,
       absl::StrCat(status.message(),
                    exit_status == 5 ? " (this is a fault in onnxmill; please report it)" : ""));
   return exit_status;

@@ -9,7 +9,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int kBarWidth = 30;
@@ -54,4 +54,4 @@ void PrintWarnings(const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) Log(LogLevel::kWarning, warning);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

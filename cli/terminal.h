@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "api/options.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Draws a progress line on stderr. Empty unless that is a terminal.
 ProgressCallback MakeProgressLine();
@@ -18,4 +18,4 @@ absl::Status PrintResult(std::string_view text);
 // To stderr.
 void PrintWarnings(const std::vector<std::string>& warnings);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

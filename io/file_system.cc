@@ -7,7 +7,7 @@
 
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr std::string_view kTemporaryPrefix = "onnxmill-temp-";
@@ -146,4 +146,4 @@ TemporaryFolder::TemporaryFolder(std::string path, std::unique_ptr<File> lock, F
 
 TemporaryFolder::~TemporaryFolder() { std::ignore = RemoveTree(path_, files_); }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -11,7 +11,7 @@
 
 // The interface behind which all system calls on files sit. Every error is an IoError that names
 // the path and the cause.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The same for every name of one file.
 struct FileId {
@@ -128,4 +128,4 @@ class TemporaryFolder {
   FileSystem& files_;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -11,7 +11,7 @@
 #include "io/write/workspace.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool IsHousekeeping(const std::string& name) {
@@ -128,4 +128,4 @@ absl::Status CopyFiles(const std::string& from_folder, const std::vector<std::st
   return workspace->Close({});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "toolkit/base/resources.h"
 
 // A folder of models with the files that go with them, such as a Hugging Face export.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // One folder of the tree that has files.
 struct FolderContents {
@@ -33,4 +33,4 @@ absl::Status CopyFiles(const std::string& from_folder, const std::vector<std::st
                        const std::string& to_folder, Resources& resources,
                        FileSystem& files = RealFileSystem());
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/proto/to_proto.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::StatusOr<Footprint> MeasureFootprint(const Model& model) {
   Footprint footprint;
@@ -36,4 +36,4 @@ absl::StatusOr<Footprint> MeasureFootprint(const Model& model) {
   return footprint;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Where the bytes of a model are. Finding that out reads no weight.
 struct Footprint {
@@ -30,4 +30,4 @@ struct Footprint {
 
 absl::StatusOr<Footprint> MeasureFootprint(const Model& model);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -16,7 +16,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/proto/from_proto.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // The IR keeps training graphs serialized, so they have to fit in a protobuf.
@@ -195,4 +195,4 @@ absl::StatusOr<LoadedModel> LoadModel(const std::string& path, const LoadOptions
   return loaded;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "io/source_file.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct LoadOptions {
   // Turns a missing or short data file into a warning. Reading its tensors then fails.
@@ -33,4 +33,4 @@ struct LoadedModel {
 // metadata sidecar. Weights stay on disk, tied to their files. Every error names the path.
 absl::StatusOr<LoadedModel> LoadModel(const std::string& path, const LoadOptions& options = {});
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -16,7 +16,7 @@
 #include "io/file_system.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status Failure(std::string_view action, std::string_view path, int error = errno) {
@@ -194,4 +194,4 @@ FileSystem& RealFileSystem() {
   return files;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "io/write/transaction.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr std::string_view kSharedStem = "shared";
@@ -102,4 +102,4 @@ absl::StatusOr<SaveResult> SaveModelsSharingWeights(const std::vector<NamedModel
   return Save(models, folder, /*share=*/true, options, resources);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

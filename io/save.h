@@ -10,7 +10,7 @@
 #include "toolkit/base/resources.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct SavedFile {
   SourceFile::Role role = SourceFile::Role::kModel;
@@ -43,4 +43,4 @@ absl::StatusOr<SaveResult> SaveModelsSharingWeights(const std::vector<NamedModel
                                                     const SaveOptions& options,
                                                     Resources& resources);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 std::string_view StepName(SaveStep step) {
   switch (step) {
@@ -41,4 +41,4 @@ absl::Status ValidateSaveOptions(const SaveOptions& options) {
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

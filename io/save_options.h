@@ -10,7 +10,7 @@
 #include "io/file_system.h"
 #include "io/source_file.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 enum class ExternalData { kAuto, kAlways, kNever };
 enum class WeightsFormat { kRaw, kSafetensors };
@@ -59,4 +59,4 @@ std::string_view StepName(SaveStep step);
 // Fails, as a usage error, on options that are out of range or contradict each other.
 absl::Status ValidateSaveOptions(const SaveOptions& options);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

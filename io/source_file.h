@@ -4,7 +4,7 @@
 
 #include "io/file_system.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // One of the files that a model came from.
 struct SourceFile {
@@ -15,4 +15,4 @@ struct SourceFile {
   FileInfo info;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

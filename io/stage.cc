@@ -7,7 +7,7 @@
 #include "io/write/file_writer.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr size_t kUsualPathLength = 128;
@@ -110,4 +110,4 @@ absl::StatusOr<StagedModel> StageModel(const Model& model, const std::string& te
   return Stager(temp_dir, resources).Stage(model);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

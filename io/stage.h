@@ -8,7 +8,7 @@
 #include "toolkit/base/resources.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A model that ONNX Runtime can run without a copy of its weights. Keep it for as long as the
 // session.
@@ -27,4 +27,4 @@ struct StagedModel {
 absl::StatusOr<StagedModel> StageModel(const Model& model, const std::string& temp_dir,
                                        Resources& resources);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "toolkit/proto/tensor_proto.h"
 #include "toolkit/proto/to_proto.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int64_t kMostShownElements = 32;
@@ -42,4 +42,4 @@ absl::StatusOr<std::string> ModelToText(const Model& model, bool with_weights) {
   return std::move(printed.text);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "toolkit/ir/model.h"
 
 // ONNX's text syntax, the format of .onnxtxt files.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The text must hold its tensors itself; LoadModel also follows references to data files.
 absl::StatusOr<std::unique_ptr<Model>> ParseModelText(std::string_view text);
@@ -18,4 +18,4 @@ absl::StatusOr<std::unique_ptr<Model>> ParseModelText(std::string_view text);
 // show as their type and shape.
 absl::StatusOr<std::string> ModelToText(const Model& model, bool with_weights);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "toolkit/pass/pass.h"
 #include "toolkit/pass/pipeline.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // What one folder of passes offers, given its options.
 struct PassFamily {
@@ -16,4 +16,4 @@ struct PassFamily {
   Pipeline pipeline;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 enum class Target { kOnnx, kOrtCpu, kOrtCuda };
 
@@ -18,4 +18,4 @@ struct Goal {
   std::vector<std::string> exclude;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "passes/precision/options.h"
 #include "passes/quantize/options.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // `optimize` simplifies and fuses; `convert` changes only what is asked.
 enum class Job { kOptimize, kConvert };
@@ -28,4 +28,4 @@ struct PassOptions {
   std::vector<std::string> skip;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -12,7 +12,7 @@
 #include "re2/re2.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Pipeline Join(const std::vector<Pipeline>& parts) {
@@ -114,4 +114,4 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options) {
   return registry;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

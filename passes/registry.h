@@ -8,7 +8,7 @@
 #include "toolkit/pass/pass.h"
 #include "toolkit/pass/pipeline.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct NamedPipeline {
   std::string name;
@@ -27,4 +27,4 @@ struct Registry {
 // Every error is one of usage.
 absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

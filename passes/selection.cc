@@ -11,7 +11,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Keeps the order of first mention.
@@ -161,4 +161,4 @@ absl::StatusOr<Selection> Selection::Make(const std::vector<std::string>& patter
   return selection;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

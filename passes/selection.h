@@ -9,7 +9,7 @@
 
 // Lets users name nodes and weights by what they know. Exporters call a matrix `onnx::MatMul_306`
 // or `val_48`; its owner calls it `encoder.layer.0.attention.self.query`.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The node's name, its module as PyTorch spells it, and the same for what was rewritten into it.
 std::vector<std::string> NodeAliases(const Node& node);
@@ -39,4 +39,4 @@ class Selection {
   absl::flat_hash_set<const Value*> weights_;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

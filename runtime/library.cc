@@ -11,7 +11,7 @@
 #include "toolkit/base/log.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr char kOwnLibrary[] = "libonnxruntime.so.1";
@@ -72,4 +72,4 @@ absl::Status OrtLibrary::Check(OrtStatus* status) const {
   return ModelError("ONNX Runtime says: ", message);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "onnxruntime/core/session/onnxruntime_c_api.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 template <typename T>
 using OrtOwned = std::unique_ptr<T, void (*)(T*)>;
@@ -30,4 +30,4 @@ struct OrtLibrary {
   std::atomic<int64_t> newest_ir_version = INT64_MAX;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // A model of no more nodes runs in less time than it takes to start threads.
@@ -197,4 +197,4 @@ bool LacksKernel(const absl::Status& status) {
   });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

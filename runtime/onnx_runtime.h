@@ -8,7 +8,7 @@
 #include "toolkit/base/resources.h"
 #include "toolkit/pass/runtime.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // For each output of a model, the tensors that it holds: itself, a sequence's items, a map's keys
 // and values, or none for an empty optional.
@@ -60,4 +60,4 @@ class OnnxRuntime : public Runtime {
 // Whether a model failed to open for want of a kernel or an opset, not for a fault of its own.
 bool LacksKernel(const absl::Status& status);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct RuntimeOptions {
   // The path of libonnxruntime.so. If empty, ours is found through the run path.
@@ -12,4 +12,4 @@ struct RuntimeOptions {
   std::vector<std::string> custom_ops;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

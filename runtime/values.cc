@@ -2,7 +2,7 @@
 
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Up to this one, ONNX Runtime numbers the types as ONNX does.
@@ -104,4 +104,4 @@ absl::Status AppendTensors(const OrtLibrary& ort, OrtValue* value, std::vector<T
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

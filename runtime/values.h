@@ -8,7 +8,7 @@
 #include "toolkit/tensor/tensor.h"
 
 // Copies between our tensors and ONNX Runtime's values.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::StatusOr<OrtOwned<OrtValue>> ToOrtTensor(const OrtLibrary& ort, const Tensor& tensor);
 absl::StatusOr<OrtOwned<OrtValue>> ToOrtSequence(const OrtLibrary& ort,
@@ -18,4 +18,4 @@ absl::StatusOr<OrtOwned<OrtValue>> ToOrtSequence(const OrtLibrary& ort,
 // none for an empty optional.
 absl::Status AppendTensors(const OrtLibrary& ort, OrtValue* value, std::vector<Tensor>& tensors);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

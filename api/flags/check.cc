@@ -3,7 +3,7 @@
 #include "absl/strings/str_split.h"
 #include "api/flags/table.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 FlagTable::Setter ReportSetter(std::vector<std::string_view> endings) {
@@ -151,4 +151,4 @@ void AddCheckFlags(FlagTable& table) {
       .from_environment = true;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

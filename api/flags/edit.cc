@@ -4,7 +4,7 @@
 #include "absl/strings/str_split.h"
 #include "api/flags/table.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Splits at the last `mark`, since the name before it is the model's and may hold anything.
@@ -94,4 +94,4 @@ void AddEditFlags(FlagTable& table) {
                   [](Options& o) -> bool& { return o.passes.edit.freeze_inputs; });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

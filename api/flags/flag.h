@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct Options;
 
@@ -31,4 +31,4 @@ struct Flag {
 // A flag's name and value.
 using Setting = std::pair<std::string, std::string>;
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

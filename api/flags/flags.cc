@@ -7,7 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "api/flags/table.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 std::vector<Flag> FlagsOf(std::string_view command) {
   FlagTable table;
@@ -58,4 +58,4 @@ absl::Status ApplyEnvironment(std::string_view command, const std::vector<Settin
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "api/flags/flag.h"
 #include "api/options.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // In the order of --help.
 std::vector<Flag> FlagsOf(std::string_view command);
@@ -22,4 +22,4 @@ absl::Status ApplySettings(std::string_view command, const std::vector<Setting>&
 absl::Status ApplyEnvironment(std::string_view command, const std::vector<Setting>& given,
                               Options& options);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

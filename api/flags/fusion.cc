@@ -1,6 +1,6 @@
 #include "api/flags/table.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 void AddFusionFlags(FlagTable& table) {
   table.StartGroup("Passes", {"optimize"});
@@ -8,4 +8,4 @@ void AddFusionFlags(FlagTable& table) {
                   [](Options& o) -> bool& { return o.passes.fusion.explain; });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -1,6 +1,6 @@
 #include "api/flags/table.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 void AddGeneralFlags(FlagTable& table) {
   table.StartGroup("General (each also as a variable, such as ONNXMILL_MAX_MEMORY)", {});
@@ -45,4 +45,4 @@ void AddGeneralFlags(FlagTable& table) {
       .from_environment = true;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -1,6 +1,6 @@
 #include "api/flags/table.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 void AddPipelineFlags(FlagTable& table) {
   table.StartGroup("Passes");
@@ -34,4 +34,4 @@ void AddPipelineFlags(FlagTable& table) {
       .repeatable = true;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

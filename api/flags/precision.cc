@@ -1,6 +1,6 @@
 #include "api/flags/table.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status AppendOperators(std::string_view text, std::vector<std::string>& operators) {
@@ -51,4 +51,4 @@ void AddPrecisionFlags(FlagTable& table) {
   AddCastFlags(table);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -1,6 +1,6 @@
 #include "api/flags/table.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status SetWeightBits(Options& o, std::string_view text) {
@@ -56,4 +56,4 @@ void AddQuantizeFlags(FlagTable& table) {
             });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -1,6 +1,6 @@
 #include "api/flags/table.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::StatusOr<int64_t> ParsePositiveSize(std::string_view text) {
@@ -51,4 +51,4 @@ void AddSaveFlags(FlagTable& table) {
                   [](Options& o) -> bool& { return o.share_weights; });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "re2/re2.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 void FlagTable::StartGroup(std::string title, std::vector<std::string> commands) {
   group_ = std::move(title);
@@ -73,4 +73,4 @@ absl::StatusOr<int> ParseChoiceIndex(std::string_view text,
   return static_cast<int>(found - names.begin());
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

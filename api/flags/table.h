@@ -13,7 +13,7 @@
 #include "toolkit/base/text.h"
 
 // What the files that declare flags share.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 class FlagTable {
  public:
@@ -78,4 +78,4 @@ void AddPrecisionFlags(FlagTable& table);
 void AddQuantizeFlags(FlagTable& table);
 void AddSaveFlags(FlagTable& table);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

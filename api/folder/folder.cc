@@ -8,7 +8,7 @@
 #include "io/folder.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool IsFolder(const std::string& path) {
@@ -183,4 +183,4 @@ absl::StatusOr<BatchReport> TransformBatch(Job job, const std::vector<std::strin
   return report;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "api/report/report.h"
 
 // `optimize` and `convert` for several models at once.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct BatchReport {
   bool dry_run = false;
@@ -35,4 +35,4 @@ absl::StatusOr<BatchReport> TransformBatch(Job job, const std::vector<std::strin
 std::string BatchReportToText(const BatchReport& report);
 Json BatchReportToJson(const BatchReport& report);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "api/folder/folder.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Each once, though several models share it.
@@ -49,4 +49,4 @@ Json BatchReportToJson(const BatchReport& report) {
       .Set("warnings", ArrayOf(report.warnings));
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

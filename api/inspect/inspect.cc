@@ -11,7 +11,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/contents.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Exporters repeat shapes and scalars by the hundred; listing those would hide what matters.
@@ -104,4 +104,4 @@ absl::StatusOr<Inspection> InspectFile(const std::string& path, Resources& resou
   return inspection;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -11,7 +11,7 @@
 #include "io/source_file.h"
 #include "toolkit/base/resources.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // What `inspect` finds out about a model.
 struct Inspection {
@@ -68,4 +68,4 @@ absl::StatusOr<Inspection> InspectFile(const std::string& path, Resources& resou
 std::string InspectionToText(const Inspection& inspection);
 Json InspectionToJson(const Inspection& inspection);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -2,7 +2,7 @@
 
 #include "api/inspect/inspect.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Json FileToJson(const SourceFile& file) {
@@ -71,4 +71,4 @@ Json InspectionToJson(const Inspection& inspection) {
       .Set("warnings", ArrayOf(it.warnings));
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

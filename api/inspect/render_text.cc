@@ -9,7 +9,7 @@
 #include "api/report/table.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr size_t kMostRows = 10;
@@ -130,4 +130,4 @@ std::string InspectionToText(const Inspection& inspection) {
                       Weights(it), Duplicates(it));
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

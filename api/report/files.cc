@@ -6,7 +6,7 @@
 #include "io/file_system.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 struct Format {
@@ -60,4 +60,4 @@ absl::Status WriteReports(const Verification& verification, const std::vector<st
                        {".md", [&] { return VerificationToMarkdown(verification); }}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

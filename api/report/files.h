@@ -8,7 +8,7 @@
 #include "api/report/zoo_report.h"
 
 // Each writes one file for each path, in the format of its ending.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // .json, .md, .html or .xml (JUnit).
 absl::Status WriteReports(const Report& report, const std::vector<std::string>& paths);
@@ -18,4 +18,4 @@ absl::Status WriteReports(const ZooReport& zoo, const std::vector<std::string>& 
 // .json or .md.
 absl::Status WriteReports(const Verification& verification, const std::vector<std::string>& paths);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "nlohmann/json.hpp"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Copying and destroying a value recurse.
@@ -146,4 +146,4 @@ std::vector<std::string> StringsOf(const Json& array) {
   return strings;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

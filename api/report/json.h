@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A JSON value. It wraps nlohmann/json, whose header is too slow to compile in many files.
 class Json {
@@ -71,4 +71,4 @@ Json ArrayOf(const std::vector<Item>& items, Convert convert) {
 Json ArrayOf(const std::vector<std::string>& strings);
 std::vector<std::string> StringsOf(const Json& array);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

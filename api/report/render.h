@@ -9,7 +9,7 @@
 #include "api/report/report.h"
 #include "api/report/table.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The before/after table for a terminal. Warnings are left to the caller, since they go to stderr.
 std::string ReportToText(const Report& report);
@@ -38,4 +38,4 @@ Table OutputTable(const Verification& verification);
 std::vector<std::string> ClosingLines(const Report& report);
 std::vector<std::string> ClosingLines(const Verification& verification);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

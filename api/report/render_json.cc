@@ -1,6 +1,6 @@
 #include "api/report/render.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Json FileToJson(const SavedFile& file) {
@@ -124,4 +124,4 @@ Report ReportFromJson(const Json& json) {
   return report;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "api/report/table.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 Table OperatorTable(const Report& report) {
   std::map<std::string, std::array<int64_t, 2>> counts;
@@ -98,4 +98,4 @@ std::string ReportToMarkdown(const Report& report) {
   return text;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

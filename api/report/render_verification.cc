@@ -3,7 +3,7 @@
 #include "api/report/render.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Verdict VerdictFromJson(const Json& json) {
@@ -135,4 +135,4 @@ Verification VerificationFromJson(const Json& json) {
   return verification;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

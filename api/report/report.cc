@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 ModelSummary Summarize(const Model& model, int64_t bytes) {
   ModelSummary summary{.opset = model.opset(), .bytes = bytes};
@@ -32,4 +32,4 @@ int64_t PeakMemory() {
   return kibibytes * 1024;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "io/save.h"
 #include "toolkit/pass/manager.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct ModelSummary {
   int64_t nodes = 0;  // At every depth, and in functions.
@@ -46,4 +46,4 @@ struct Report {
 // The most resident memory that this process has had, in bytes.
 int64_t PeakMemory();
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

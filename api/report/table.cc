@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // In characters, not bytes.
@@ -56,4 +56,4 @@ std::string TableToMarkdown(const Table& table) {
   return text;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct Table {
   // One letter per column: 'l' or 'r' for its alignment.
@@ -18,4 +18,4 @@ std::string TableToMarkdown(const Table& table);
 
 std::string EscapeMarkdown(const std::string& text);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

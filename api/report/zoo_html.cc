@@ -9,7 +9,7 @@
 #include "api/report/zoo_report.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr size_t kBarsPerChart = 10;
@@ -208,4 +208,4 @@ std::string ZooToHtml(const ZooReport& zoo, const Report* detail) {
                       kTail);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

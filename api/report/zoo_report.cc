@@ -5,7 +5,7 @@
 #include "api/report/render.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int kFormatVersion = 1;
@@ -151,4 +151,4 @@ absl::StatusOr<ZooReport> ZooFromJson(const Json& json) {
   return zoo;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

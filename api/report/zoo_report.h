@@ -12,7 +12,7 @@
 #include "api/report/report.h"
 #include "api/report/table.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 enum class RowStatus {
   kOk,
@@ -89,4 +89,4 @@ std::string Headline(const ZooReport& zoo);
 // For XML and HTML, in text and in quoted attributes.
 std::string EscapeMarkup(std::string_view text);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "api/report/zoo_report.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 ZooCell Counted(bool is_known, int64_t count) {
@@ -162,4 +162,4 @@ std::string ZooToJUnit(const ZooReport& zoo) {
       zoo.rows.size(), zoo.failure_count(), skipped, seconds, cases);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

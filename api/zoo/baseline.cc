@@ -7,7 +7,7 @@
 #include "api/report/render.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int kFormatVersion = 1;
@@ -135,4 +135,4 @@ std::vector<std::string> FailuresOf(const ZooRow& row, const Baseline& baseline)
   return {row.message};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "api/report/zoo_report.h"
 #include "api/zoo/json_file.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // What a model must do no worse than. What is absent is not checked.
 struct Expectation {
@@ -33,4 +33,4 @@ Expectation ExpectationOf(const ZooRow& row);
 // A model that the baseline lacks need only have a result.
 std::vector<std::string> FailuresOf(const ZooRow& row, const Baseline& baseline);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "io/file_system.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::StatusOr<Json> ReadJsonFile(const std::string& path) {
   if (!FindFile(path)) return UsageError(path, ": no such file");
@@ -32,4 +32,4 @@ absl::Status ExpectVersion(const Json& json, int version) {
   return UsageError("\"version\" must be the number ", version, " for this onnxmill");
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

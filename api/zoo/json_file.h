@@ -8,7 +8,7 @@
 #include "api/report/json.h"
 
 // For the files that people write. What is wrong with one is a usage error.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::StatusOr<Json> ReadJsonFile(const std::string& path);
 
@@ -18,4 +18,4 @@ absl::Status ExpectObject(const Json& json, std::initializer_list<std::string_vi
 // A file without "version" counts as one of version 1.
 absl::Status ExpectVersion(const Json& json, int version);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "api/zoo/members.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int kFormatVersion = 1;
@@ -120,4 +120,4 @@ absl::StatusOr<std::vector<ZooMember>> ReadManifest(const std::string& path,
   return members;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

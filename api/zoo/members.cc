@@ -7,7 +7,7 @@
 #include "passes/registry.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool IsModelName(std::string_view name) {
@@ -71,4 +71,4 @@ absl::StatusOr<std::vector<ZooMember>> FindMembers(const std::vector<std::string
   return members;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

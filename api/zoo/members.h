@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "api/options.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct ZooMember {
   std::string name;
@@ -23,4 +23,4 @@ absl::StatusOr<std::vector<ZooMember>> FindMembers(const std::vector<std::string
 absl::StatusOr<std::vector<ZooMember>> ReadManifest(const std::string& path,
                                                     const Options& options);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -11,7 +11,7 @@
 
 // A child sends its cache slot, if it has one to fill, and then its row: the parent writes the
 // cache, since it alone knows of a child that was stopped.
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // A model that hit a limit gets another try once that changes.
@@ -156,4 +156,4 @@ absl::StatusOr<std::vector<ZooRow>> RunMembers(const std::vector<ZooMember>& mem
   return rows;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

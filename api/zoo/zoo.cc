@@ -11,7 +11,7 @@
 #include "re2/re2.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Deals out the items, which are sorted, so that every shard gets its share of each family.
@@ -139,4 +139,4 @@ absl::StatusOr<ZooReport> RunZoo(const std::vector<std::string>& sources, const 
   return zoo;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "cli/terminal.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status Run(const Arguments& arguments, const Options& options) {
@@ -29,4 +29,4 @@ Command InspectCommand() {
           Run};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "passes/registry.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 std::string ToText(const Registry& registry) {
@@ -55,4 +55,4 @@ Command PassesCommand() {
   return {{.name = "passes", .summary = "List passes and pipelines"}, Run};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "cli/terminal.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status RunBatch(Job job, const Arguments& arguments, const Options& options) {
@@ -61,4 +61,4 @@ Command ConvertCommand() {
           Run<Job::kConvert>};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 #include "cli/terminal.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status Run(const Arguments& arguments, const Options& options) {
@@ -32,4 +32,4 @@ Command VerifyCommand() {
           Run};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

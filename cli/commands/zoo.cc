@@ -6,7 +6,7 @@
 #include "cli/terminal.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status Run(const Arguments& arguments, const Options& options) {
@@ -28,4 +28,4 @@ Command ZooCommand() {
           Run};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/kernels/hash.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 using sidecar::Field;
@@ -171,4 +171,4 @@ absl::Status AttachMetadata(const ByteSource& file, onnx::ModelProto& model) {
   return InContext(absl::StrCat("metadata sidecar '", file.name(), "'"), attacher.Finish());
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

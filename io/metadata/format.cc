@@ -7,7 +7,7 @@
 #include "io/wire/proto_walk.h"
 #include "toolkit/kernels/hash.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 constexpr std::string_view kMarkKey = "onnxmill.metadata";
@@ -96,4 +96,4 @@ std::optional<SidecarMark> TakeSidecarMark(onnx::ModelProto& model) {
   return mark;
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

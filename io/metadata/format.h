@@ -6,7 +6,7 @@
 #include "onnx/onnx_pb.h"
 
 // What the sidecar's writer and reader agree on.
-namespace onnxmill::io::sidecar {
+namespace onnxmill::internal::io::sidecar {
 
 inline constexpr std::string_view kMagic = "ONNXMETA";
 inline constexpr uint64_t kVersion = 1;
@@ -33,4 +33,4 @@ enum Field {
 // A hash of the structure, which does not depend on the tensors' elements or on where they lie.
 uint64_t Fingerprint(onnx::ModelProto& model);
 
-}  // namespace onnxmill::io::sidecar
+}  // namespace onnxmill::internal::io::sidecar

@@ -11,7 +11,7 @@
 
 // The file that holds what a model can run without: doc strings, the properties of its parts,
 // intermediate value_info, and large properties of the model. docs/large-models.md has the format.
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 inline constexpr char kSidecarExtension[] = ".meta";
 // Applications read the model's own properties, so those up to this size stay if they can.
@@ -46,4 +46,4 @@ absl::StatusOr<std::optional<std::string>> FindSidecarMismatch(const ByteSource&
 // Undoes SplitMetadata, given a file without a mismatch.
 absl::Status AttachMetadata(const ByteSource& file, onnx::ModelProto& model);
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -12,7 +12,7 @@
 #include "toolkit/ir/graph.h"
 #include "toolkit/kernels/hash.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 using sidecar::Field;
@@ -171,4 +171,4 @@ bool StripMetadata(onnx::ModelProto& model, int64_t largest_kept_property) {
   return splitter.found_any();
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

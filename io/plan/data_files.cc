@@ -8,7 +8,7 @@
 #include "io/metadata/sidecar.h"
 #include "io/plan/safetensors.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 constexpr std::string_view kRawExtension = ".data";
@@ -70,4 +70,4 @@ std::string_view StemOfCompanion(std::string_view name) {
   return ConsumeCounter("-of-", stem) && ConsumeCounter(".", stem) ? stem : name;
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

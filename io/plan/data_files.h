@@ -7,7 +7,7 @@
 #include "io/save_options.h"
 #include "io/wire/file_plan.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 struct DataEntry {
   std::string_view name;
@@ -32,4 +32,4 @@ DataFiles PlanDataFiles(const std::vector<DataEntry>& tensors, const std::string
 // The stem of a name that we would give a data file or a sidecar; empty for any other name.
 std::string_view StemOfCompanion(std::string_view name);
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -12,7 +12,7 @@
 #include "toolkit/proto/tensor_proto.h"
 #include "toolkit/proto/to_proto.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 using onnx::TensorProto;
@@ -209,4 +209,4 @@ absl::Status Draft::ReadEmbedded() {
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

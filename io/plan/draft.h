@@ -10,7 +10,7 @@
 #include "onnx/onnx_pb.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // The kinds of tensor, in the order in which the saver moves them to a data file.
 enum class Mobility {
@@ -66,4 +66,4 @@ class Draft {
   std::vector<Payload> payloads_;  // One for each slot; empty unless it has a placeholder.
 };
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

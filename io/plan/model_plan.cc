@@ -9,7 +9,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 constexpr int64_t kLowerThreshold = 256;
@@ -208,4 +208,4 @@ absl::Status ModelPlan::Refusal() {
                     absl::StrJoin(remedies, ", or "));
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

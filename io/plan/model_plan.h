@@ -9,7 +9,7 @@
 #include "io/plan/draft.h"
 #include "io/save_options.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // onnx's own threshold for external data.
 inline constexpr int64_t kUsualThreshold = 1024;
@@ -83,4 +83,4 @@ class ModelPlan {
 // For ModelPlan::Setup, given the longest name of a data file.
 int64_t ReferenceBytes(size_t location_length);
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -3,7 +3,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 // One bit for each input that is read, in any opset.
@@ -76,4 +76,4 @@ std::vector<bool> FindInferenceOperands(const Model& model, const FunctionIndex&
   return is_read;
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -8,7 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 constexpr int64_t kLargestHeader = 100'000'000;
@@ -139,4 +139,4 @@ DataFiles PlanSafetensors(const std::vector<DataEntry>& tensors, const SaveOptio
   return Planner(tensors, options).Plan();
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

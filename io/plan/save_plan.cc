@@ -9,7 +9,7 @@
 #include "toolkit/base/text.h"
 #include "toolkit/tensor/contents.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 size_t LocationLength(const std::string& stem, const SaveOptions& options) {
@@ -123,4 +123,4 @@ std::vector<SaveStep> SavePlan::steps() const {
   return {all.begin(), all.end()};
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

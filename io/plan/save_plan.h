@@ -8,7 +8,7 @@
 #include "io/plan/model_plan.h"
 #include "toolkit/base/resources.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // Every file of a save, byte for byte, for one model or for several over the same data files.
 class SavePlan {
@@ -52,4 +52,4 @@ class SavePlan {
   std::vector<std::string> warnings_;
 };
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

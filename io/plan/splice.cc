@@ -7,7 +7,7 @@
 #include "io/wire/sources.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 using google::protobuf::Descriptor;
@@ -120,4 +120,4 @@ absl::StatusOr<FilePlan> Splice(std::string serialized_model,
   return file;
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

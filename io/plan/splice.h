@@ -9,7 +9,7 @@
 
 // Protobuf serializes a model's structure, with a short placeholder as the raw_data of each large
 // tensor. Splicing then puts the payloads in, and corrects the lengths of the messages around them.
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // The value of one field of a TensorProto.
 struct Payload {
@@ -23,4 +23,4 @@ std::string Placeholder(size_t payload_index);
 // Reads no payload.
 absl::StatusOr<FilePlan> Splice(std::string serialized_model, const std::vector<Payload>& payloads);
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -10,7 +10,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/proto/tensor_proto.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 // Far beyond any file, and small enough that sums don't overflow.
@@ -146,4 +146,4 @@ absl::StatusOr<Tensor> ExternalFiles::Resolve(const onnx::TensorProto& proto) {
   return Tensor::FromRange(type, std::move(dims), {entry->stand_in, reference.offset}, size);
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -10,7 +10,7 @@
 #include "onnx/onnx_pb.h"
 #include "toolkit/tensor/tensor.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // Whether a file is under a folder, given both without links. The Hugging Face cache counts: there,
 // each file under X/snapshots is a link into X/blobs.
@@ -57,4 +57,4 @@ class ExternalFiles {
   std::vector<std::string> absent_paths_;
 };
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 using std::string_view_literals::operator""sv;
@@ -88,4 +88,4 @@ absl::Status RefuseForeignFile(const ByteSource& file) {
                     "name that ends in .onnxtxt");
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -3,7 +3,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 FunctionIndex::FunctionIndex(const Model& model) : model_(model) {
   for (const Function& function : model.functions) {
@@ -46,4 +46,4 @@ absl::Status FunctionIndex::Verify() const {
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

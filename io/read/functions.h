@@ -4,7 +4,7 @@
 #include "absl/status/status.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // Finds the function of a model that a node calls.
 class FunctionIndex {
@@ -23,4 +23,4 @@ class FunctionIndex {
   absl::flat_hash_map<Key, const Function*> functions_;
 };
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

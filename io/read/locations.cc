@@ -9,7 +9,7 @@
 #include "io/wire/sources.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 using google::protobuf::Descriptor;
@@ -86,4 +86,4 @@ absl::StatusOr<std::vector<std::string>> FilesNamedBy(const std::string& path, F
   return paths;
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -10,7 +10,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/proto/tensor_proto.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 using google::protobuf::FieldDescriptor;
@@ -212,4 +212,4 @@ absl::Status ModelReader::CheckAllResolved() const {
                     " belong to no initializer, and to no attribute of a tensor type");
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

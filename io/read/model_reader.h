@@ -8,7 +8,7 @@
 #include "onnx/onnx_pb.h"
 #include "toolkit/ir/attribute.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // Reads a serialized model of any size without its weights. Protobuf parses the structure, a little
 // at a time; a tensor's large payload stays where it is, and the tensor is marked as external.
@@ -44,4 +44,4 @@ class ModelReader {
   size_t resolved_count_ = 0;
 };
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -12,7 +12,7 @@
 #include "absl/strings/strip.h"
 #include "toolkit/tensor/data_type.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 constexpr std::string_view kEscapePrefix = "esc__";
@@ -107,4 +107,4 @@ Float ParseFloatLiteral(std::string_view literal) {
 template float ParseFloatLiteral(std::string_view);
 template double ParseFloatLiteral(std::string_view);
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -4,7 +4,7 @@
 #include <string_view>
 
 // Spellings for what ONNX's text syntax has none for.
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // Whether the parser reads `name` as a plain name, and not as a type or a number.
 bool IsBareName(std::string_view name);
@@ -22,4 +22,4 @@ std::string FloatLiteral(double value);
 template <typename Float>
 Float ParseFloatLiteral(std::string_view literal);
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -13,7 +13,7 @@
 #include "onnx/defs/parser.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 // Two for each of 31 subgraphs, and some for what the innermost holds.
@@ -172,4 +172,4 @@ absl::Status ParseProtoText(std::string_view text, onnx::ModelProto& model) {
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

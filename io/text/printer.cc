@@ -8,7 +8,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/data_type.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 using onnx::AttributeProto;
@@ -317,4 +317,4 @@ class Printer {
 
 PrintedModel PrintProtoText(const onnx::ModelProto& model) { return Printer().Print(model); }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

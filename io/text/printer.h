@@ -5,7 +5,7 @@
 #include "absl/status/status.h"
 #include "onnx/onnx_pb.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 struct PrintedModel {
   std::string text;
@@ -19,4 +19,4 @@ struct PrintedModel {
 // or external.
 PrintedModel PrintProtoText(const onnx::ModelProto& model);
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

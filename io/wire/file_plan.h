@@ -7,7 +7,7 @@
 
 #include "toolkit/tensor/tensor.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 inline int64_t AlignUp(int64_t offset, int64_t alignment) {
   return (offset + alignment - 1) / alignment * alignment;
@@ -40,4 +40,4 @@ struct FilePlan {
   }
 };
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

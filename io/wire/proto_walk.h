@@ -5,7 +5,7 @@
 // ForEachPart calls `visit` with a part of a model and then with each part in it: graphs,
 // functions, declarations of values, nodes, attributes and tensors. Training graphs are left out.
 // The sidecar numbers parts in this order, so the order can't change.
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 template <typename Visit>
 void ForEachPart(onnx::GraphProto& graph, Visit&& visit);
@@ -64,4 +64,4 @@ void ForEach(Whole& whole, Visit visit) {
   });
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 using google::protobuf::Descriptor;
 using onnx::TensorProto;
@@ -45,4 +45,4 @@ bool HoldsRawBytes(int field_number) {
          field_number == TensorProto::kDoubleDataFieldNumber;
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

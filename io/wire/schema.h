@@ -7,7 +7,7 @@
 #include "toolkit/tensor/data_type.h"
 
 // What walking a model's bytes takes to know about ONNX's messages.
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // Protobuf's own limit, and so that of every other reader. A subgraph takes three levels.
 inline constexpr int kMaxMessageDepth = 100;
@@ -23,4 +23,4 @@ int TypedFieldOf(DataType type);
 // Whether that field of TensorProto holds the same bytes as raw_data would.
 bool HoldsRawBytes(int field_number);
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -7,7 +7,7 @@
 
 #include "toolkit/base/status.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 // Together well under the usual limit of 1,024 descriptors.
@@ -116,4 +116,4 @@ absl::Status AbsentSource::ReadAt(int64_t /*offset*/, int64_t /*count*/, void* /
   return ModelError("the data file '", path_, "' is missing or incomplete");
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -6,7 +6,7 @@
 #include "io/file_system.h"
 #include "toolkit/base/byte_source.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // A file that tensors are read from. It stays open, and so outlives its path. Once the process
 // holds many, further ones are opened again as they are needed, and fail if they were replaced.
@@ -66,4 +66,4 @@ class AbsentSource final : public ByteSource {
   std::string path_;
 };
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

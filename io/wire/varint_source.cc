@@ -5,7 +5,7 @@
 #include "toolkit/base/scratch.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 constexpr int64_t kBlockBytes = 4096;
@@ -72,4 +72,4 @@ absl::Status VarintSource::ReadAt(int64_t offset, int64_t count, void* out) cons
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

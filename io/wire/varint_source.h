@@ -7,7 +7,7 @@
 #include "toolkit/base/byte_source.h"
 #include "toolkit/tensor/tensor.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // A packed field of varints, such as int32_data, read as the raw_data that it stands for.
 class VarintSource final : public ByteSource {
@@ -33,4 +33,4 @@ class VarintSource final : public ByteSource {
   std::vector<int64_t> entries_before_;
 };
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -4,7 +4,7 @@
 
 #include "toolkit/base/status.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 constexpr int64_t kBufferBytes = 32 << 10;
@@ -102,4 +102,4 @@ void AppendTag(int number, WireType type, std::string& out) {
   AppendVarint(static_cast<uint64_t>(number) << 3 | static_cast<int>(type), out);
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -8,7 +8,7 @@
 #include "toolkit/base/byte_source.h"
 
 // Protobuf's wire format, with 64-bit lengths and offsets.
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 enum class WireType { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
 
@@ -47,4 +47,4 @@ class WireCursor {
 void AppendVarint(uint64_t value, std::string& out);
 void AppendTag(int number, WireType type, std::string& out);
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

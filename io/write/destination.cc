@@ -12,7 +12,7 @@
 #include "io/wire/sources.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 // Leaves room for a number, a shard's suffix and an extension within a name of 255 bytes.
@@ -214,4 +214,4 @@ int Destination::PermissionsFor(const std::string& name) const {
   return info && info->is_regular() ? info->permissions : -1;
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -9,7 +9,7 @@
 #include "io/file_system.h"
 #include "io/source_file.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // Our working files and folders start with this, and no output may.
 inline constexpr std::string_view kWorkingPrefix = ".onnxmill-";
@@ -69,4 +69,4 @@ class Destination {
   std::vector<std::string> wanted_stems_;
 };
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

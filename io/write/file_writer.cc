@@ -15,7 +15,7 @@
 #include "toolkit/tensor/recipe.h"
 #include "toolkit/tensor/tiles.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 constexpr size_t kMostOpenFiles = 64;
@@ -261,4 +261,4 @@ absl::Status WriteFiles(const std::vector<FileToWrite>& files, const WriteOption
   return writer.Finish();
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

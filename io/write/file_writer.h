@@ -9,7 +9,7 @@
 #include "io/wire/file_plan.h"
 #include "toolkit/base/resources.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 struct FileToWrite {
   const FilePlan* plan;
@@ -28,4 +28,4 @@ struct WriteOptions {
 absl::Status WriteFiles(const std::vector<FileToWrite>& files, const WriteOptions& options,
                         FileSystem& file_system, Resources& resources);
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

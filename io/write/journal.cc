@@ -6,7 +6,7 @@
 #include "absl/strings/strip.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 constexpr std::string_view kHeading = "onnxmill journal ";
@@ -53,4 +53,4 @@ absl::StatusOr<Journal> ParseJournal(std::string_view text) {
   return journal;
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "io/file_system.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // What a save is about to do to a folder, so that another run can clear up after a kill.
 struct Journal {
@@ -33,4 +33,4 @@ std::string FormatJournal(const Journal& journal);
 // Skips lines that a crash cut short. Fails only on the journal of a newer version.
 absl::StatusOr<Journal> ParseJournal(std::string_view text);
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

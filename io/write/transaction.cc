@@ -6,7 +6,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 constexpr int64_t kBlockBytes = 4096;
@@ -191,4 +191,4 @@ absl::Status Commit(SavePlan& plan, const Destination& destination, const SaveOp
   return InContext(output + ": the new model is in place, but save it again to finish", status);
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

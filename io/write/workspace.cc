@@ -7,7 +7,7 @@
 #include "toolkit/base/log.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 namespace {
 
 constexpr std::string_view kWorkspacePrefix = ".onnxmill-saving-";
@@ -137,4 +137,4 @@ absl::Status Workspace::Clear(const std::string& name) {
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -8,7 +8,7 @@
 #include "io/write/journal.h"
 #include "toolkit/base/resources.h"
 
-namespace onnxmill::io {
+namespace onnxmill::internal::io {
 
 // A hidden folder inside the destination, in which a save writes its files before it publishes
 // them. It is locked while its save runs, so one that is not locked was abandoned.
@@ -49,4 +49,4 @@ class Workspace {
   bool closed_ = false;
 };
 
-}  // namespace onnxmill::io
+}  // namespace onnxmill::internal::io

@@ -12,7 +12,7 @@
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Declaration DeclarationFor(const Value& value, ShapeAnalysis& shapes) {
@@ -127,4 +127,4 @@ absl::StatusOr<int64_t> CutGraph(const EditOptions& options, Model& model, PassC
   return std::ssize(inputs) + std::ssize(outputs);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

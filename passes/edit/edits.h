@@ -7,7 +7,7 @@
 #include "toolkit/pass/pass.h"
 
 // The edits, in the order in which they run. Each returns the number of changes.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::StatusOr<int64_t> FreezeInputs(const EditOptions& options, Model& model,
                                      PassContext& context);
@@ -22,4 +22,4 @@ absl::StatusOr<int64_t> CutGraph(const EditOptions& options, Model& model, PassC
 absl::StatusOr<int64_t> RenameValues(const EditOptions& options, Model& model,
                                      PassContext& context);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

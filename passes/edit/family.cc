@@ -4,7 +4,7 @@
 
 #include "passes/edit/edits.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::StatusOr<PassFamily> EditFamily(const EditOptions& options, const Goal&) {
   PassFamily family;
@@ -22,4 +22,4 @@ absl::StatusOr<PassFamily> EditFamily(const EditOptions& options, const Goal&) {
   return family;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -4,9 +4,9 @@
 #include "passes/edit/options.h"
 #include "passes/family.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Options that contradict each other are a usage error.
 absl::StatusOr<PassFamily> EditFamily(const EditOptions& options, const Goal& goal);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

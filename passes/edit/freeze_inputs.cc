@@ -4,7 +4,7 @@
 #include "passes/edit/edits.h"
 #include "passes/opset/ir_version.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::StatusOr<int64_t> FreezeInputs(const EditOptions&, Model& model, PassContext&) {
   const bool raised = AllowPlainInitializers(model);
@@ -16,4 +16,4 @@ absl::StatusOr<int64_t> FreezeInputs(const EditOptions&, Model& model, PassConte
   return frozen + (raised ? 1 : 0);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

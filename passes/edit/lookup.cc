@@ -4,7 +4,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status ExplainAbsence(const Model& model, const std::string& name) {
@@ -58,4 +58,4 @@ std::string QuoteNames(const std::vector<Value*>& values) {
   return QuoteNames(names);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

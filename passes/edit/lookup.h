@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The main graph's values of these names. An error begins with `flag` and says what was perhaps
 // meant.
@@ -19,4 +19,4 @@ absl::StatusOr<std::vector<Value*>> FindValues(const Model& model,
 std::string QuoteNames(const std::vector<std::string>& names);
 std::string QuoteNames(const std::vector<Value*>& values);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A size, a name, or neither.
 struct RequestedDim {
@@ -25,4 +25,4 @@ struct EditOptions {
   bool freeze_inputs = false;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::StatusOr<int64_t> RenameValues(const EditOptions& options, Model& model, PassContext&) {
   std::vector<std::string> old_names;
@@ -35,4 +35,4 @@ absl::StatusOr<int64_t> RenameValues(const EditOptions& options, Model& model, P
   return std::ssize(values);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

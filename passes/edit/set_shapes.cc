@@ -13,7 +13,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Substitutions = std::map<std::string, RequestedDim, std::less<>>;
@@ -206,4 +206,4 @@ absl::StatusOr<int64_t> SetShapes(const EditOptions& options, Model& model, Pass
   return std::ssize(options.dims) + std::ssize(options.input_shapes);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

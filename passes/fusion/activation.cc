@@ -14,7 +14,7 @@
 #include "passes/fusion/algebra.h"
 #include "toolkit/rewrite/match.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr size_t kMaxNodes = 32;
@@ -169,4 +169,4 @@ Fusion GeluBiasFusion() {
   return {{"Gelu", "com.microsoft.FastGelu", "com.microsoft.Gelu"}, MatchGeluBias};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

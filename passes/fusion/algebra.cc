@@ -5,7 +5,7 @@
 
 #include "toolkit/rewrite/match.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 std::optional<WithNumber> SplitOffNumber(const Node& node, bool commutes) {
@@ -95,4 +95,4 @@ Refusal CheckEnclosed(const std::vector<const Node*>& nodes, const Value* input,
   return std::nullopt;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

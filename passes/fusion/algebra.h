@@ -6,7 +6,7 @@
 #include "passes/fusion/fusion.h"
 
 // The arithmetic that all fusions see through. Functions of a node accept null.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A value and the number that a node combines it with.
 struct WithNumber {
@@ -48,4 +48,4 @@ inline Operation RuntimeOperation(std::string type, std::vector<Attribute> attri
   return {std::move(type), std::move(attributes), kMicrosoftDomain};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

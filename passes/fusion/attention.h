@@ -8,7 +8,7 @@
 // The one form in which attention is recognized, whatever the exporter and the target:
 //
 //   softmax(cap(scale Q K') + mask) V
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A score this far below the others gets a weight of exactly 0.
 inline constexpr double kHidingScore = -1e4;
@@ -90,4 +90,4 @@ Ref AddKeyMask(const Attention& attention, const MaskForm& form, Builder& builde
 // Whether the bias may differ between heads.
 bool VariesByHead(const Attention& attention, const MaskForm& form, MatchContext& context);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "passes/fusion/algebra.h"
 #include "passes/fusion/attention.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Expand, Where and Max with broadcasting.
@@ -185,4 +185,4 @@ Rewrite FuseAttention(const Node& softmax, FusionContext& context) {
 
 Fusion AttentionFusion() { return {{"Softmax"}, FuseAttention}; }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "passes/fusion/mask_facts.h"
 #include "toolkit/rewrite/build.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Kind = MaskTerm::Kind;
@@ -168,4 +168,4 @@ bool VariesByHead(const Attention& attention, const MaskForm& form, MatchContext
   });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

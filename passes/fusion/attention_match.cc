@@ -10,7 +10,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int kMaxSteps = 12;
@@ -358,4 +358,4 @@ Refusal MatchAttention(const Node& softmax, FusionContext& context, Attention& a
   return Matcher(softmax, context, attention).Match();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

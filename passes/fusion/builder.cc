@@ -6,7 +6,7 @@
 #include "toolkit/rewrite/build.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // A decoder has inputs for each layer, but the first few have all its sizes.
@@ -156,4 +156,4 @@ bool Enlarges(const Shape& operand, const Shape& shape) {
   return false;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

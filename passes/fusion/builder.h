@@ -4,7 +4,7 @@
 
 #include "passes/fusion/fusion.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A patch that can compute symbolic sizes at run time. If one of them can't be had, the steps that
 // need it do nothing useful, and Finish declines. Its reshapes are for tensors that are not empty,
@@ -56,4 +56,4 @@ class Builder {
 // dynamic sizes are taken to agree; where they don't, the fused operators report an error.
 bool Enlarges(const Shape& operand, const Shape& shape);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "passes/fusion/algebra.h"
 #include "toolkit/rewrite/match.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int kMaxSteps = 8;
@@ -101,4 +101,4 @@ Rewrite MatchEinsum(const Node& einsum, FusionContext& context) {
 
 Fusion EinsumFusion() { return {{"Einsum"}, MatchEinsum}; }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

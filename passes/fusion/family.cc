@@ -3,7 +3,7 @@
 #include "passes/fusion/fusion.h"
 #include "passes/fusion/survey.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Pass FusionPass(std::string name, std::string summary, const std::vector<Fusion>& fusions,
@@ -55,4 +55,4 @@ absl::StatusOr<PassFamily> FusionFamily(const FusionOptions& options, const Goal
   return family;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "passes/fusion/options.h"
 #include "toolkit/rewrite/pattern.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // As for all patterns: before it, broadcasting meant something else.
 inline constexpr int64_t kOldestFusedOpset = 7;
@@ -63,4 +63,4 @@ Pass PackProjectionsPass(const FusionSettings& settings);
 // Whether the node takes the root of a mean, as the one at the heart of a norm does.
 bool LooksLikeNorm(const Node& node);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

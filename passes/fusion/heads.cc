@@ -5,7 +5,7 @@
 #include "passes/fusion/algebra.h"
 #include "passes/fusion/view.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr size_t kMaxSteps = 12;
@@ -190,4 +190,4 @@ void ReplaceHeads(Value* value, const Shape& shape, int64_t count, Ref result, L
   builder.patch.Replace(value, builder.Reshape(result, split, shape));
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

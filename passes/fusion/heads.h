@@ -5,7 +5,7 @@
 
 #include "passes/fusion/builder.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The order of the batch B, the heads N, the positions L and a head's elements h.
 enum class Layout {
@@ -60,4 +60,4 @@ Ref AddHeads(const Heads& heads, Layout layout, int64_t count, Builder& builder)
 void ReplaceHeads(Value* value, const Shape& shape, int64_t count, Ref result, Layout layout,
                   Builder& builder);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int kMaxVisits = 200;
@@ -268,4 +268,4 @@ MaskFacts AnalyzeMask(const Value* mask, MatchContext& context) {
   return Analyzer(context).Of(mask);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 
 #include "toolkit/rewrite/pattern.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // What is proven of a mask's elements, whatever the model's inputs. Its last two axes are its rows
 // and columns.
@@ -33,4 +33,4 @@ struct MaskFacts {
 // Looks at a bounded number of nodes.
 MaskFacts AnalyzeMask(const Value* mask, MatchContext& context);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -14,7 +14,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 struct Norm {
@@ -265,4 +265,4 @@ bool LooksLikeNorm(const Node& node) { return MeanUnder(node).has_value(); }
 
 Fusion NormFusion() { return {{"Pow", "Sqrt"}, MatchNorm}; }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct FusionOptions {
   // What follows fusion. An operator that holds its weights keeps them from being quantized.
@@ -11,4 +11,4 @@ struct FusionOptions {
   Quantization quantization = Quantization::kNone;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

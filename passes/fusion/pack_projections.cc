@@ -13,7 +13,7 @@
 #include "toolkit/tensor/layout_recipes.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // result = input * weight + bias.
@@ -189,4 +189,4 @@ Pass PackProjectionsPass(const FusionSettings& settings) {
           /*keeps_facts=*/true};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "passes/fusion/rotary_match.h"
 #include "toolkit/rewrite/build.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Range, and Slice with steps.
@@ -120,4 +120,4 @@ Rewrite FuseRotary(const Node& concat, FusionContext& context) {
 
 Fusion RotaryFusion() { return {{"Concat"}, FuseRotary}; }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

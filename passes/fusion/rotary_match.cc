@@ -13,7 +13,7 @@
 #include "toolkit/tensor/contents.h"
 #include "toolkit/tensor/layout_recipes.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int kMaxSteps = 12;
@@ -300,4 +300,4 @@ Refusal MatchRotary(const Node& concat, FusionContext& context, Rotary& rotary) 
   return Matcher(concat, context, rotary).Match();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -4,7 +4,7 @@
 
 #include "passes/fusion/fusion.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // `size` elements of the last axis of `base`, from `start`, `step` apart.
 struct Piece {
@@ -33,4 +33,4 @@ struct Rotary {
 // Rooted at the Concat that joins the two members of the pairs.
 Refusal MatchRotary(const Node& concat, FusionContext& context, Rotary& rotary);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Both operators work along the last axis of a sum, with vectors for parameters.
@@ -165,4 +165,4 @@ Fusion ResidualFusion() {
           MatchResidual};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

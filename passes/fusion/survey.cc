@@ -10,7 +10,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/proto/schema.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // What a fusion makes of one node.
@@ -99,4 +99,4 @@ Pass ReportUnfusedPass(const std::vector<Fusion>& fusions, const FusionSettings&
           }};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

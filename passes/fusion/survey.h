@@ -5,7 +5,7 @@
 #include "passes/fusion/fusion.h"
 
 // Passes that try fusions without applying them.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Raises the opset to the lowest that has every standard operator which the fusions would choose.
 Pass RaiseOpsetPass(const std::vector<Fusion>& fusions, const FusionSettings& settings);
@@ -14,4 +14,4 @@ Pass RaiseOpsetPass(const std::vector<Fusion>& fusions, const FusionSettings& se
 Pass ReportUnfusedPass(const std::vector<Fusion>& fusions, const FusionSettings& settings,
                        bool explain);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -4,7 +4,7 @@
 
 #include "toolkit/shape/operands.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Dim SizeOf(const View::Axis& axis) {
@@ -138,4 +138,4 @@ bool OnlyMovesElements(const Node& node) {
   return IsReshaping(node) || node.IsAnyOf({"Expand", "Identity", "Tile", "Transpose"});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 
 #include "toolkit/rewrite/pattern.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // An index map: where each element of a tensor that is not empty lies in a row-major source. Any
 // run of Reshape, Transpose, Squeeze, Unsqueeze, Expand and Tile gives one, whatever its spelling.
@@ -47,4 +47,4 @@ class View {
 // Whether View::Follow gives the node's whole meaning.
 bool OnlyMovesElements(const Node& node);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/proto/schema.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool MeansTheSameAt(const Function& function, int64_t opset, const Model& model) {
@@ -72,4 +72,4 @@ absl::StatusOr<int64_t> RequireOpset(Model& model, int64_t at_least, const Goal&
   return changes;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

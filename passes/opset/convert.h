@@ -10,7 +10,7 @@
 // Changes the version of the standard domain. Both functions return the number of changes, which is
 // 0 only if the model is as it was. They may add and erase nodes, and they clear `context.shapes`.
 // After an error, which names the node that has no equivalent, the model must be dropped.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Converts up or down, subgraphs included. Functions are inlined if their operators differ between
 // the two opsets. The IR version rises as needed.
@@ -21,4 +21,4 @@ absl::StatusOr<int64_t> ConvertOpset(Model& model, int64_t opset, PassContext& c
 absl::StatusOr<int64_t> RequireOpset(Model& model, int64_t at_least, const Goal& goal,
                                      std::string_view why, PassContext& context);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

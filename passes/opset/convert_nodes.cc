@@ -8,7 +8,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/proto/schema.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int64_t kOldestSource = 7;
@@ -137,4 +137,4 @@ absl::StatusOr<int64_t> ConvertNodes(Model& model, std::vector<Node*> nodes, int
   return Converter(model, {.shapes = shapes, .target = target, .nodes = std::move(nodes)}).Run();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Keeps names from growing with the depth of the calls.
@@ -116,4 +116,4 @@ absl::StatusOr<Expansion> ExpandCall(Node& call, const Function& function) {
   return expansion;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

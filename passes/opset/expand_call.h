@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The nodes that took the place of a call, at every depth and in running order.
 struct Expansion {
@@ -18,4 +18,4 @@ struct Expansion {
 // belong to another model. Calls within the body stay calls.
 absl::StatusOr<Expansion> ExpandCall(Node& call, const Function& function);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/proto/schema.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Before it, broadcasting and many operators meant something else.
@@ -37,4 +37,4 @@ absl::StatusOr<PassFamily> OpsetFamily(const Goal& goal) {
   return family;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

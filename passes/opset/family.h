@@ -3,9 +3,9 @@
 #include "absl/status/statusor.h"
 #include "passes/family.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Options that contradict each other are a usage error.
 absl::StatusOr<PassFamily> OpsetFamily(const Goal& goal);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -12,7 +12,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/proto/schema.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // A few functions that each call the next twice stand for more nodes than memory holds.
@@ -188,4 +188,4 @@ absl::StatusOr<int64_t> InlineFunctions(Model& model, ShapeAnalysis& shapes) {
   return changes;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

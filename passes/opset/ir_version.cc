@@ -5,7 +5,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/proto/schema.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // The first IR version with each feature.
@@ -93,4 +93,4 @@ bool RaiseIrVersion(Model& model) {
 
 bool SetLowestIrVersion(Model& model) { return SetIrVersion(model, Needs(model).version()); }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 // Before IR version 4 every initializer is listed as an input, yet counts as a constant; from 4 on,
 // being listed makes it overridable. Each function keeps the meaning across that boundary, and
 // returns whether it changed the model.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Moves to version 4, if the model is older.
 bool AllowPlainInitializers(Model& model);
@@ -16,4 +16,4 @@ bool RaiseIrVersion(Model& model);
 // The same, but it may also lower the version.
 bool SetLowestIrVersion(Model& model);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -11,7 +11,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 namespace {
 
 // Before it, Cast names its type in a string, and ONNX Runtime has no kernel for it.
@@ -109,4 +109,4 @@ absl::StatusOr<int64_t> Widen(DataType half, const PrecisionOptions& options, co
   return raised + widened;
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

@@ -8,7 +8,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/rewrite/match.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 namespace {
 
 bool IsMatrix(const Tensor& tensor) {
@@ -173,4 +173,4 @@ void KeepExact(Flow& flow, const Origins& origins) {
   });
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

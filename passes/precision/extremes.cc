@@ -12,7 +12,7 @@
 #include "toolkit/tensor/recipe.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 namespace {
 
 constexpr double kHighestFloat = 3.4e38;
@@ -210,4 +210,4 @@ absl::Status KeepExtremes(Flow& flow, Target target, Resources& resources) {
   return Extremes(flow, target, resources).Run();
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

@@ -5,7 +5,7 @@
 #include "passes/precision/passes.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::StatusOr<int64_t> WidenBoth(const PrecisionOptions& options, const Goal& goal, Model& model,
@@ -56,4 +56,4 @@ absl::StatusOr<PassFamily> PrecisionFamily(const PrecisionOptions& options, cons
   return family;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -4,9 +4,9 @@
 #include "passes/family.h"
 #include "passes/precision/options.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Options that contradict each other are a usage error.
 absl::StatusOr<PassFamily> PrecisionFamily(const PrecisionOptions& options, const Goal& goal);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 namespace {
 
 // Enough for a fact to go round a loop, and on through a second carried value.
@@ -285,4 +285,4 @@ void Flow::Tie(int a, int b) {
   groups_[std::max(a, b)] = std::min(a, b);
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

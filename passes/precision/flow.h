@@ -11,7 +11,7 @@
 #include "toolkit/ir/model.h"
 #include "toolkit/shape/analysis.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 
 // Why a step keeps its type. Where several hold, the earliest counts.
 enum class Reason {
@@ -148,4 +148,4 @@ class ValueTable {
   std::vector<Cell> cells_;
 };
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

@@ -6,7 +6,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 namespace {
 
 // A Cast of a weight, or of one of the model's inputs, says nothing about the arithmetic after it.
@@ -96,4 +96,4 @@ absl::Status KeepHazards(Flow& flow, Target target, PassContext& context) {
   return KeepMeasuredExtremes(flow, target, context);
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

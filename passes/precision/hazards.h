@@ -11,7 +11,7 @@
 
 // The analyses that keep steps in float32, in the order in which to run them. Each takes linear
 // time, and none reads a weight but KeepExtremes.
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 
 // What the numbers in a value are made from.
 enum class Origin {
@@ -55,4 +55,4 @@ void KeepAuthorsChoice(Flow& flow);
 // All of these but the first and the last.
 absl::Status KeepHazards(Flow& flow, Target target, PassContext& context);
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

@@ -7,7 +7,7 @@
 #include "toolkit/pass/calibration.h"
 #include "toolkit/tensor/contents.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 namespace {
 
 bool IsInLoop(const Value& value) {
@@ -72,4 +72,4 @@ absl::Status KeepMeasuredExtremes(Flow& flow, Target target, PassContext& contex
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

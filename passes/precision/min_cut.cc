@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 
 int MinCut::AddVertex() {
   edges_from_.emplace_back();
@@ -69,4 +69,4 @@ void MinCut::SaturateShortestPaths() {
   }
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 
 // Parts vertices into the side of a source and that of a sink, so that the edges from the first to
 // the second cost as little as possible. Dinic's method, without recursion.
@@ -32,4 +32,4 @@ class MinCut {
   std::vector<int> distances_;  // Along edges with room; -1 where there is no path.
 };
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

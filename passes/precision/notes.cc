@@ -7,7 +7,7 @@
 #include "toolkit/base/text.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 namespace {
 
 std::string Explain(Reason reason, const Flow& flow) {
@@ -109,4 +109,4 @@ void NoteWhatIsKept(const Flow& flow, std::vector<Note>& notes) {
   NoteWeights(flow, notes);
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

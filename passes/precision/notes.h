@@ -5,9 +5,9 @@
 #include "passes/precision/flow.h"
 #include "toolkit/pass/pass.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 
 // Says what keeps its type, and why. Call it before Retype.
 void NoteWhatIsKept(const Flow& flow, std::vector<Note>& notes);
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

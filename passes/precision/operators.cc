@@ -7,7 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 namespace {
 
 absl::flat_hash_map<std::string_view, Role> MakeRoles() {
@@ -156,4 +156,4 @@ std::optional<double> NumberIn(const Value* value) {
   return std::nullopt;
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

@@ -7,7 +7,7 @@
 #include "toolkit/proto/schema.h"
 
 // What the precision passes know about operators.
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 
 // What an operator does to the floats that pass through it.
 enum class Role {
@@ -40,4 +40,4 @@ Tensor HeldTensor(const Node& node);
 // The number in a constant with one element, which may come through casts.
 std::optional<double> NumberIn(const Value* value);
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

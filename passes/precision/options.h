@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 enum class CastStrategy { kNone, kInsertAndReduce, kFloodFill };
 
@@ -24,4 +24,4 @@ struct PrecisionOptions {
   std::vector<std::string> cast_allow;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

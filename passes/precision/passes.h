@@ -8,7 +8,7 @@
 #include "toolkit/pass/pass.h"
 
 // The bodies of the passes. Each returns its number of changes.
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 
 // float32, and the other half type, to `half`.
 absl::StatusOr<int64_t> Narrow(DataType half, const PrecisionOptions& options, const Goal& goal,
@@ -21,4 +21,4 @@ absl::StatusOr<int64_t> Widen(DataType half, const PrecisionOptions& options, co
 absl::StatusOr<int64_t> PropagateCasts(const PrecisionOptions& options, const Goal& goal,
                                        Model& model, PassContext& context);
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

@@ -5,7 +5,7 @@
 #include "passes/precision/min_cut.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 namespace {
 
 constexpr int kHalf = MinCut::kSource;
@@ -115,4 +115,4 @@ bool IsUpcast(const Flow& flow, const Step& step) {
   return step.Is({"Cast"}) && flow.ElementOf(step.node->input(0)) == flow.to();
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

@@ -2,7 +2,7 @@
 
 #include "passes/precision/flow.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 
 enum class Aim {
   // Products and weights go to half precision. Cheap arithmetic does too, unless that adds casts
@@ -19,4 +19,4 @@ void PlaceCasts(Flow& flow, Aim aim);
 // A Cast from the half type. Its result is to be had in either type, so it can stay as it is.
 bool IsUpcast(const Flow& flow, const Step& step);
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

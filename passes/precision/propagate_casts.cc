@@ -11,7 +11,7 @@
 #include "passes/precision/retype.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 namespace {
 
 constexpr std::string_view kLevelOne[] = {"Expand", "Gelu",    "Relu", "Reshape",   "Slice",
@@ -82,4 +82,4 @@ absl::StatusOr<int64_t> PropagateCasts(const PrecisionOptions& options, const Go
   return tidied + changes + tidied_again + ShieldNorms(model);
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

@@ -10,7 +10,7 @@
 #include "toolkit/tensor/value_recipes.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 namespace {
 
 // The first whose Cast has every half type. It serves a model that imports no standard operators.
@@ -195,4 +195,4 @@ absl::StatusOr<int64_t> Retype(Flow& flow) {
   return Retyper(flow).Run();
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

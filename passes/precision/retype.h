@@ -6,7 +6,7 @@
 #include "passes/precision/flow.h"
 #include "toolkit/shape/analysis.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 
 // Changes the type of every step that is not kept, with its constants, attributes and
 // declarations, and puts one Cast on each value that is read in both types. Weights become recipes,
@@ -20,4 +20,4 @@ int64_t TidyCasts(Model& model, ShapeAnalysis& shapes);
 // Respells the layer norms that ONNX Runtime would fuse with mismatched types. Call it last.
 int64_t ShieldNorms(Model& model);
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

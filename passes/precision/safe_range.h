@@ -3,7 +3,7 @@
 #include "passes/goal.h"
 #include "passes/precision/flow.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 
 // The magnitudes in which a half type computes safely.
 struct SafeRange {
@@ -32,4 +32,4 @@ inline void KeepReader(Flow& flow, Step& step, const Use& use, Target target, Re
   }
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

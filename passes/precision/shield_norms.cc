@@ -7,7 +7,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/rewrite/match.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 
 int64_t ShieldNorms(Model& model) {
   constexpr int64_t kFirstOpsetWithLayerNorm = 17;
@@ -29,4 +29,4 @@ int64_t ShieldNorms(Model& model) {
   return changes;
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

@@ -8,7 +8,7 @@
 #include "passes/precision/hazards.h"
 #include "toolkit/rewrite/match.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 namespace {
 
 constexpr double kLargestEpsilon = 1e-3;
@@ -129,4 +129,4 @@ class Statistics {
 
 void KeepStatistics(Flow& flow, const Origins& origins) { Statistics(flow, origins).Run(); }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

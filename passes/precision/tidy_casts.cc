@@ -4,7 +4,7 @@
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill::precision {
+namespace onnxmill::internal::precision {
 namespace {
 
 bool IsHalf(DataType type) { return type == DataType::kFloat16 || type == DataType::kBfloat16; }
@@ -51,4 +51,4 @@ int64_t TidyCasts(Model& model, ShapeAnalysis& shapes) {
   return changes;
 }
 
-}  // namespace onnxmill::precision
+}  // namespace onnxmill::internal::precision

@@ -8,7 +8,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/value_recipes.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Counts of |value|, in equal bins from 0 to the largest.
@@ -128,4 +128,4 @@ absl::StatusOr<std::vector<kernels::Range>> CalibrateRanges(const Model& model,
   return ranges;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "toolkit/kernels/range.h"
 #include "toolkit/pass/calibration.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Shows the elements of a tensor of an IsFloat type, in order, a short run at a time.
 absl::Status ForEachRunOfFloats(const Tensor& tensor,
@@ -24,4 +24,4 @@ absl::StatusOr<std::vector<kernels::Range>> CalibrateRanges(const Model& model,
                                                             Calibration& calibration,
                                                             Calibration::Observer also);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/tiles.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::Status ChannelMeans::Add(const Tensor& activation) {
   if (activation.rank() < 2 || activation.element_count() == 0) return absl::OkStatus();
@@ -75,4 +75,4 @@ absl::Status CorrectBias(const Weight& weight, const WeightUse& use,
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

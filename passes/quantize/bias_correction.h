@@ -8,7 +8,7 @@
 
 // Rounding a weight shifts each output channel by the rounding errors times the means of the
 // inputs, which are far from zero after a rectifier. The bias can take that shift back for free.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The mean of each channel (axis 1) of an activation, over the samples.
 class ChannelMeans {
@@ -27,4 +27,4 @@ class ChannelMeans {
 absl::Status CorrectBias(const Weight& weight, const WeightUse& use,
                          const std::vector<double>& input_means, std::vector<double>& bias);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

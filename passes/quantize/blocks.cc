@@ -15,7 +15,7 @@
 #include "toolkit/tensor/quantized_layouts.h"
 #include "toolkit/tensor/value_recipes.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Kind = WeightUse::Kind;
@@ -282,4 +282,4 @@ std::unique_ptr<Method> BlockMethod(const QuantizeRequest& request) {
                                      /*half_scales=*/!request.later.pipeline.empty());
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

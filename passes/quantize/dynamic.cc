@@ -8,7 +8,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/rewrite/build.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Kind = WeightUse::Kind;
@@ -163,4 +163,4 @@ std::unique_ptr<Method> DynamicInt8Method(const QuantizeRequest& request) {
                                        request.goal.target);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

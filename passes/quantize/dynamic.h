@@ -7,7 +7,7 @@
 #include "passes/quantize/weights.h"
 
 // Uses of int8 weights that need no calibration: a product quantizes its input anew in each run.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Why LowerDynamically can't rewrite every use, or "".
 std::string DynamicRefusal(const Weight& weight, ShapeAnalysis& shapes);
@@ -15,4 +15,4 @@ std::string DynamicRefusal(const Weight& weight, ShapeAnalysis& shapes);
 absl::Status LowerDynamically(const Weight& weight, const WeightUse& use, Target target,
                               Lowering& lowering);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -14,7 +14,7 @@
 #include "toolkit/pass/calibration.h"
 #include "toolkit/pass/manager.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Indices of the weights to quantize.
@@ -141,4 +141,4 @@ absl::Status MeetErrorBudget(const Method& method, const QuantizeRequest& reques
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 #include "absl/status/status.h"
 #include "passes/quantize/method.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // For --max-error: gives a refusal to as few of the studied `weights` as it can find, so that the
 // outputs on the calibration data stay within the bound once the others are quantized and the later
@@ -18,4 +18,4 @@ absl::Status MeetErrorBudget(const Method& method, const QuantizeRequest& reques
                              const Model& model, const std::vector<Weight*>& weights,
                              PassContext& context);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "passes/quantize/quantize.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status Validate(const QuantizeOptions& options) {
@@ -52,4 +52,4 @@ absl::StatusOr<PassFamily> QuantizeFamily(const QuantizeOptions& options, const 
   return family;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

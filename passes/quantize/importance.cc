@@ -12,7 +12,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // A channel that the samples hardly used may matter on other inputs. It counts as at least this
@@ -117,4 +117,4 @@ absl::StatusOr<std::vector<Tensor>> MeasureImportance(const Model& model,
   return importance;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

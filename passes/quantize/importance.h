@@ -6,7 +6,7 @@
 #include "passes/quantize/weights.h"
 #include "toolkit/pass/calibration.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // For each weight, how much an error in each row of its Matrix() matters: the mean square of the
 // input channel that multiplies the row, over all samples and uses, scaled to (0, 1]. There is no
@@ -19,4 +19,4 @@ absl::StatusOr<std::vector<Tensor>> MeasureImportance(const Model& model,
 // large each channel is. There is no tensor for other weights.
 Tensor EstimateImportance(const Weight& weight);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "toolkit/tensor/layout_recipes.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Kind = WeightUse::Kind;
@@ -108,4 +108,4 @@ Ref AddScales(Patch& patch, const Weight& weight) {
   return patch.Constant(ScalesOperand(weight), weight.name + "_scale");
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

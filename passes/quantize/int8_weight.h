@@ -10,7 +10,7 @@
 
 // Weights in int8, with a scale for each channel. A weight whose uses disagree about the channels'
 // axis has one scale for all.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Reads each weight once, and fills in `quantized`, or else `refusal`.
 absl::Status FindChannelScales(const std::vector<Weight*>& weights, Int8Range range,
@@ -27,4 +27,4 @@ Ref AddCodes(Patch& patch, const Weight& weight, const WeightUse& use);
 Tensor ScalesOperand(const Weight& weight);
 Ref AddScales(Patch& patch, const Weight& weight);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

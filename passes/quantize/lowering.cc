@@ -7,7 +7,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 enum AttentionInput { kBias = 2, kMask, kPast, kAttentionBias, kPastLength };
@@ -109,4 +109,4 @@ Ref AddCast(Patch& patch, Ref value, DataType from, DataType to) {
   return from == to ? value : patch.Add({"Cast", {{"to", to}}}, {value});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 
 // What the methods share in rewriting a use. Each use gets a patch of its own: the applier stores
 // equal constants once, and the clean-up after the pass merges equal nodes.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Rewrites the uses in one model.
 class Lowering {
@@ -41,4 +41,4 @@ bool CanUnpackAttention(const Node& attention, ShapeAnalysis& shapes);
 Ref AddTransposeIf(bool condition, Patch& patch, Ref matrix);
 Ref AddCast(Patch& patch, Ref value, DataType from, DataType to);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -11,7 +11,7 @@
 #include "passes/quantize/weights.h"
 #include "toolkit/pass/pass.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Below this, the added nodes cost more time than the smaller weight saves.
 inline constexpr int64_t kDefaultMinElements = 4096;
@@ -46,4 +46,4 @@ std::unique_ptr<Method> DynamicInt8Method(const QuantizeRequest& request);
 std::unique_ptr<Method> StaticInt8Method(const QuantizeRequest& request);
 std::unique_ptr<Method> BlockMethod(const QuantizeRequest& request);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 enum class Int8Range {
   kPortable,  // Weights from -64 to 64: two products with a uint8 always fit 16 bits.
@@ -31,4 +31,4 @@ struct QuantizeOptions {
   bool any() const { return int8 || int8_static || blockwise(); }
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

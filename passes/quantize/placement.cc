@@ -9,7 +9,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool MovesCodes(const Node& node) {
@@ -109,4 +109,4 @@ std::vector<QuantizedValue> PlaceQuantization(const Model& model, const NodeSet&
   return placed;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

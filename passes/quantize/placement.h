@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 using NodeSet = absl::flat_hash_set<const Node*>;
 
@@ -35,4 +35,4 @@ std::vector<QuantizedValue> PlaceQuantization(const Model& model, const NodeSet&
 // The bounds of a Relu, or of a Clip whose bounds are constant and lie around zero.
 std::optional<std::pair<double, double>> ClampBounds(const Node* node);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

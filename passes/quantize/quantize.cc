@@ -11,7 +11,7 @@
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 std::vector<Weight*> WithoutRefusal(std::vector<Weight>& weights) {
@@ -134,4 +134,4 @@ absl::StatusOr<int64_t> Quantize(Method& method, const QuantizeRequest& request,
   return std::ssize(chosen) + conversions;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

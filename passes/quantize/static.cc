@@ -18,7 +18,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Kind = WeightUse::Kind;
@@ -284,4 +284,4 @@ std::unique_ptr<Method> StaticInt8Method(const QuantizeRequest& request) {
   return std::make_unique<StaticInt8>(request.options, request.goal.target);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

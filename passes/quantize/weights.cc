@@ -11,7 +11,7 @@
 #include "toolkit/tensor/layout_recipes.h"
 #include "toolkit/tensor/value_recipes.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Kind = WeightUse::Kind;
@@ -202,4 +202,4 @@ absl::Status RefuseTablesOfFactors(std::vector<Weight>& weights, Resources& reso
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "toolkit/ir/model.h"
 #include "toolkit/tensor/quantized.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A node that reads a weight, directly or through Identity, Cast and Transpose nodes.
 struct WeightUse {
@@ -59,4 +59,4 @@ absl::Status JoinTiedWeights(std::vector<Weight>& weights, Resources& resources)
 // Refuses the tables that hold no embeddings, but scales or the sines of rotary positions.
 absl::Status RefuseTablesOfFactors(std::vector<Weight>& weights, Resources& resources);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

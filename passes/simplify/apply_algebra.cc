@@ -8,7 +8,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Rewrite KeepOperand(const Node& node, Value* operand, MatchContext& context) {
@@ -96,4 +96,4 @@ Pass ApplyAlgebraPass() {
        {{"Add", "Mul"}, MatchConstantChain}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -13,7 +13,7 @@
 #include "toolkit/tensor/value_recipes.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Tracing costs sixteen bytes for each element.
@@ -213,4 +213,4 @@ std::vector<Tensor> EvaluateInRuntime(const Node& node, Runtime& runtime) {
   return (*session)->Run({}).value_or(std::vector<Tensor>());
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

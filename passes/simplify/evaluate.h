@@ -8,7 +8,7 @@
 
 // Ways to compute a node whose inputs are constant. Each gives a tensor for every output that is
 // not omitted, or none at all where it does not apply.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Reads nothing, so it suits weights of any size.
 std::vector<Tensor> DescribeAsRecipes(const Node& node, ShapeAnalysis& shapes);
@@ -22,4 +22,4 @@ std::optional<Tensor> EvaluateElementwise(const Node& node, const std::vector<Te
 
 std::vector<Tensor> EvaluateInRuntime(const Node& node, Runtime& runtime);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

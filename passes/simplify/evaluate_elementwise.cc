@@ -9,7 +9,7 @@
 #include "toolkit/shape/movement.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 enum class Op {
@@ -174,4 +174,4 @@ std::optional<Tensor> EvaluateElementwise(const Node& node, const std::vector<Te
   return MakeTensor(type, dims, *values);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

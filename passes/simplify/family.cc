@@ -2,7 +2,7 @@
 
 #include "passes/simplify/passes.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 PassFamily SimplifyFamily() {
   PassFamily family;
@@ -31,4 +31,4 @@ Pipeline CleanUpPipeline() {
 
 Pipeline FinishPipeline() { return {{{"refresh-declarations", "set-ir-version"}}}; }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -2,7 +2,7 @@
 
 #include "passes/family.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Its pipeline simplifies a prepared model until nothing changes.
 PassFamily SimplifyFamily();
@@ -14,4 +14,4 @@ Pipeline CleanUpPipeline();
 // Brings what the file states about itself up to date with the graph.
 Pipeline FinishPipeline();
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -17,7 +17,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // One fold may grow the model by this or by a thousandth of its weights; all together, by the
@@ -199,4 +199,4 @@ Pass FoldConstantsPass() {
           /*keeps_facts=*/true};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -17,7 +17,7 @@
 #include "toolkit/tensor/value_recipes.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Numbers = std::vector<double>;
@@ -175,4 +175,4 @@ Pass FoldIntoWeightsPass() {
                      {{{"Add", "BatchNormalization", "Div", "Mul", "Sub"}, Match}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

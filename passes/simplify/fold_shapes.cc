@@ -9,7 +9,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // The target with each computed entry written as 0, if each is the input's size at that place.
@@ -196,4 +196,4 @@ Pass FoldShapesPass() {
        {{"Shape", "Size"}, MatchShapeOfResult}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

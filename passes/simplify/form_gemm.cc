@@ -5,7 +5,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // alpha * op(a) * op(b) + beta * c.
@@ -121,4 +121,4 @@ Pass FormGemmPass() {
                       {{"Reshape"}, MatchFlattenedRows}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

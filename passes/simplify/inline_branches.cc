@@ -5,7 +5,7 @@
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Graph* TakenBranch(const Node& node, ShapeAnalysis& shapes) {
@@ -51,4 +51,4 @@ Pass InlineBranchesPass() {
           /*keeps_facts=*/true};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 std::optional<StoredTensor> ValueOf(const Node& node) {
@@ -62,4 +62,4 @@ Pass LiftConstantsPass() {
   return {"lift-constants", "Turn Constant nodes into initializers", Run};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

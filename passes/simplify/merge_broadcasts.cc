@@ -10,7 +10,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // The scalar that ConstantOfShape fills its result with.
@@ -108,4 +108,4 @@ Pass MergeBroadcastsPass() {
                       {{"Expand"}, MatchExpandOfExpand}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

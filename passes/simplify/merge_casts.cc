@@ -4,7 +4,7 @@
 #include "passes/simplify/passes.h"
 #include "toolkit/rewrite/match.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool IsPlain(DataType type) { return IsFloat(type) || IsInteger(type) || type == DataType::kBool; }
@@ -54,4 +54,4 @@ Pass MergeCastsPass() {
                      {{{"CastLike"}, MatchCastLike}, {{"Cast"}, MatchCast}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Of a Concat or a Split; counted from 0 if the rank is known.
@@ -103,4 +103,4 @@ Pass MergeConcatsPass() {
                       {{"Slice"}, MatchSliceOfConcat}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

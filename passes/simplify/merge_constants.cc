@@ -13,7 +13,7 @@
 #include "toolkit/tensor/contents.h"
 #include "toolkit/tensor/recipe.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Users who select a weight by its name keep finding it through the nodes that read it.
@@ -79,4 +79,4 @@ Pass MergeConstantsPass() {
           /*keeps_facts=*/true};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // The amounts, if the node only adds zeros.
@@ -84,4 +84,4 @@ Pass MergePadsPass() {
                      {{{"Pad"}, MatchPair}, {{"AveragePool", "Conv"}, MatchWindow}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -12,7 +12,7 @@
 #include "passes/simplify/passes.h"
 #include "toolkit/ir/edit.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool SameAttribute(const Attribute& a, const Attribute* b) {
@@ -134,4 +134,4 @@ Pass MergeRepeatsPass() {
           /*keeps_facts=*/true};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

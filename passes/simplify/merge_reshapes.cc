@@ -10,7 +10,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Whether the Reshape gives the same shape when its input has the shape of `other`.
@@ -117,4 +117,4 @@ Pass MergeReshapesPass() {
                       {{"Gather"}, MatchGatherOfUnitAxis}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

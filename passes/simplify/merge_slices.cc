@@ -8,7 +8,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // One axis of a Slice, as the node writes it.
@@ -120,4 +120,4 @@ Pass MergeSlicesPass() {
                      {{{"Slice"}, MatchPair}, {{"Slice"}, MatchSiblings}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -11,7 +11,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/layout_recipes.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // The one permutation that does `first` and then `second`, if they fit.
@@ -125,4 +125,4 @@ Pass MergeTransposesPass() {
                       {{"Transpose"}, MatchAroundElementwise}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 #include "toolkit/proto/schema.h"
 #include "toolkit/rewrite/match.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 bool IsDeterministic(const Node& node) {
   if (!node.subgraphs().empty()) return false;
@@ -40,4 +40,4 @@ bool IsBroadcastingElementwise(const Node& node) {
                        "Where", "Xor"});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

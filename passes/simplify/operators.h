@@ -4,7 +4,7 @@
 #include "toolkit/shape/analysis.h"
 
 // Classes of operators that several simplifications care about.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Whether the node always gives the same outputs for the same inputs. False for what is random,
 // for operators that we don't know, and for a node with subgraphs.
@@ -19,4 +19,4 @@ bool IsUnaryElementwise(const Node& node);
 // Two or more inputs that broadcast, and each output element depends on those at its place alone.
 bool IsBroadcastingElementwise(const Node& node);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

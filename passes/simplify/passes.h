@@ -3,7 +3,7 @@
 #include "toolkit/pass/pass.h"
 
 // One pass per source file, which opens with its contract.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 Pass ApplyAlgebraPass();
 Pass FoldConstantsPass();
@@ -27,4 +27,4 @@ Pass RemoveIdentitiesPass();
 Pass RemoveSequencesPass();
 Pass TieWeightsPass();
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

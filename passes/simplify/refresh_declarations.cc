@@ -8,7 +8,7 @@
 #include "passes/simplify/passes.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // A size that is an expression over the inputs' named dimensions goes by that expression.
@@ -61,4 +61,4 @@ Pass RefreshDeclarationsPass() {
           /*keeps_facts=*/true};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool IsUsed(const Value* value) { return value && !value->uses().empty(); }
@@ -91,4 +91,4 @@ Pass RemoveDeadCodePass() {
           [](Model& model, PassContext&) { return Sweep(model.graph()); }, /*keeps_facts=*/true};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Rewrite PassThrough(const Node& node) { return ReplaceWith(node, node.input(0)); }
@@ -97,4 +97,4 @@ Pass RemoveIdentitiesPass() {
        {{"AveragePool"}, MatchPool}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

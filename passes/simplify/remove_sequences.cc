@@ -9,7 +9,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int64_t kMaxParts = 1024;
@@ -98,4 +98,4 @@ Pass RemoveSequencesPass() {
                       {{"SplitToSequence"}, MatchSplitToSequence}});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -4,7 +4,7 @@
 
 #include "toolkit/tensor/recipe.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int kMaxRecipeSteps = 64;
@@ -24,4 +24,4 @@ bool IsSimpleRecipe(const Tensor& tensor) {
   return FitsSteps(tensor, steps_left);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

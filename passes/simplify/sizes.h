@@ -4,7 +4,7 @@
 
 #include "toolkit/ir/graph.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A constant of this size or more is a weight: it is kept once, and no rewrite copies it.
 inline constexpr int64_t kWeightBytes = 1024;
@@ -21,4 +21,4 @@ bool IsSimpleRecipe(const Tensor& tensor);
 // Merging lists of operands without end would take quadratic time on a chain.
 inline constexpr int kMaxMergedOperands = 64;
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

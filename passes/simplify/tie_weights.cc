@@ -11,7 +11,7 @@
 #include "toolkit/tensor/contents.h"
 #include "toolkit/tensor/layout_recipes.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool IsCandidate(const Value* value) {
@@ -64,4 +64,4 @@ Pass TieWeightsPass() {
   return {"tie-weights", "Store a matrix and its transposed copy once", Run, /*keeps_facts=*/true};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -14,7 +14,7 @@
 #include "toolkit/ir/edit.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using testing::HasSubstr;
@@ -186,4 +186,4 @@ TEST_F(WrongPassTest, ZooStopsAModelThatTakesTooMuchMemory) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

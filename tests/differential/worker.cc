@@ -13,7 +13,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::StatusOr<std::string> RunJob(const std::vector<std::string>& fields) {
@@ -39,10 +39,11 @@ std::string Answer(const absl::StatusOr<std::string>& result) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal
 
 int main() {
   for (std::string line; std::getline(std::cin, line);)
-    std::cout << onnxmill::Answer(onnxmill::RunJob(absl::StrSplit(line, '\t'))) << '\n'
+    std::cout << onnxmill::internal::Answer(onnxmill::internal::RunJob(absl::StrSplit(line, '\t')))
+              << '\n'
               << std::flush;
 }

@@ -41,7 +41,7 @@ extern "C" [[gnu::no_sanitize("address", "undefined")]] void __sanitizer_cov_tra
   previous_block = block >> 1;
 }
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr size_t kLargestInput = 128 << 10;
@@ -199,7 +199,7 @@ absl::Status Fuzz(uint64_t seed, int64_t amount, bool in_seconds) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal
 
 int main(int argc, char** argv) {
   std::string_view amount_text = argc == 3 ? argv[2] : "";
@@ -208,8 +208,8 @@ int main(int argc, char** argv) {
   int64_t amount = 0;
   const absl::Status status =
       absl::SimpleAtoi(amount_text, &amount) && absl::SimpleAtoi(argv[1], &seed)
-          ? onnxmill::Fuzz(seed, amount, in_seconds)
-          : onnxmill::UsageError("usage: fuzzer SEED COUNT|SECONDSs");
+          ? onnxmill::internal::Fuzz(seed, amount, in_seconds)
+          : onnxmill::internal::UsageError("usage: fuzzer SEED COUNT|SECONDSs");
   if (!status.ok()) std::fprintf(stderr, "%s\n", status.ToString().c_str());
   return status.ok() ? 0 : 1;
 }

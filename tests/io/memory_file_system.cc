@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 class MemoryFileSystem::OpenFile final : public File {
  public:
@@ -254,4 +254,4 @@ absl::Status MemoryFileSystem::Remove(const std::string& path) {
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

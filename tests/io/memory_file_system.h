@@ -9,7 +9,7 @@
 
 #include "io/file_system.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A file system in memory that can fail, and that knows what a power cut may leave of it. Paths are
 // absolute; there are no symbolic links.
@@ -94,4 +94,4 @@ class MemoryFileSystem final : public FileSystem {
   int64_t bytes_read_ = 0;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

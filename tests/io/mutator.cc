@@ -4,7 +4,7 @@
 #include "io/wire/sources.h"
 #include "io/wire/wire.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr size_t kMostSeen = 512;
@@ -119,4 +119,4 @@ void Mutator::MutateBytes(std::string& bytes) {
   }
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

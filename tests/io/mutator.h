@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Damages protobuf messages at random: mostly a field at some depth, with the lengths around it
 // kept right so that the damage is reached, and sometimes the bare bytes.
@@ -33,4 +33,4 @@ class Mutator {
   std::vector<Field> seen_;  // For grafting into other messages.
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -16,7 +16,7 @@
 #include "toolkit/tensor/value_recipes.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using testing::HasSubstr;
@@ -237,4 +237,4 @@ TEST_F(RealFilesTest, ATemporaryFolderClearsAbandonedOnesAndNoOthers) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

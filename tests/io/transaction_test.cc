@@ -14,7 +14,7 @@
 #include "toolkit/tensor/value_recipes.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using testing::AnyOf;
@@ -343,4 +343,4 @@ TEST(Journal, ReadsVersion1AndRefusesNewerOnes) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using testing::ElementsAre;
@@ -103,4 +103,4 @@ TEST_F(RuntimeTest, MeasuresErrorAgainstOutputsTooLargeForMemory) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

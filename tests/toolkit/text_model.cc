@@ -7,7 +7,7 @@
 #include "io/text.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 std::unique_ptr<Model> ParseGraph(std::string_view text) {
   return ParseModelText(
@@ -34,4 +34,4 @@ std::string Listing(const Model& model) {
   });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Bytes that can be read at any offset, from several threads at once. A source that stands for a
 // file is tied to that file, not to its path, which a save may replace.
@@ -20,4 +20,4 @@ class ByteSource {
   virtual absl::Status ReadAt(int64_t offset, int64_t count, void* out) const = 0;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 std::atomic<LogLevel> current_level = LogLevel::kWarning;
@@ -26,4 +26,4 @@ void Log(LogLevel level, std::string_view message) {
   std::fputs(line.c_str(), stderr);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 enum class LogLevel { kError, kWarning, kInfo, kDebug };
 
@@ -13,4 +13,4 @@ bool IsLogged(LogLevel level);
 // Writes one line to stderr, with control characters escaped.
 void Log(LogLevel level, std::string_view message);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

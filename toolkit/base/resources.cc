@@ -11,7 +11,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/base/thread_pool.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // A thread with less would spend its time in system calls.
@@ -78,4 +78,4 @@ absl::Status Resources::ParallelFor(int64_t count, absl::FunctionRef<absl::Statu
   return first_error;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

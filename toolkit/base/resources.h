@@ -7,7 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 class ThreadPool;
 
@@ -41,4 +41,4 @@ class Resources {
   std::unique_ptr<ThreadPool> pool_;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 struct alignas(64) CacheLine {
@@ -34,4 +34,4 @@ Scratch::Scratch(int64_t bytes) {
 
 Scratch::~Scratch() { --buffers_in_use; }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Uninitialized working memory for the current scope, aligned for any element type. It comes from
 // a per-thread stack of buffers, so that work on one slab after another touches the same pages.
@@ -23,4 +23,4 @@ class Scratch {
   void* data_;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 
 // Each kind of error has a status code, and through it an exit status of the command. A message
 // names the file, node or tensor, then the cause, then what to do about it.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A comparison or regression check failed. Exit status 1.
 template <typename... Parts>
@@ -47,7 +47,7 @@ inline absl::Status InContext(std::string_view context, const absl::Status& stat
   return absl::Status(status.code(), absl::StrCat(context, ": ", status.message()));
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal
 
 #define MILL_RETURN_IF_ERROR(...)                                                        \
   do {                                                                                   \

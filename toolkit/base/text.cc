@@ -9,7 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // The length of the printable character that starts `text`, or 0.
@@ -70,4 +70,4 @@ std::string Printable(std::string_view text, bool keep_newlines) {
   return result;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Parses "512KiB", "1.5GB" or "1000000".
 absl::StatusOr<int64_t> ParseByteSize(std::string_view text);
@@ -18,4 +18,4 @@ std::string FormatByteSize(int64_t bytes);
 // terminal.
 std::string Printable(std::string_view text, bool keep_newlines = false);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -2,7 +2,7 @@
 
 #include <system_error>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 ThreadPool::ThreadPool(int threads) {
   for (int i = 1; i < threads; ++i) {
@@ -49,4 +49,4 @@ void ThreadPool::Serve() {
   }
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

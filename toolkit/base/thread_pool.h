@@ -8,7 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A fixed team of threads, the caller's among them. It serves one caller at a time.
 class ThreadPool {
@@ -31,4 +31,4 @@ class ThreadPool {
   std::vector<std::thread> workers_;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

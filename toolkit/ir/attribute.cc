@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 Attribute::Attribute() = default;
 Attribute::Attribute(const Attribute&) = default;
@@ -34,4 +34,4 @@ Attribute::Attribute(std::string name, std::vector<int64_t> values)
 Attribute::Attribute(std::string name, std::vector<float> values)
     : name(std::move(name)), kind(Kind::kFloats), floats(std::move(values)) {}
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

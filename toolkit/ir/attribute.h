@@ -8,7 +8,7 @@
 #include "toolkit/ir/type.h"
 #include "toolkit/tensor/tensor.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A tensor with what its TensorProto said beside the elements.
 struct StoredTensor {
@@ -77,4 +77,4 @@ struct Attribute {
   Metadata metadata;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -1,6 +1,6 @@
 #include "toolkit/ir/clone.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 Value* Cloner::Lookup(Value* original) const {
   const auto found = copies_.find(original);
@@ -87,4 +87,4 @@ std::unique_ptr<Model> Clone(const Model& model) {
   return copy;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

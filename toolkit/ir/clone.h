@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Copies parts of graphs, within a model or into another, remembering which value became which.
 // Tensors are shared. Nodes must be copied in running order.
@@ -38,4 +38,4 @@ class Cloner {
 // A snapshot, at the cost of the graph alone.
 std::unique_ptr<Model> Clone(const Model& model);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

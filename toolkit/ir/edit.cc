@@ -8,7 +8,7 @@
 #include "toolkit/ir/model.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool IsUnused(const Node& node) {
@@ -147,4 +147,4 @@ void MakeNamesUnique(Model& model) {
   }
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 
 // Edits that span several nodes. They expect names to be unique in the model, as they are in a
 // pass.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Adds a node with one output before `before`, naming both after `hint`, and returns the output.
 Value* AddOperation(Graph& graph, Operation operation, const std::vector<Value*>& inputs,
@@ -38,4 +38,4 @@ absl::Status SortNodes(Graph& graph);
 // be.
 void MakeNamesUnique(Model& model);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

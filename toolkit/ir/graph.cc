@@ -2,7 +2,7 @@
 
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 Graph::Graph(Model& model, Node* owner)
     : model_(&model), owner_(owner), exit_(new Node(*this, Operation())) {}
@@ -111,4 +111,4 @@ void Graph::ClearOutputs() {
   output_declarations_.clear();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

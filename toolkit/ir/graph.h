@@ -15,7 +15,7 @@
 // Values, nodes and graphs. Every edit takes constant time, and keeps producers and uses in step.
 // What is erased stays readable, marked erased(), until Model::CollectGarbage, so lists of
 // pointers survive edits. Names are taken as given: get new ones from Model::FreshName.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 class Graph;
 class Model;
@@ -241,4 +241,4 @@ class Graph {
   std::vector<Declaration> output_declarations_;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // What a part of a model carries beside its meaning.
 struct Metadata {
@@ -16,4 +16,4 @@ struct Metadata {
   bool operator==(const Metadata&) const = default;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool SameDomain(std::string_view a, std::string_view b) {
@@ -73,4 +73,4 @@ void Model::CollectGarbage() {
   erased_values_.clear();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

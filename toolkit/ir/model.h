@@ -8,7 +8,7 @@
 
 #include "toolkit/ir/graph.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct Opset {
   std::string domain;
@@ -83,4 +83,4 @@ class Model {
   std::vector<std::unique_ptr<Value>> erased_values_;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -4,7 +4,7 @@
 #include "toolkit/ir/graph.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 const Attribute* FindOfKind(const Node& node, std::string_view name, Attribute::Kind kind) {
@@ -151,4 +151,4 @@ std::string Describe(const Node& node) {
   return absl::StrCat(node.op_type(), " node with output '", outputs[0]->name(), "'");
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

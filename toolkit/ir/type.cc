@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 Type::Type() = default;
 Type::Type(const Type&) = default;
@@ -59,4 +59,4 @@ std::string Describe(const Type& type) {
   return "?";
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "toolkit/ir/metadata.h"
 #include "toolkit/tensor/data_type.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A dimension as a file states it: a size, a name, or neither.
 struct DeclaredDim {
@@ -61,4 +61,4 @@ struct Declaration {
   int64_t position = INT64_MAX;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -1,7 +1,7 @@
 #include "toolkit/ir/graph.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 Value::Value(Model& model, std::string name) : name_(std::move(name)), id_(model.NextValueId()) {
   model.ReserveName(name_);
@@ -26,4 +26,4 @@ void Value::set_declaration(Declaration declaration) {
   declaration_ = std::make_unique<Declaration>(std::move(declaration));
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

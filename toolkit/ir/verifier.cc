@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 class Verifier {
@@ -92,4 +92,4 @@ absl::Status VerifyStructure(const Model& model) {
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -2,7 +2,7 @@
 
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 void CollectGraphs(Graph& graph, std::vector<Graph*>& graphs) {
@@ -69,4 +69,4 @@ std::vector<Value*> Dependencies(const Node& node) {
   return values;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

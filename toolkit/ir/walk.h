@@ -6,7 +6,7 @@
 
 // The traversals. Each returns a list, so the caller may edit as it goes, skipping what is
 // erased().
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // `graph` and those nested in it, each before the ones that it holds.
 std::vector<Graph*> AllGraphs(Graph& graph);
@@ -22,4 +22,4 @@ std::vector<Value*> DefinedValues(const Graph& graph);
 // The node's inputs, and the outer values that its subgraphs capture. May repeat; none is null.
 std::vector<Value*> Dependencies(const Node& node);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

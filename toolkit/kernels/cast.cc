@@ -10,7 +10,7 @@
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
-namespace onnxmill::kernels::HWY_NAMESPACE {
+namespace onnxmill::internal::kernels::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // Highway emulates float16 where the CPU lacks it, but widens infinity and NaN to numbers and
@@ -70,11 +70,11 @@ void WidenFrom(const uint16_t* in, size_t count, float* out) {
   hn::StoreN(tail, Wide(), out + i, count - i);
 }
 
-}  // namespace onnxmill::kernels::HWY_NAMESPACE
+}  // namespace onnxmill::internal::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 
 void FloatToHalf(const float* in, size_t count, uint16_t* out) {
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(NarrowTo<hwy::float16_t>)(in, count, out);
@@ -92,5 +92,5 @@ void BfloatToFloat(const uint16_t* in, size_t count, float* out) {
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(WidenFrom<hwy::bfloat16_t>)(in, count, out);
 }
 
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels
 #endif

@@ -26,7 +26,7 @@
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
-namespace onnxmill::kernels::HWY_NAMESPACE {
+namespace onnxmill::internal::kernels::HWY_NAMESPACE {
 
 uint64_t HashLong(const void* bytes, size_t count, uint64_t seed) {
 #if HWY_TARGET <= HWY_AVX3
@@ -40,11 +40,11 @@ uint64_t HashLong(const void* bytes, size_t count, uint64_t seed) {
 #endif
 }
 
-}  // namespace onnxmill::kernels::HWY_NAMESPACE
+}  // namespace onnxmill::internal::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 
 HWY_EXPORT(HashLong);
 
@@ -53,5 +53,5 @@ uint64_t Hash(const void* bytes, size_t count, uint64_t seed) {
   return HWY_DYNAMIC_DISPATCH(HashLong)(bytes, count, seed);
 }
 
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels
 #endif

@@ -10,7 +10,7 @@
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
-namespace onnxmill::kernels::HWY_NAMESPACE {
+namespace onnxmill::internal::kernels::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
@@ -80,11 +80,11 @@ void PackOnTarget(const uint8_t* codes, size_t pairs, uint8_t* packed) {
   });
 }
 
-}  // namespace onnxmill::kernels::HWY_NAMESPACE
+}  // namespace onnxmill::internal::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 
 HWY_EXPORT(RaiseOnTarget);
 HWY_EXPORT(QuantizeOnTarget);
@@ -105,5 +105,5 @@ void PackNibbles(const uint8_t* codes, size_t pairs, uint8_t* packed) {
   HWY_DYNAMIC_DISPATCH(PackOnTarget)(codes, pairs, packed);
 }
 
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels
 #endif

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 // Matrices here are dense and row-major, and each column has a scale of its own.
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 
 // Raises magnitudes[c] to the largest |value| of column c. A NaN counts as infinite.
 void RaiseColumnMagnitudes(const float* values, size_t rows, size_t columns, float* magnitudes);
@@ -24,4 +24,4 @@ void QuantizeColumns(const float* values, size_t rows, size_t columns, const flo
 // Joins the low halves of each two bytes, the first in the low half of the result.
 void PackNibbles(const uint8_t* codes, size_t pairs, uint8_t* packed);
 
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels

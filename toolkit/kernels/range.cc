@@ -10,7 +10,7 @@
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
-namespace onnxmill::kernels::HWY_NAMESPACE {
+namespace onnxmill::internal::kernels::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 Range FindRangeOnTarget(const float* values, size_t count) {
@@ -35,11 +35,11 @@ Range FindRangeOnTarget(const float* values, size_t count) {
           !hn::AllTrue(tag, all_finite)};
 }
 
-}  // namespace onnxmill::kernels::HWY_NAMESPACE
+}  // namespace onnxmill::internal::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 
 HWY_EXPORT(FindRangeOnTarget);
 
@@ -47,5 +47,5 @@ Range FindRange(const float* values, size_t count) {
   return HWY_DYNAMIC_DISPATCH(FindRangeOnTarget)(values, count);
 }
 
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels
 #endif

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <limits>
 
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 
 struct Range {
   // Over the finite values; min > max when there are none.
@@ -22,4 +22,4 @@ struct Range {
 
 Range FindRange(const float* values, size_t count);
 
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels

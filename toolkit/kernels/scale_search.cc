@@ -14,7 +14,7 @@
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
-namespace onnxmill::kernels::HWY_NAMESPACE {
+namespace onnxmill::internal::kernels::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::CappedTag<float, 16>;
@@ -156,11 +156,11 @@ void SearchOnTarget(const float* values, size_t rows, size_t columns, const floa
   }
 }
 
-}  // namespace onnxmill::kernels::HWY_NAMESPACE
+}  // namespace onnxmill::internal::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 
 HWY_EXPORT(SearchOnTarget);
 
@@ -170,5 +170,5 @@ void SearchScales(const float* values, size_t rows, size_t columns, const float*
                                        zero_points);
 }
 
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels
 #endif

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 
 inline constexpr size_t kMaxBlockSize = 256;
 // No scale is nearer to zero, so that it can be divided by, and multiplied without going denormal.
@@ -20,4 +20,4 @@ inline constexpr float kLeastScale = 0x1p-100f;
 void SearchScales(const float* values, size_t rows, size_t columns, const float* importance,
                   int bits, bool symmetric, float* scales, uint8_t* zero_points);
 
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels

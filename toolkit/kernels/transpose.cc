@@ -14,7 +14,7 @@
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
-namespace onnxmill::kernels::HWY_NAMESPACE {
+namespace onnxmill::internal::kernels::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // Transposes the square whose rows are one 128-bit vector each. Interleaving the upper rows with
@@ -87,11 +87,11 @@ void TransposeAnySize(const void* in, size_t in_stride, size_t rows, size_t colu
   }
 }
 
-}  // namespace onnxmill::kernels::HWY_NAMESPACE
+}  // namespace onnxmill::internal::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 
 HWY_EXPORT(TransposeAnySize);
 
@@ -101,5 +101,5 @@ void Transpose(const void* in, size_t in_stride, size_t rows, size_t columns, si
                                          out_stride);
 }
 
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels
 #endif

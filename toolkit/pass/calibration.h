@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // What one model gave on the user's samples.
 class RecordedOutputs {
@@ -39,4 +39,4 @@ class Calibration {
   virtual absl::StatusOr<std::unique_ptr<RecordedOutputs>> Record(const Model& model) = 0;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -11,7 +11,7 @@
 #include "toolkit/ir/verifier.h"
 #include "toolkit/proto/schema.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr int kMaxRounds = 25;
@@ -116,4 +116,4 @@ absl::StatusOr<std::vector<PassStatistics>> RunPipeline(const Pipeline& pipeline
   return manager.TakeStatistics();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

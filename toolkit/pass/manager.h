@@ -9,7 +9,7 @@
 #include "toolkit/pass/pass.h"
 #include "toolkit/pass/pipeline.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Over all the runs of one pass.
 struct PassStatistics {
@@ -33,4 +33,4 @@ absl::StatusOr<std::vector<PassStatistics>> RunPipeline(const Pipeline& pipeline
                                                         Model& model, PassContext& context,
                                                         const PassHooks& hooks = {});
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

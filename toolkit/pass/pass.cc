@@ -7,7 +7,7 @@
 #include "toolkit/proto/schema.h"
 #include "toolkit/rewrite/driver.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Before it, broadcasting and many operators meant something else.
@@ -37,4 +37,4 @@ Pass PatternPass(std::string name, std::string summary, std::vector<Pattern> pat
           /*keeps_facts=*/true};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -12,7 +12,7 @@
 #include "toolkit/rewrite/pattern.h"
 #include "toolkit/shape/analysis.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 class Calibration;
 class Runtime;
@@ -56,4 +56,4 @@ absl::StatusOr<int64_t> RunPatterns(const std::vector<Pattern>& patterns, Model&
                                     PassContext& context);
 Pass PatternPass(std::string name, std::string summary, std::vector<Pattern> patterns);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

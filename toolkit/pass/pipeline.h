@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Passes, by name, that run in order: once, or round after round until none changes the model.
 struct Stage {
@@ -17,4 +17,4 @@ inline void Append(Pipeline& pipeline, const Pipeline& more) {
   pipeline.insert(pipeline.end(), more.begin(), more.end());
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

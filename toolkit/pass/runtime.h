@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct NamedTensor {
   std::string name;
@@ -29,4 +29,4 @@ class Runtime {
   virtual absl::StatusOr<std::unique_ptr<Session>> Open(const Model& model) = 0;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

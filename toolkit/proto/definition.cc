@@ -6,7 +6,7 @@
 #include "toolkit/proto/to_proto.h"
 #include "toolkit/proto/type_proto.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::StatusOr<onnx::NodeProto> CallOf(const Node& node) {
@@ -59,4 +59,4 @@ absl::StatusOr<std::unique_ptr<Model>> DefinitionOf(const Node& node,
   return ModelFromProto(holder);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -17,7 +17,7 @@
     return taken;                                              \
   }())
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 template <typename T>
@@ -366,4 +366,4 @@ absl::StatusOr<std::unique_ptr<Model>> ModelFromProto(onnx::ModelProto& proto) {
   });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "onnx/onnx_pb.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Supplies `tensor`, and optionally `typed_fields`, for a proto whose data_location is EXTERNAL.
 using ExternalTensorResolver =
@@ -21,4 +21,4 @@ absl::StatusOr<std::unique_ptr<Model>> ModelFromProto(onnx::ModelProto& proto,
 // For a proto that holds all its tensors.
 absl::StatusOr<std::unique_ptr<Model>> ModelFromProto(onnx::ModelProto& proto);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

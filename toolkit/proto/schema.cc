@@ -11,7 +11,7 @@
 #include "toolkit/proto/to_proto.h"
 #include "toolkit/proto/type_proto.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Inference reads only the type and shape of a larger attribute tensor.
@@ -202,4 +202,4 @@ std::vector<Type> InferOutputTypes(const Node& node, const std::vector<Type>& in
   return types;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "toolkit/ir/model.h"
 
 // What the onnx library knows about operators, without its headers.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // One version of one operator.
 struct Signature {
@@ -65,4 +65,4 @@ int64_t IrVersionForOpsets(const std::vector<Opset>& opsets);
 std::vector<Type> InferOutputTypes(const Node& node, const std::vector<Type>& input_types,
                                    const std::vector<Tensor>& input_values);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

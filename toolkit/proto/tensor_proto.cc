@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Calls `visit` with the repeated field that ONNX assigns to `type`, and with the bytes of
@@ -103,4 +103,4 @@ absl::Status PutElements(const Tensor& tensor, bool typed_fields, onnx::TensorPr
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 #include "toolkit/ir/attribute.h"
 
 // The elements of a TensorProto that holds them itself.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Fails on negative or overflowing dimensions.
 absl::StatusOr<Dims> DimsOf(const onnx::TensorProto& proto);
@@ -21,4 +21,4 @@ absl::Status PutElements(const Tensor& tensor, bool typed_fields, onnx::TensorPr
 // Sets the type and the dimensions alone.
 void PutTypeAndDims(const Tensor& tensor, onnx::TensorProto& proto);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

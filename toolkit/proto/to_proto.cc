@@ -8,7 +8,7 @@
 #include "toolkit/proto/tensor_proto.h"
 #include "toolkit/proto/type_proto.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 template <typename T>
@@ -238,4 +238,4 @@ absl::Status AttributeToProto(const Attribute& attribute, const Node& node,
   return Exporter(PutInline).PutAttribute(attribute, node, proto);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

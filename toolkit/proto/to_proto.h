@@ -5,7 +5,7 @@
 #include "onnx/onnx_pb.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A tensor and where the model holds it.
 struct TensorSite {
@@ -33,4 +33,4 @@ absl::Status ModelToProto(const Model& model, onnx::ModelProto& proto);
 absl::Status AttributeToProto(const Attribute& attribute, const Node& node,
                               onnx::AttributeProto& proto);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

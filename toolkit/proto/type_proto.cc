@@ -1,6 +1,6 @@
 #include "toolkit/proto/type_proto.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 template <typename TensorTypeProto>
@@ -96,4 +96,4 @@ void TypeToProto(const Type& type, onnx::TypeProto& proto) {
   WriteModelled(type, proto);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -3,7 +3,7 @@
 #include "onnx/onnx_pb.h"
 #include "toolkit/ir/type.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Leaves Type::verbatim empty, which is quicker and enough for types that are not saved.
 Type ModelledType(const onnx::TypeProto& proto);
@@ -11,4 +11,4 @@ Type ModelledType(const onnx::TypeProto& proto);
 Type TypeFromProto(const onnx::TypeProto& proto);
 void TypeToProto(const Type& type, onnx::TypeProto& proto);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // A smaller constant lives in the graph that uses it, where shape inference can read it. A larger
@@ -172,4 +172,4 @@ bool PatchApplier::Apply(Patch patch, Node& root, absl::FunctionRef<void(Node*)>
   return true;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "toolkit/rewrite/patch.h"
 #include "toolkit/shape/analysis.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Commits patches, at a cost in proportion to what they touch. It alone takes care of names, opset
 // imports, outside uses and dead nodes. It may leave the graph out of order.
@@ -33,4 +33,4 @@ class PatchApplier {
   absl::flat_hash_map<std::pair<const Graph*, Tensor>, Value*> constants_;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // The axes of `longer` that are 1 and without which it is `shorter`.
@@ -81,4 +81,4 @@ std::optional<Ref> AddReshape(Patch& patch, int64_t opset, Ref input, const Fact
   return std::nullopt;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "toolkit/shape/analysis.h"
 
 // Adds to a patch the operators whose spelling depends on the opset.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // For Squeeze, Unsqueeze and the Reduce operators.
 Ref AddWithAxes(Patch& patch, int64_t opset, Operation operation, Ref input, const Dims& axes);
@@ -28,4 +28,4 @@ std::optional<Dims> ConstantReshapeTarget(const Facts& from, const Shape& to);
 std::optional<Ref> AddReshape(Patch& patch, int64_t opset, Ref input, const Facts& from,
                               const Shape& to);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/rewrite/applier.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Patterns that undo each other would otherwise never stop.
@@ -102,4 +102,4 @@ absl::StatusOr<int64_t> ApplyPatterns(
   return patches;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -2,7 +2,7 @@
 
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 Node* Producer(const Value* value, std::string_view op_type) {
   return value && value->producer() && value->producer()->Is(op_type) ? value->producer() : nullptr;
@@ -40,4 +40,4 @@ bool BroadcastsInto(const Facts& operand, const Facts& value) {
   return operand.shape && value.shape && Broadcast(*value.shape, *operand.shape) == *value.shape;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "toolkit/shape/analysis.h"
 
 // The vocabulary of patterns. Every function accepts null, so that matches chain.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The node that computes `value`, if it is that standard operator.
 Node* Producer(const Value* value, std::string_view op_type);
@@ -45,4 +45,4 @@ bool SameShape(const Facts& a, const Facts& b);
 // Whether broadcasting `operand` against `value` always gives the shape of `value`.
 bool BroadcastsInto(const Facts& operand, const Facts& value);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

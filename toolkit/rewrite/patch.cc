@@ -4,7 +4,7 @@
 
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 Patch::Patch() = default;
 Patch::Patch(Patch&&) noexcept = default;
@@ -44,4 +44,4 @@ void Patch::SetInput(const Node& node, int index, Ref operand) {
   rewirings_.push_back({{const_cast<Node*>(&node), index}, operand});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 
 #include "toolkit/ir/graph.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // An operand in a patch: a value of the graph, one that the patch will make, or omitted.
 class Ref {
@@ -77,4 +77,4 @@ class Patch {
   int planned_count_ = 0;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 Rewrite::Rewrite(Patch patch) : patch(std::move(patch)) {}
 Rewrite::Rewrite(Declined declined) : declined(std::move(declined)) {}
@@ -23,4 +23,4 @@ Rewrite ReplaceWith(const Node& node, Operation operation, std::vector<Ref> inpu
   return patch;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -11,7 +11,7 @@
 #include "toolkit/rewrite/patch.h"
 #include "toolkit/shape/analysis.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 class Resources;
 class Runtime;
@@ -63,4 +63,4 @@ struct Pattern {
   std::function<Rewrite(const Node&, MatchContext&)> match;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

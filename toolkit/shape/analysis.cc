@@ -7,7 +7,7 @@
 #include "toolkit/shape/inference.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Keeps the keys of the three kinds of symbol apart.
@@ -214,4 +214,4 @@ void ShapeAnalysis::Inherit(const Value& value, const Value& original) {
 
 void ShapeAnalysis::Clear() { facts_.clear(); }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

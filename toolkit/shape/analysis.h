@@ -7,7 +7,7 @@
 #include "toolkit/ir/graph.h"
 #include "toolkit/shape/dim.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Tensors of int64, int32 or bool with no more elements than this have their contents tracked.
 inline constexpr int64_t kMaxTrackedElements = 64;
@@ -61,4 +61,4 @@ class ShapeAnalysis {
   std::vector<std::shared_ptr<const Facts>> facts_;  // By Value::id.
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "toolkit/shape/inference.h"
 #include "toolkit/shape/operands.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 void InferBroadcast(Inference& it, DataType type) {
@@ -239,4 +239,4 @@ void AddComputeRules(RuleTable& table) {
   table.Add({"AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool"}, InferWindowed);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

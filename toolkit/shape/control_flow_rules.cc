@@ -7,7 +7,7 @@
 #include "toolkit/shape/inference.h"
 #include "toolkit/shape/operands.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Facts TypeOnly(const Facts& facts) { return {.type = facts.type, .container = facts.container}; }
@@ -79,4 +79,4 @@ void AddControlFlowRules(RuleTable& table) {
   table.Add({"Loop", "Scan"}, InferIterated);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

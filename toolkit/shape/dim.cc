@@ -10,7 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "toolkit/shape/polynomial.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -214,4 +214,4 @@ std::string ToString(const Shape& shape) {
   return absl::StrCat("[", absl::StrJoin(shape, ",", append), "]");
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 
 #include "toolkit/tensor/data_type.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // An integer that may depend on the model's inputs: a polynomial over symbols and over a few
 // functions of other Dims. It stands for a size, or for an element of a small integer tensor.
@@ -74,4 +74,4 @@ std::string ToString(const Shape& shape);
 // Mixes two keys into one.
 uint64_t CombineKeys(uint64_t a, uint64_t b);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "toolkit/shape/dim.h"
 #include "toolkit/shape/polynomial.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Kind = Atom::Kind;
@@ -148,4 +148,4 @@ Shape Broadcast(const Shape& a, const Shape& b) {
   return result;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Elements = std::vector<Dim>;
@@ -176,4 +176,4 @@ void InferElements(Inference& it) {
   }
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 
 // The rules behind ShapeAnalysis. A rule states only what holds whenever the node runs without
 // error, and must cope with nodes that can't run, as in a branch that is never taken.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // One node, the facts of its inputs, and those of its outputs for a rule to fill in.
 class Inference {
@@ -79,4 +79,4 @@ Facts FactsOfBodyInput(const Value& input, ShapeAnalysis& shapes);
 // Whether the contents of such a tensor are tracked.
 bool IsTracked(const Facts& facts);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Starts output 0 with the type of input 0, and returns that input's shape.
@@ -284,4 +284,4 @@ void AddLayoutRules(RuleTable& table) {
   table.Add({"Transpose"}, InferTranspose);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/box.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // For each axis of the result, what each index along it adds to the source position.
@@ -183,4 +183,4 @@ std::optional<std::vector<ElementSource>> TraceElements(const Node& node, int ou
   return sources;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 
 #include "toolkit/shape/analysis.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Where one element of a result comes from.
 struct ElementSource {
@@ -26,4 +26,4 @@ std::optional<Dims> BroadcastPositions(const Dims& from, const Dims& to);
 // The size of each part of a Split along its axis.
 std::optional<std::vector<Dim>> SplitSizes(const Node& node, ShapeAnalysis& shapes);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

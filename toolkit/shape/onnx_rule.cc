@@ -8,7 +8,7 @@
 #include "toolkit/shape/inference.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Type TypeWithNumberedDims(const Facts& facts, std::vector<Dim>& symbolic) {
@@ -61,4 +61,4 @@ void InferRankWithOnnx(Inference& it) {
   if (it.out().shape) it.out().shape = it.UnknownShape(it.out().rank());
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

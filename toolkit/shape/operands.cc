@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Dims AllAxes(int64_t rank) {
@@ -165,4 +165,4 @@ bool IsReshaping(const Node& node) {
   return node.IsAnyOf({"Reshape", "Flatten", "Squeeze", "Unsqueeze"});
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 
 // The arguments of operators in one form, whichever way an opset passes them. Each function gives
 // nothing where an argument is not known or not valid. Axes come back counted from 0.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 std::optional<int64_t> NormalizeAxis(int64_t axis, int64_t rank);
 
@@ -43,4 +43,4 @@ std::optional<std::vector<Dim>> PadsOf(const Node& node, ShapeAnalysis& shapes);
 // Reshape, Flatten, Squeeze and Unsqueeze: they keep the elements and their order.
 bool IsReshaping(const Node& node);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "toolkit/shape/dim.h"
 
 // How a Dim is represented, for the sources that implement it.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A factor that is not a polynomial. Its 64-bit key is its identity.
 struct Atom {
@@ -48,4 +48,4 @@ struct DimAlgebra {
   static const Atom* AsAtom(const Dim& dim, Atom::Kind kind);
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -2,7 +2,7 @@
 
 #include "toolkit/shape/inference.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 void InferSkipNorm(Inference& it) {
@@ -77,4 +77,4 @@ void AddRuntimeRules(RuleTable& table) {
   table.Add({"GatherBlockQuantized"}, InferGatherBlockQuantized);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -4,7 +4,7 @@
 
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 Dims Strides(const Dims& dims) {
   Dims strides(dims.size(), 1);
@@ -71,4 +71,4 @@ absl::Status ForEachBoxOfRun(int64_t position, int64_t length, const Dims& dims,
   return absl::OkStatus();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

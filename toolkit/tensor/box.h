@@ -6,7 +6,7 @@
 #include "absl/status/status.h"
 #include "toolkit/tensor/data_type.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // A rectangular part of a tensor. In memory its elements lie densely, in row-major order.
 struct Box {
@@ -32,4 +32,4 @@ absl::Status ForEachBoxOfRun(int64_t position, int64_t length, const Dims& dims,
 // Visits every index within `extent` in row-major order, as its dot product with `strides`.
 void ForEachOffset(const Dims& extent, const Dims& strides, absl::FunctionRef<void(int64_t)> visit);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -14,7 +14,7 @@
 #include "toolkit/tensor/tiles.h"
 #include "toolkit/tensor/value_recipes.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Group = std::vector<size_t>;
@@ -179,4 +179,4 @@ absl::StatusOr<std::vector<size_t>> FindFirstCopies(const std::vector<Tensor>& t
   return CopyFinder(tensors, resources).Run();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 #include "toolkit/tensor/tensor.h"
 
 // Facts about the elements of tensors of any size, found a slab at a time.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // For the IsFloat types. Found once per tensor.
 absl::StatusOr<kernels::Range> ValueRange(const Tensor& tensor, Resources& resources);
@@ -22,4 +22,4 @@ absl::StatusOr<bool> SameContents(const Tensor& a, const Tensor& b, Resources& r
 absl::StatusOr<std::vector<size_t>> FindFirstCopies(const std::vector<Tensor>& tensors,
                                                     Resources& resources);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

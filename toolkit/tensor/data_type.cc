@@ -2,7 +2,7 @@
 
 #include <iterator>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 enum class Family { kOther, kFloat, kSigned, kUnsigned };
@@ -81,4 +81,4 @@ int64_t ElementCount(std::span<const int64_t> dims) {
 
 int64_t PackedBytes(DataType type, int64_t count) { return (count * BitWidth(type) + 7) / 8; }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

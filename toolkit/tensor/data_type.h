@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The values are those of ONNX's TensorProto.DataType. A file from a newer onnx may hold others.
 enum class DataType : int32_t {
@@ -61,4 +61,4 @@ int64_t ElementCount(std::span<const int64_t> dims);
 // The size of `count` packed elements.
 int64_t PackedBytes(DataType type, int64_t count);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

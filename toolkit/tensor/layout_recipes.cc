@@ -8,7 +8,7 @@
 #include "toolkit/kernels/transpose.h"
 #include "toolkit/tensor/recipe.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 Dims Permuted(const Dims& values, const std::vector<int64_t>& permutation) {
@@ -155,4 +155,4 @@ Tensor Concatenated(const std::vector<Tensor>& parts, int axis) {
   return Tensor::FromRecipe(std::make_shared<ConcatRecipe>(parts, axis, std::move(dims)));
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

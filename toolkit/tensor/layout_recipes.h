@@ -7,7 +7,7 @@
 
 // Tensors that rearrange the elements of others. Making one reads nothing. Elements must be whole
 // bytes, and axes are counted from 0.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Axis i of the result is axis permutation[i] of `tensor`. Successive transposes collapse.
 Tensor Transposed(const Tensor& tensor, const std::vector<int64_t>& permutation);
@@ -18,4 +18,4 @@ Tensor Sliced(const Tensor& tensor, int axis, int64_t begin, int64_t end);
 // The parts must agree in type and in all dimensions but `axis`.
 Tensor Concatenated(const std::vector<Tensor>& parts, int axis);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

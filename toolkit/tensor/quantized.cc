@@ -14,7 +14,7 @@
 #include "toolkit/tensor/recipe.h"
 #include "toolkit/tensor/value_recipes.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // The scales and zero points that a box of the matrix needs.
@@ -168,4 +168,4 @@ absl::StatusOr<double> QuantizationError(const QuantizedMatrix& quantized, Resou
   return total.of_values == 0 ? 0 : std::sqrt(total.of_errors / total.of_values);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 
 // Matrices as integer codes with scales. A matrix is [K, N], of any IsFloat type and not empty. Its
 // columns are cut into blocks of rows, and each block has one scale. Making a tensor reads nothing.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // value = (code - zero point) * scale.
 struct QuantizedMatrix {
@@ -54,4 +54,4 @@ QuantizedMatrix QuantizeBlocks(const Tensor& matrix, const BlockScheme& scheme,
 // The relative L2 distance from the matrix to what its codes stand for. Reads all of it.
 absl::StatusOr<double> QuantizationError(const QuantizedMatrix& quantized, Resources& resources);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

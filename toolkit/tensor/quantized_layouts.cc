@@ -12,7 +12,7 @@
 #include "toolkit/tensor/quantized_pieces.h"
 #include "toolkit/tensor/recipe.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 class ZerosRecipe : public Recipe {
@@ -114,4 +114,4 @@ Tensor AsPackedRows(const Tensor& codes, int bits, int64_t multiple) {
   return bits == 8 ? padded : Through<NibblesRecipe>(padded);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 #include "toolkit/tensor/tensor.h"
 
 // Matrices of codes, one to a byte, in the forms that operators take. Making one reads nothing.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // As ONNX's own types: with 4 bits, int4 or uint4, packed across the ends of rows.
 Tensor AsTypedCodes(const Tensor& codes, int bits);
@@ -14,4 +14,4 @@ Tensor AsTypedCodes(const Tensor& codes, int bits);
 // `multiple` codes, which must fill whole bytes, and packed by itself.
 Tensor AsPackedRows(const Tensor& codes, int bits, int64_t multiple);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 Pieces::Pieces(const Tensor& matrix, Box box, int64_t row_step, int64_t elements)
     : box_(std::move(box)) {
@@ -30,4 +30,4 @@ Box BlocksOf(const Box& box, int64_t block_size) {
   return {{first, box.start[1]}, {end - first, box.extent[1]}};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

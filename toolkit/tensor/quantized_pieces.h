@@ -6,7 +6,7 @@
 #include "toolkit/tensor/tensor.h"
 
 // For the quantizing recipes alone.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Pieces of this size stay in the CPU's cache between reading and quantizing.
 inline constexpr int64_t kMaxPieceElements = 1 << 18;
@@ -32,4 +32,4 @@ class Pieces {
 // The blocks that a box of the matrix touches, as a box of the scales.
 Box BlocksOf(const Box& box, int64_t block_size);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -14,7 +14,7 @@
 #include "toolkit/tensor/recipe.h"
 #include "toolkit/tensor/value_recipes.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // The scales and zero points of a box of blocks.
@@ -237,4 +237,4 @@ BlockScales SearchBlockScales(const Tensor& matrix, const BlockScheme& scheme,
           symmetric ? Tensor() : part("block zero points", DataType::kUint8, true)};
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 #include "toolkit/tensor/quantized.h"
 
 // For the quantizing recipes alone.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct BlockScales {
   Tensor scales;
@@ -15,4 +15,4 @@ struct BlockScales {
 BlockScales SearchBlockScales(const Tensor& matrix, const BlockScheme& scheme,
                               const Tensor& importance, const std::shared_ptr<ScaleCache>& cache);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

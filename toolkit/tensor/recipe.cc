@@ -4,7 +4,7 @@
 
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 std::vector<int> NaturalOrder(int rank) {
   std::vector<int> order(rank);
@@ -29,4 +29,4 @@ void Recipe::Release() const {
   for (const Tensor& tensor : description_.operands) tensor.Release();
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -8,7 +8,7 @@
 #include "toolkit/tensor/box.h"
 #include "toolkit/tensor/tensor.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // How to compute any part of a tensor from parts of others. Its description is plain data, so
 // recipes are compared, hashed and sized without being run; a subclass keeps in `parameters` all
@@ -51,4 +51,4 @@ class Recipe {
 // 0, 1, ..., rank - 1.
 std::vector<int> NaturalOrder(int rank);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

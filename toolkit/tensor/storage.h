@@ -10,7 +10,7 @@
 #include "toolkit/kernels/range.h"
 #include "toolkit/tensor/tensor.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // What the views of one tensor share.
 struct TensorStorage {
@@ -26,4 +26,4 @@ struct TensorStorage {
   mutable std::optional<std::pair<DataType, kernels::Range>> value_range;
 };
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

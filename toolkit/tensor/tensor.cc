@@ -6,7 +6,7 @@
 #include "toolkit/tensor/recipe.h"
 #include "toolkit/tensor/storage.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 std::shared_ptr<const TensorStorage> Store(TensorStorage::Contents contents, int64_t byte_size,
@@ -100,4 +100,4 @@ std::string Describe(const Tensor& tensor) {
   return absl::StrCat(TypeName(tensor.type()), "[", absl::StrJoin(tensor.dims(), ","), "]");
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

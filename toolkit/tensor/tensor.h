@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "toolkit/tensor/data_type.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 struct Box;
 class ByteSource;
@@ -94,4 +94,4 @@ class Tensor {
 // "float[2,3]".
 std::string Describe(const Tensor& tensor);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

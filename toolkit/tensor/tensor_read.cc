@@ -9,7 +9,7 @@
 #include "toolkit/tensor/recipe.h"
 #include "toolkit/tensor/tensor.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Short runs that lie close together are cut from one larger read, which saves system calls.
@@ -88,4 +88,4 @@ absl::StatusOr<std::string> Tensor::ReadAll() const {
   return bytes;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

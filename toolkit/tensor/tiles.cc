@@ -9,7 +9,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/recipe.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Contiguous tiles stay in the CPU's cache between the steps of a recipe. Square ones are larger,
@@ -66,4 +66,4 @@ absl::Status ForEachTile(const Tensor& tensor, Resources& resources,
   });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

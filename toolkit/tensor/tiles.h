@@ -8,7 +8,7 @@
 #include "toolkit/tensor/box.h"
 #include "toolkit/tensor/tensor.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Cuts a tensor into boxes that each fit a slab. Where the tensor is stored in its own order they
 // are contiguous; under a transpose they are near-square, so that both reading and writing one
@@ -32,4 +32,4 @@ class Tiles {
 absl::Status ForEachTile(const Tensor& tensor, Resources& resources,
                          absl::FunctionRef<absl::Status(const Box&, const std::byte*)> visit);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -7,7 +7,7 @@
 #include "toolkit/kernels/cast.h"
 #include "toolkit/tensor/recipe.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // One side of the conversion is float32.
@@ -114,4 +114,4 @@ Tensor Scaled(const Tensor& tensor, const Tensor& factors) {
   return Converted(product, tensor.type());
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

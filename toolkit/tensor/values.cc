@@ -7,7 +7,7 @@
 #include "toolkit/tensor/layout_recipes.h"
 #include "toolkit/tensor/value_recipes.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 template <typename Stored, typename Number>
@@ -127,4 +127,4 @@ Tensor MakeInts(const std::vector<int64_t>& values) {
   return MakeIntTensor(DataType::kInt64, {std::ssize(values)}, values);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

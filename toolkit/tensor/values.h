@@ -7,7 +7,7 @@
 #include "toolkit/tensor/tensor.h"
 
 // Small tensors to and from numbers.
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // The To functions give nothing for more elements than this, for a type that they don't handle, or
 // when the read fails; whoever saves the tensor will meet that failure again and report it.
@@ -30,4 +30,4 @@ Tensor MakeScalar(DataType type, double value);
 // A one-dimensional int64 tensor.
 Tensor MakeInts(const std::vector<int64_t>& values);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

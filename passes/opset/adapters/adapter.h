@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "passes/opset/adapters/editor.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Rewrites one node for the neighbouring opset, or says in a few words why nothing there does the
 // same.
@@ -37,4 +37,4 @@ void AddQuantizationAdapters(std::vector<Adapter>& adapters);
 void AddResizeAdapters(std::vector<Adapter>& adapters);
 void AddStructureAdapters(std::vector<Adapter>& adapters);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

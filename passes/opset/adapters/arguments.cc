@@ -7,7 +7,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status ListToInput(NodeEditor& e, std::string_view name, int index) {
@@ -263,4 +263,4 @@ void AddArgumentAdapters(std::vector<Adapter>& adapters) {
                   });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

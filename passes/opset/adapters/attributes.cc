@@ -5,7 +5,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/rewrite/build.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status Rename(NodeEditor& e, const char* op_type) {
@@ -162,4 +162,4 @@ void AddAttributeAdapters(std::vector<Adapter>& adapters) {
       });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

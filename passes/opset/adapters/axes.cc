@@ -9,7 +9,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 bool HasNegative(const Dims& values) {
@@ -134,4 +134,4 @@ void AddAxisAdapters(std::vector<Adapter>& adapters) {
                   });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

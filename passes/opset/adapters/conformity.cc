@@ -7,7 +7,7 @@
 #include "toolkit/ir/model.h"
 #include "toolkit/proto/schema.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // As schemas spell it. Empty if it is not known, or of a kind that no version restricts.
@@ -83,4 +83,4 @@ absl::Status CheckConformity(const Node& node, int64_t source, ShapeAnalysis& sh
                     source > target ? " or later" : " or earlier");
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

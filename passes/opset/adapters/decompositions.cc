@@ -14,7 +14,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status ByDefinition(NodeEditor& e) {
@@ -191,4 +191,4 @@ void AddDecompositions(std::vector<Adapter>& adapters) {
   add({"CausalConvWithState", "LinearAttention"}, 27, ByDefinition);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

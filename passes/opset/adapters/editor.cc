@@ -6,7 +6,7 @@
 #include "toolkit/ir/edit.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 Tensor ValueOfConstant(const Node& node) {
   using Kind = Attribute::Kind;
@@ -162,4 +162,4 @@ void NodeEditor::ReplaceOutput(int index, Value* replacement) {
   ReplaceValue(old, replacement);
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

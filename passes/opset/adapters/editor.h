@@ -11,7 +11,7 @@
 #include "toolkit/ir/model.h"
 #include "toolkit/shape/analysis.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // What the adapters of one conversion share.
 struct Conversion {
@@ -84,4 +84,4 @@ class NodeEditor {
 // The value of a dense Constant node; else no tensor.
 Tensor ValueOfConstant(const Node& node);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "passes/opset/adapters/adapter.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status SpatialUp(NodeEditor& e) {
@@ -134,4 +134,4 @@ void AddNormalizationAdapters(std::vector<Adapter>& adapters) {
       });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

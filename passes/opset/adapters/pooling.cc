@@ -6,7 +6,7 @@
 #include "passes/opset/adapters/adapter.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Along one spatial axis.
@@ -101,4 +101,4 @@ void AddPoolingAdapters(std::vector<Adapter>& adapters) {
       });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

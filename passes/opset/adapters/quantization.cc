@@ -3,7 +3,7 @@
 #include "passes/opset/adapters/adapter.h"
 #include "toolkit/base/status.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 absl::Status AxisDown(NodeEditor& e) {
@@ -54,4 +54,4 @@ void AddQuantizationAdapters(std::vector<Adapter>& adapters) {
       });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

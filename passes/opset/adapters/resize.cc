@@ -9,7 +9,7 @@
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Numbers = std::vector<double>;
@@ -210,4 +210,4 @@ void AddResizeAdapters(std::vector<Adapter>& adapters) {
                                   });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -5,7 +5,7 @@
 #include "toolkit/ir/edit.h"
 #include "toolkit/rewrite/match.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 // Before opset 9 only an initializer could hold anything but floats.
@@ -93,4 +93,4 @@ void AddStructureAdapters(std::vector<Adapter>& adapters) {
                   });
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

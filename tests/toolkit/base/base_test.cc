@@ -10,7 +10,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 TEST(Resources, RunsEveryTaskOnce) {
@@ -124,4 +124,4 @@ TEST(Text, EscapesWhatCouldDriveATerminal) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

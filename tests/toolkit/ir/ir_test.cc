@@ -7,7 +7,7 @@
 #include "toolkit/ir/verifier.h"
 #include "toolkit/proto/schema.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using ::testing::HasSubstr;
@@ -118,4 +118,4 @@ TEST(Verifier, ChecksSignaturesOfKnownOperatorsOnly) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -2,7 +2,7 @@
 #include "tests/toolkit/kernels/every_target.h"
 #include "tests/toolkit/kernels/reference_casts.h"
 
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 namespace {
 
 TEST(Cast, NarrowsEveryFloatAsTheReferenceDoes) {
@@ -14,4 +14,4 @@ TEST(Cast, NarrowsEveryFloatAsTheReferenceDoes) {
 }
 
 }  // namespace
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels

@@ -10,7 +10,7 @@
 #include "hwy/targets.h"
 // clang-format on
 
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 
 void OnEveryTarget(const std::function<void()>& check) {
   const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
@@ -37,4 +37,4 @@ std::vector<float> RandomFloats(std::mt19937& random, size_t count, int special_
   return values;
 }
 
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels

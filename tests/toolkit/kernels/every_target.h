@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 
 // Runs `check` with the kernels dispatching to each compiled target that this CPU has, in turn.
 void OnEveryTarget(const std::function<void()>& check);
@@ -14,4 +14,4 @@ void OnEveryTarget(const std::function<void()>& check);
 // denormal or the largest float, of either sign. 0 stands for none.
 std::vector<float> RandomFloats(std::mt19937& random, size_t count, int special_one_in);
 
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels

@@ -12,7 +12,7 @@
 #include "toolkit/kernels/transpose.h"
 #include "xxhash.h"
 
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 namespace {
 
 uint32_t Bits(float value) { return std::bit_cast<uint32_t>(value); }
@@ -137,4 +137,4 @@ TEST(Hash, IsTheLibrarysXxh3AtEveryLengthAndAlignment) {
 }
 
 }  // namespace
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels

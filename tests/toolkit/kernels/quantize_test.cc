@@ -7,7 +7,7 @@
 #include "tests/toolkit/kernels/every_target.h"
 #include "toolkit/kernels/scale_search.h"
 
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 namespace {
 
 using Floats = std::vector<float>;
@@ -200,4 +200,4 @@ TEST(ScaleSearch, KeepsConstantBlocksOfAnyMagnitude) {
 }
 
 }  // namespace
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels

@@ -6,7 +6,7 @@
 
 #include "toolkit/kernels/cast.h"
 
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 namespace {
 
 uint64_t ShiftToNearestEven(uint64_t value, int bits) {
@@ -68,4 +68,4 @@ std::optional<uint32_t> NarrowingCases::FirstMistake() const {
   return std::nullopt;
 }
 
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels

@@ -6,7 +6,7 @@
 
 // The 16-bit floats, one value at a time, from their definitions. A NaN keeps its sign and the top
 // of its payload, and becomes quiet.
-namespace onnxmill::kernels {
+namespace onnxmill::internal::kernels {
 
 uint16_t ReferenceHalf(float value);
 uint16_t ReferenceBfloat(float value);
@@ -26,4 +26,4 @@ class NarrowingCases {
   std::vector<uint16_t> bfloats_;
 };
 
-}  // namespace onnxmill::kernels
+}  // namespace onnxmill::internal::kernels

@@ -5,7 +5,7 @@
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using ::testing::ElementsAre;
@@ -97,4 +97,4 @@ TEST_F(PassTest, LeavesAnOpsetNewerThanOursAlone) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -4,7 +4,7 @@
 #include "gtest/gtest.h"
 #include "tests/toolkit/text_model.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using ::testing::MatchesRegex;
@@ -59,4 +59,4 @@ TEST(ShapeAnalysis, KnowsThatAComputedZeroCopies) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

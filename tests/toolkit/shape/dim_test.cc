@@ -6,7 +6,7 @@
 
 #include "gtest/gtest.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 const Dim kB = Dim::Size(1, "B");
@@ -95,4 +95,4 @@ TEST(Dim, EveryClaimHoldsAtEveryPoint) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

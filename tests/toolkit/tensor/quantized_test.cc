@@ -10,7 +10,7 @@
 #include "toolkit/tensor/value_recipes.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using Codes = BlockScheme::Codes;
@@ -116,4 +116,4 @@ TEST(Quantized, LayoutsPackAcrossRowsOrWithinThem) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

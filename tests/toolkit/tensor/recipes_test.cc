@@ -12,7 +12,7 @@
 #include "toolkit/tensor/tiles.h"
 #include "toolkit/tensor/value_recipes.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 constexpr DataType kFloatTypes[] = {DataType::kFloat, DataType::kFloat16, DataType::kBfloat16,
@@ -241,4 +241,4 @@ TEST(Recipes, ThoseThatUndoEachOtherGiveTheOriginalHandle) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/tiles.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 absl::Status CountingSource::ReadAt(int64_t offset, int64_t count, void* out) const {
   if (offset + count > size()) return IoError("read past the end");
@@ -41,4 +41,4 @@ std::string ReadByTiles(const Tensor& tensor, Resources& resources) {
   return bytes;
 }
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

@@ -10,7 +10,7 @@
 #include "toolkit/base/resources.h"
 #include "toolkit/tensor/tensor.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 
 // Stands for a file, and counts what is read from it.
 class CountingSource : public ByteSource {
@@ -43,4 +43,4 @@ TensorInFile InFile(Dims dims, const std::vector<float>& values);
 // Assembles the bytes from tiles, as the saver does.
 std::string ReadByTiles(const Tensor& tensor, Resources& resources);
 
-}  // namespace onnxmill
+}  // namespace onnxmill::internal

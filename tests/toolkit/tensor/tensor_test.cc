@@ -11,7 +11,7 @@
 #include "toolkit/tensor/value_recipes.h"
 #include "toolkit/tensor/values.h"
 
-namespace onnxmill {
+namespace onnxmill::internal {
 namespace {
 
 using enum DataType;
@@ -144,4 +144,4 @@ TEST(Contents, TellsUnlikeTensorsApartByASample) {
 }
 
 }  // namespace
-}  // namespace onnxmill
+}  // namespace onnxmill::internal
