@@ -21,8 +21,7 @@ constexpr double kHighestFloat = 3.4e38;
 Tensor Underlying(const Tensor& tensor) {
   const Recipe* recipe = tensor.recipe();
   if (!recipe || recipe->type() != tensor.type()) return tensor;
-  const std::string& kind = recipe->description().kind;
-  return kind == "transpose" || kind == "cast" ? Underlying(recipe->operand(0)) : tensor;
+  return recipe->effect() == Recipe::Effect::kPermutes ? Underlying(recipe->operand(0)) : tensor;
 }
 
 // A bias of next to nothing may as well be nothing.
@@ -92,7 +91,7 @@ class Extremes {
   absl::StatusOr<double> Measure(const Tensor& tensor) {
     // Reading these would run the search for them, and the quantizer has seen that they fit.
     const Tensor& source = Underlying(tensor);
-    if (source.recipe() && source.recipe()->description().kind == "block scales") return 1;
+    if (source.recipe() && source.recipe()->effect() == Recipe::Effect::kSearches) return 1;
     MILL_ASSIGN_OR_RETURN(const kernels::Range range, ValueRange(source, resources_));
     return tensor.element_count() == 1 ? range.magnitude() : Settled(range.magnitude());
   }

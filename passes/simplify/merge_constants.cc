@@ -30,11 +30,9 @@ void Merge(Value* copy, Value* first) {
 // A recipe that only rearranges is cheap to sample. Any other may have to read its whole source,
 // and is equal to another only when their descriptions are.
 bool IsCheapToRead(const Tensor& tensor) {
-  if (!tensor.recipe()) return true;
-  const Recipe::Description& recipe = tensor.recipe()->description();
-  const bool is_local = recipe.kind == "transpose" || recipe.kind == "slice" ||
-                        recipe.kind == "concat" || recipe.kind == "cast" || recipe.kind == "scale";
-  return is_local && std::ranges::all_of(recipe.operands, IsCheapToRead);
+  const Recipe* recipe = tensor.recipe();
+  return !recipe || (recipe->effect() != Recipe::Effect::kSearches &&
+                     std::ranges::all_of(recipe->description().operands, IsCheapToRead));
 }
 
 absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {

@@ -33,6 +33,8 @@ class TransposeRecipe : public Recipe {
                 Permuted(tensor.dims(), permutation)}),
         inverse_(Inverse(permutation)) {}
 
+  Effect effect() const override { return Effect::kPermutes; }
+
   absl::Status Compute(const Box& box, void* out) const override {
     const int64_t width = BitWidth(type()) / 8;
     const Box source{Permuted(box.start, inverse_), Permuted(box.extent, inverse_)};
@@ -81,6 +83,8 @@ class SliceRecipe : public Recipe {
   SliceRecipe(const Tensor& tensor, int axis, int64_t begin, Dims dims)
       : Recipe({"slice", {axis, begin}, {tensor}, tensor.type(), std::move(dims)}) {}
 
+  Effect effect() const override { return Effect::kLocal; }
+
   absl::Status Compute(const Box& box, void* out) const override {
     Box source = box;
     source.start[parameters()[0]] += parameters()[1];
@@ -92,6 +96,8 @@ class ConcatRecipe : public Recipe {
  public:
   ConcatRecipe(const std::vector<Tensor>& parts, int axis, Dims dims)
       : Recipe({"concat", {axis}, parts, parts[0].type(), std::move(dims)}) {}
+
+  Effect effect() const override { return Effect::kLocal; }
 
   absl::Status Compute(const Box& box, void* out) const override {
     const int64_t axis = parameters()[0];

@@ -25,6 +25,13 @@ class Recipe {
     bool operator==(const Description&) const = default;
   };
 
+  // What a recipe does to the elements of its operands.
+  enum class Effect {
+    kPermutes,  // Keeps every element of its one operand, at most rounded to another type.
+    kLocal,     // Makes each element from a few others.
+    kSearches,  // May read a whole operand for one element.
+  };
+
   explicit Recipe(Description description) : description_(std::move(description)) {}
   virtual ~Recipe() = default;
 
@@ -37,6 +44,8 @@ class Recipe {
   // Fills `out` with a box that is not empty, in memory proportional to the box. The bytes must
   // not depend on how the tensor is cut into boxes. Called from several threads at once.
   virtual absl::Status Compute(const Box& box, void* out) const = 0;
+
+  virtual Effect effect() const { return Effect::kSearches; }
 
   // See Tensor. By default these follow the first operand, if it has the same rank.
   virtual std::vector<int> StorageOrder() const;

@@ -16,6 +16,8 @@ class CastRecipe : public Recipe {
   CastRecipe(const Tensor& tensor, DataType type)
       : Recipe({"cast", {}, {tensor}, type, tensor.dims()}) {}
 
+  Effect effect() const override { return Effect::kPermutes; }
+
   absl::Status Compute(const Box& box, void* out) const override {
     const int64_t count = box.element_count();
     const Scratch in(PackedBytes(operand(0).type(), count));
@@ -57,6 +59,8 @@ class ScaleRecipe : public Recipe {
  public:
   ScaleRecipe(const Tensor& tensor, const Tensor& factors)
       : Recipe({"scale", {}, {tensor, factors}, tensor.type(), tensor.dims()}) {}
+
+  Effect effect() const override { return Effect::kLocal; }
 
   absl::Status Compute(const Box& box, void* out) const override {
     MILL_RETURN_IF_ERROR(operand(0).ReadBox(box, out));
