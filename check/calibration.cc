@@ -5,6 +5,7 @@
 
 #include "check/compare.h"
 #include "check/probe.h"
+#include "check/runnable.h"
 #include "check/sample.h"
 #include "check/shelf.h"
 #include "toolkit/base/status.h"
@@ -55,8 +56,9 @@ class FileCalibration : public Calibration {
   // Each sample runs on one thread, so that no result depends on their number. As many run at once
   // as fit the memory, and `visit` sees them in order.
   absl::Status RunAll(const Model& model, absl::FunctionRef<absl::Status(int64_t, Run&)> visit) {
-    auto session = runtime_.Open(model, OnnxRuntime::Mode::kRepeatable);
-    MILL_RETURN_IF_ERROR(InContext("--calibration", session.status()));
+    const auto runnable =
+        OpenRunnable(model, /*for_gpu=*/false, runtime_, OnnxRuntime::Mode::kRepeatable);
+    MILL_RETURN_IF_ERROR(InContext("--calibration", runnable.status()));
     Resources& resources = runtime_.resources();
     int64_t largest = 0;
     for (int64_t next = 0; next < files_.size();) {
@@ -64,7 +66,7 @@ class FileCalibration : public Calibration {
       std::vector<absl::StatusOr<Run>> runs(
           std::min(std::clamp<int64_t>(fitting, 1, resources.threads()), files_.size() - next));
       MILL_RETURN_IF_ERROR(resources.ParallelFor(std::ssize(runs), [&](int64_t i) {
-        runs[i] = RunOne(model, **session, next + i);
+        runs[i] = RunOne(*runnable->model, *runnable->session, next + i);
         return absl::OkStatus();
       }));
       for (absl::StatusOr<Run>& run : runs) {

@@ -21,8 +21,9 @@ absl::StatusOr<std::unique_ptr<Model>> Widen(const Model& model, OnnxRuntime& ru
 
 }  // namespace
 
-absl::StatusOr<Runnable> OpenRunnable(const Model& model, bool for_gpu, OnnxRuntime& runtime) {
-  auto session = runtime.Open(model, OnnxRuntime::Mode::kParallel);
+absl::StatusOr<Runnable> OpenRunnable(const Model& model, bool for_gpu, OnnxRuntime& runtime,
+                                      OnnxRuntime::Mode mode) {
+  auto session = runtime.Open(model, mode);
   if (session.ok()) return Runnable{nullptr, &model, *std::move(session)};
   const ModelTraits traits = TraitsOf(model);
   if (!LacksKernel(session.status()) || !(traits.has_bfloat16 || (traits.has_float16 && for_gpu)))
@@ -30,8 +31,7 @@ absl::StatusOr<Runnable> OpenRunnable(const Model& model, bool for_gpu, OnnxRunt
   Runnable runnable;
   MILL_ASSIGN_OR_RETURN(runnable.widened, Widen(model, runtime));
   runnable.model = runnable.widened.get();
-  MILL_ASSIGN_OR_RETURN(runnable.session,
-                        runtime.Open(*runnable.model, OnnxRuntime::Mode::kParallel));
+  MILL_ASSIGN_OR_RETURN(runnable.session, runtime.Open(*runnable.model, mode));
   return runnable;
 }
 

@@ -16,6 +16,7 @@ struct Runnable {
 };
 
 // Opens `model` as it is, or else widened if it has bfloat16, or has float16 and is `for_gpu`.
-absl::StatusOr<Runnable> OpenRunnable(const Model& model, bool for_gpu, OnnxRuntime& runtime);
+absl::StatusOr<Runnable> OpenRunnable(const Model& model, bool for_gpu, OnnxRuntime& runtime,
+                                      OnnxRuntime::Mode mode = OnnxRuntime::Mode::kParallel);
 
 }  // namespace onnxmill::internal

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 
 #include "passes/precision/hazards.h"
 #include "passes/precision/safe_range.h"
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/contents.h"
 #include "toolkit/tensor/recipe.h"
+#include "toolkit/tensor/tiles.h"
+#include "toolkit/tensor/value_recipes.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal::precision {
@@ -42,6 +45,32 @@ bool IsMaskedScores(const Value& result) {
          (node->Is("Attention") && (mode == 1 || mode == 2));
 }
 
+// A large factor turns a mask of zeros and ones into scores, so what it multiplies is small.
+bool KeepsMagnitude(const Step& step) {
+  constexpr double kLargeFactor = 100;
+  return step.Is({"Div", "Mul", "Neg"}) && std::ranges::none_of(step.sources, [](const Value* it) {
+           return std::abs(NumberIn(it).value_or(0)) >= kLargeFactor;
+         });
+}
+
+// The least magnitude, other than 0, of the elements. Infinite if there is none.
+absl::StatusOr<double> SmallestOf(const Tensor& tensor, Resources& resources) {
+  std::mutex mutex;
+  float smallest = INFINITY;
+  MILL_RETURN_IF_ERROR(ForEachTile(
+      Converted(tensor, DataType::kFloat), resources, [&](const Box& box, const std::byte* bytes) {
+        float least = INFINITY;
+        for (const float element :
+             std::span(reinterpret_cast<const float*>(bytes), box.element_count())) {
+          if (element != 0) least = std::min(least, std::abs(element));
+        }
+        const std::lock_guard lock(mutex);
+        smallest = std::min(smallest, least);
+        return absl::OkStatus();
+      }));
+  return smallest;
+}
+
 // The inputs of the model that reach a Softmax by addition, or the mask of a fused attention.
 // Callers fill those with the lowest float.
 std::vector<const Value*> FindMaskInputs(Flow& flow) {
@@ -50,8 +79,9 @@ std::vector<const Value*> FindMaskInputs(Flow& flow) {
   flow.Backward([&](const Step& step) {
     Leads state = step.Is({"LogSoftmax", "Softmax"}) ? Leads::kToSoftmax : Leads::kElsewhere;
     for (const Value* result : step.results) {
-      if (step.role == Role::kMoves) state = std::max(state, leads[result]);
-      if (step.Is({"Add"}) && leads[result] != Leads::kElsewhere) state = Leads::kToScores;
+      if (step.role == Role::kMoves || KeepsMagnitude(step)) state = std::max(state, leads[result]);
+      if (step.Is({"Add", "Sub", "Sum"}) && leads[result] != Leads::kElsewhere)
+        state = Leads::kToScores;
     }
     for (const Value* source : step.sources) leads[source] = std::max(leads[source], state);
     for (const Use& use : step.reads) {
@@ -72,11 +102,15 @@ class Extremes {
         target_(target),
         resources_(resources),
         safe_(flow.to()),
-        sizes_(flow, kUnset) {}
+        sizes_(flow, kUnset),
+        smallest_(flow, kUnset) {}
 
   absl::Status Run() {
     for (const Value* mask : FindMaskInputs(flow_)) sizes_[mask] = kHighestFloat;
-    for (const Step& step : flow_.steps()) MILL_RETURN_IF_ERROR(MeasureConstants(step));
+    for (const Step& step : flow_.steps()) {
+      MILL_RETURN_IF_ERROR(MeasureConstants(step));
+      MILL_RETURN_IF_ERROR(MeasureDivisor(step));
+    }
     flow_.Forward([&](Step& step) { Advance(step); });
     return absl::OkStatus();
   }
@@ -91,7 +125,7 @@ class Extremes {
   absl::StatusOr<double> Measure(const Tensor& tensor) {
     // Reading these would run the search for them, and the quantizer has seen that they fit.
     const Tensor& source = Underlying(tensor);
-    if (source.recipe() && source.recipe()->effect() == Recipe::Effect::kSearches) return 1;
+    if (source.recipe() && source.recipe()->description().kind == "block scales") return 1;
     MILL_ASSIGN_OR_RETURN(const kernels::Range range, ValueRange(source, resources_));
     return tensor.element_count() == 1 ? range.magnitude() : Settled(range.magnitude());
   }
@@ -117,15 +151,20 @@ class Extremes {
   }
 
   // A constant divides by its smallest element.
+  absl::Status MeasureDivisor(const Step& step) {
+    if (!step.Is({"Div", "Reciprocal"})) return absl::OkStatus();
+    const Value* divisor = step.node->inputs().back();
+    if (!divisor->constant() || !IsFloat(divisor->constant()->type()) ||
+        smallest_[divisor] != kUnset)
+      return absl::OkStatus();
+    MILL_ASSIGN_OR_RETURN(smallest_[divisor], SmallestOf(*divisor->constant(), resources_));
+    if (smallest_[divisor] < safe_.smallest) flow_.extreme_constants.insert(divisor);
+    return absl::OkStatus();
+  }
+
   double SizeAsDivisor(const Value* value) const {
-    const auto elements =
-        value->constant() && !IsWeight(*value) ? ToDoubles(*value->constant()) : std::nullopt;
-    double size = Size(value);
-    for (const double element : elements.value_or(std::vector<double>())) {
-      if (element != 0 && std::abs(element) < safe_.smallest)
-        size = std::min(size, std::abs(element));
-    }
-    return size > 0 ? size : 1;
+    if (smallest_[value] > 0 && smallest_[value] < safe_.smallest) return smallest_[value];
+    return Size(value) > 0 ? Size(value) : 1;
   }
 
   // A bound that lies on the far side of zero does not make the result any larger.
@@ -201,6 +240,7 @@ class Extremes {
   Resources& resources_;
   SafeRange safe_;
   ValueTable<double> sizes_;
+  ValueTable<double> smallest_;  // Of the constants that divide.
 };
 
 }  // namespace

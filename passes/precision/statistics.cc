@@ -20,8 +20,7 @@ enum class State {
   kNormalized,  // Back in range, and about to get a scale and a bias.
 };
 
-bool IsEpsilon(const Value* value) {
-  const auto number = NumberIn(value);
+bool IsEpsilon(std::optional<double> number) {
   return number && *number != 0 && std::abs(*number) <= kLargestEpsilon;
 }
 
@@ -33,7 +32,9 @@ bool IsSquare(const Step& step) {
 }
 
 bool Opens(const Step& step) {
-  if (step.Is({"Add", "Clip", "Max"})) return std::ranges::any_of(step.sources, IsEpsilon);
+  if (step.Is({"Add", "Clip", "Max"}))
+    return std::ranges::any_of(step.sources, [](auto* it) { return IsEpsilon(NumberIn(it)); }) ||
+           IsEpsilon(step.node->Float("min", 0));
   if (step.Is({"Sigmoid"})) return SoleUser(step.node->output(), "Log") != nullptr;
   return IsSquare(step) ||
          step.Is({"CumProd", "CumSum", "Exp", "ReduceL1", "ReduceProd", "ReduceSum", "Softmax"});
@@ -66,6 +67,21 @@ class Statistics {
                                [&](auto* it) { return states_[it] == state || IsConstant(it); });
   }
 
+  // As where a filter bank sums a power spectrum, or attention pools squares into a variance.
+  bool SumsStatistic(const Step& step) const {
+    if (!step.Is({"Conv", "Einsum", "Gemm", "MatMul"}) || !Reads(step, State::kStatistic))
+      return false;
+    return std::ranges::any_of(step.sources, [&](const Value* it) {
+      const Step* writer = flow_.Writer(*it);
+      return it->constant() || (writer && IsSquare(*writer));
+    });
+  }
+
+  bool MultipliesByCount(const Step& step) const {
+    const auto is_count = [&](const Value* it) { return origins_[it] == Origin::kCounts; };
+    return step.Is({"Mul"}) && std::ranges::count_if(step.sources, is_count) == 1;
+  }
+
   State AfterClosing(const Step& step) const {
     if (step.Is({"Log"})) return State::kPlain;
     if (step.Is({"Reciprocal"}) || (step.Is({"Pow"}) && Exponent(step) < 0)) return State::kInverse;
@@ -84,7 +100,7 @@ class Statistics {
       step.Keep(Reason::kStatistics);
       const bool is_applied = step.role != Role::kMoves && !ReadsOnly(step, State::kInverse);
       state = is_applied ? State::kNormalized : State::kInverse;
-    } else if (Opens(step)) {
+    } else if (Opens(step) || SumsStatistic(step) || MultipliesByCount(step)) {
       state = State::kStatistic;
     } else if (passes_on && Reads(step, State::kStatistic)) {
       // Added to other data, as on a residual path, it is data again.

@@ -12,6 +12,7 @@ half-precision arithmetic.
 import re
 from collections import Counter
 
+import numpy as np
 import onnx
 import pytest
 
@@ -64,3 +65,13 @@ def test_the_statistics_of_a_norm_keep_their_type(tmp_path):
       y = MatMul (sum, w)
     }""")
     onnx.checker.check_model(support.convert(model, tmp_path, "--bf16"), full_check=True)
+
+
+def test_a_large_divisor_with_one_tiny_element_keeps_its_type(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
+    g (float[2048] x) => (float[2048] y) { q = Div (x, deviation)  y = Tanh (q) }""")
+    deviation = np.r_[np.ones(2047), 1e-9].astype("f")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(deviation, "deviation"))
+    result = support.convert(model, tmp_path, "--fp16")
+    assert support.weights(result)["deviation"] == support.FLOAT
+    assert not support.run_in_true_half(result, {"x": np.zeros(2048, "f")})[0].any()

@@ -49,3 +49,11 @@ def test_says_how_close_it_got(tmp_path):
     result = command.run("optimize", source, "-o", output, "--int4", *flags, status=1)
     assert "the closest is an error of 0.000" in result.stderr
     assert not output.exists()
+
+
+def test_judges_bf16_widened(tmp_path):
+    quantize(tmp_path, _model(), "--int4", samples=_SAMPLES)
+    flags = ["--int4", "--bf16", "--max-error", 0.01, "--calibration", tmp_path / "samples"]
+    report = command.report("optimize", tmp_path / "in.onnx", "-o", tmp_path / "half.onnx", *flags)
+    kept = [it["subject"] for it in report["notes"] if it["topic"] == "weights kept in float"]
+    assert kept == ["w1", "w3"]
