@@ -19,22 +19,14 @@ local_repository(
 
 local_config_platform(name = "local_config_platform")
 
-load("@platforms//host:extension.bzl", "host_platform_repo")
+load("//third_party:toolchains.bzl", "onnxmill_toolchains")
 
-host_platform_repo(name = "host_platform")
-
-load("@bazel_tools//tools/cpp:cc_configure.bzl", "cc_configure")
-
-cc_configure()
-
-load("@bazel_tools//tools/osx:xcode_configure.bzl", "xcode_configure")
-
-xcode_configure("@bazel_tools//tools/osx:xcode_locator.m")
-
-load("@bazel_tools//tools/sh:sh_configure.bzl", "sh_configure")
-
-sh_configure()
+onnxmill_toolchains()
 
 load("//third_party:libraries.bzl", "onnxmill_libraries")
 
 onnxmill_libraries()
+
+load("//third_party:nanobind.bzl", "nanobind_repository")
+
+nanobind_repository(name = "nanobind")

@@ -10,14 +10,16 @@ mill_library(
         "//check:options",
         "//io",
         "//passes:options",
+        "//passes/training:options",
+        "//toolkit/pass",
     ],
 )
 
 mill_library(
     name = "transform",
     srcs = [
-        "pass_runner.cc",
-        "pass_runner.h",
+        "apply_checkpoint.cc",
+        "apply_checkpoint.h",
         "transform.cc",
         "verify_gate.cc",
         "verify_gate.h",
@@ -25,12 +27,11 @@ mill_library(
     hdrs = ["transform.h"],
     implementation_deps = [
         ":cache",
+        ":pass_runner",
         "//api/report:files",
         "//api/report:render",
         "//check:blame",
-        "//check:calibration",
-        "//passes:registry",
-        "//passes/edit",
+        "//io/checkpoint",
     ],
     deps = [
         ":options",
@@ -62,3 +63,29 @@ mill_library(
         "//check:verification",
     ],
 )
+
+mill_library(
+    name = "pass_runner",
+    srcs = ["pass_runner.cc"],
+    hdrs = ["pass_runner.h"],
+    implementation_deps = ["//passes/edit"],
+    deps = [
+        ":options",
+        "//api/report",
+        "//check:calibration",
+        "//passes:registry",
+        "//runtime",
+    ],
+)
+
+mill_library(
+    name = "version",
+    srcs = ["version.cc"],
+    hdrs = ["version.h"],
+    implementation_deps = [
+        "//runtime",
+        "@onnx",
+    ],
+)
+
+exports_files(["version.h"])

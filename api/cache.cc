@@ -1,5 +1,7 @@
 #include "api/cache.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 
 #include "api/flags/flags.h"
@@ -52,6 +54,14 @@ absl::StatusOr<std::string> HashTree(const std::string& path, int depth = 0) {
   return HashText(listing);
 }
 
+// The shared library that holds this code, as in Python; or else the executable.
+std::string ProgramPath() {
+  Dl_info found = {};
+  const bool is_shared =
+      dladdr(&kFormatVersion, &found) != 0 && std::string_view(found.dli_fname).ends_with(".so");
+  return is_shared ? found.dli_fname : "/proc/self/exe";
+}
+
 // A path counts by its contents, so that a cache can move between checkouts.
 absl::StatusOr<std::string> DescribeSettings(std::vector<Setting> settings) {
   std::ranges::stable_sort(settings, {}, &Setting::first);
@@ -89,12 +99,12 @@ Json ReadEntry(const std::string& path, const std::string& model_folder) {
 }  // namespace
 
 bool UsesCache(const Options& options) {
-  return !options.check.cache_dir.empty() && !options.customize && !options.save.dry_run &&
-         options.dump_dir.empty();
+  return !options.check.cache_dir.empty() && !options.customize && options.own_passes.empty() &&
+         options.checkpoint.empty() && !options.save.dry_run && options.dump_dir.empty();
 }
 
 absl::StatusOr<std::string> ProgramHash() {
-  static const auto& hash = *new absl::StatusOr<std::string>(HashFile("/proc/self/exe"));
+  static const auto& hash = *new absl::StatusOr<std::string>(HashFile(ProgramPath()));
   return hash;
 }
 

@@ -10,8 +10,10 @@
 #include "check/options.h"
 #include "io/save.h"
 #include "passes/options.h"
+#include "passes/training/options.h"
 #include "toolkit/base/log.h"
 #include "toolkit/base/resources.h"
+#include "toolkit/pass/pass.h"
 
 namespace onnxmill::internal {
 
@@ -30,13 +32,17 @@ struct Options {
   ProgressCallback progress;
 
   PassOptions passes;
-  // Lets a caller add passes of its own, or change the pipeline. It turns the cache off.
-  std::function<void(Registry&)> customize;
+  // These three turn the cache off.
+  std::vector<Pass> own_passes;
+  std::function<void(Registry&)> customize;  // Changes the pipeline at will.
+  std::string checkpoint;
+
   std::string dump_dir;
   std::string dump_prefix;
 
   SaveOptions save;
   bool share_weights = false;
+  TrainingOptions training;
   CheckOptions check;
   std::vector<std::string> reports;
 

@@ -1,5 +1,7 @@
 #include "api/pass_runner.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_format.h"
 #include "check/calibration.h"
 #include "io/text.h"
@@ -14,7 +16,7 @@ absl::StatusOr<std::unique_ptr<PassRunner>> PassRunner::Make(Job job, const Mode
   std::unique_ptr<PassRunner> runner(new PassRunner(options, resources));
   PassOptions passes = options.passes;
   passes.quantize.measure_errors |= options.json || !options.reports.empty();
-  MILL_ASSIGN_OR_RETURN(runner->registry_, MakeRegistry(job, passes));
+  MILL_ASSIGN_OR_RETURN(runner->registry_, MakeRegistry(job, passes, options.own_passes));
   if (options.customize) options.customize(runner->registry_);
   MILL_ASSIGN_OR_RETURN(PassFamily edits, EditFamily(passes.edit, passes.goal));
   runner->edits_ = std::move(edits.passes);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "api/apply_checkpoint.h"
 #include "api/cache.h"
 #include "api/pass_runner.h"
 #include "api/report/files.h"
@@ -21,6 +22,8 @@ absl::Status Transform(Job job, LoadedModel& loaded, const Options& options, Res
       (!verify.data.empty() || verify.tolerance || verify.absolute_tolerance))
     return UsageError("--data and the tolerances do nothing without --verify; add it");
   report.before = Summarize(*loaded.model, loaded.total_bytes());
+  if (!options.checkpoint.empty())
+    MILL_RETURN_IF_ERROR(ApplyCheckpoint(options.checkpoint, loaded));
   report.warnings = loaded.warnings;
   MILL_ASSIGN_OR_RETURN(const auto runner,
                         PassRunner::Make(job, *loaded.model, options, resources));
@@ -30,10 +33,9 @@ absl::Status Transform(Job job, LoadedModel& loaded, const Options& options, Res
   return deliver(*loaded.model, nullptr);
 }
 
-absl::Status LoadAndTransform(Job job, const Options& options, Report& report) {
+absl::Status TransformAndSave(Job job, LoadedModel& loaded, const Options& options,
+                              Report& report) {
   Resources resources(options.limits);
-  if (options.progress) options.progress("loading", 0, 0);
-  MILL_ASSIGN_OR_RETURN(LoadedModel loaded, LoadModel(report.input));
   absl::Status saving;
   const auto save = [&](const Model& model, const Gate& gate) -> absl::Status {
     SaveOptions how = SaveOptionsOf(options);
@@ -57,6 +59,28 @@ absl::Status LoadAndTransform(Job job, const Options& options, Report& report) {
   report.warnings.insert(report.warnings.end(), report.saved.warnings.begin(),
                          report.saved.warnings.end());
   return absl::OkStatus();
+}
+
+absl::Status LoadAndTransform(Job job, const Options& options, Report& report) {
+  if (options.progress) options.progress("loading", 0, 0);
+  MILL_ASSIGN_OR_RETURN(LoadedModel loaded, LoadModel(report.input));
+  return TransformAndSave(job, loaded, options, report);
+}
+
+// What every form of the job does before and after its work.
+absl::Status RunReported(Job job, const Options& options, Report& report,
+                         absl::FunctionRef<absl::Status()> work) {
+  const auto start = std::chrono::steady_clock::now();
+  report.dry_run = options.save.dry_run;
+  absl::Status status = MakeRegistry(job, options.passes, options.own_passes).status();
+  status.Update(ValidateSaveOptions(options.save));
+  if (status.ok()) status = work();
+  report.error = status.message();
+  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  report.peak_memory = PeakMemory();
+  // A failed verification is worth a report; any other failure leaves nothing behind.
+  if (status.ok() || report.verification) status.Update(WriteReports(report, options.reports));
+  return status;
 }
 
 Json ToCache(const Report& report) {
@@ -116,17 +140,20 @@ absl::Status TransformModel(Job job, LoadedModel& loaded, const Options& options
 
 absl::Status TransformFile(Job job, const std::string& input, const std::string& output,
                            const Options& options, Report& report) {
-  const auto start = std::chrono::steady_clock::now();
-  report = {.input = input, .output = output, .dry_run = options.save.dry_run};
-  absl::Status status = MakeRegistry(job, options.passes).status();
-  status.Update(ValidateSaveOptions(options.save));
-  if (status.ok()) status = TransformUnlessCached(job, options, report);
-  report.error = status.message();
-  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  report.peak_memory = PeakMemory();
-  // A failed verification is worth a report; any other failure leaves nothing behind.
-  if (status.ok() || report.verification) status.Update(WriteReports(report, options.reports));
-  return status;
+  report = {.input = input, .output = output};
+  return RunReported(job, options, report,
+                     [&] { return TransformUnlessCached(job, options, report); });
+}
+
+absl::StatusOr<Report> TransformLoaded(Job job, LoadedModel& loaded, const std::string& output,
+                                       const Options& options) {
+  Report report{.input = loaded.name(), .output = output};
+  MILL_RETURN_IF_ERROR(RunReported(job, options, report, [&] {
+    if (!output.empty()) return TransformAndSave(job, loaded, options, report);
+    Resources resources(options.limits);
+    return InContext(report.input, TransformModel(job, loaded, options, resources, report));
+  }));
+  return report;
 }
 
 absl::StatusOr<Report> TransformFile(Job job, const std::string& input, const std::string& output,

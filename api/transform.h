@@ -16,6 +16,11 @@ absl::StatusOr<Report> TransformFile(Job job, const std::string& input, const st
 absl::Status TransformFile(Job job, const std::string& input, const std::string& output,
                            const Options& options, Report& report);
 
+// The same for a model in memory, which becomes the result. An empty `output` saves nothing. If the
+// job fails, the model is of no use.
+absl::StatusOr<Report> TransformLoaded(Job job, LoadedModel& loaded, const std::string& output,
+                                       const Options& options);
+
 // Its middle part, for callers that load and save by themselves. Fills in what `report` says about
 // the graph and the passes. --verify judges the model in memory, and may replace `loaded.model`.
 absl::Status TransformModel(Job job, LoadedModel& loaded, const Options& options,

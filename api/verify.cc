@@ -9,17 +9,23 @@ namespace onnxmill::internal {
 
 absl::StatusOr<Verification> VerifyFiles(const std::string& a, const std::string& b,
                                          const Options& options) {
-  Resources resources(options.limits);
-  OnnxRuntime runtime(options.check.runtime, options.temp_dir, resources);
   MILL_ASSIGN_OR_RETURN(const LoadedModel reference, LoadModel(a));
   MILL_ASSIGN_OR_RETURN(const LoadedModel candidate, LoadModel(b));
+  return VerifyModels(reference, candidate, /*is_b_as_saved=*/true, options);
+}
+
+absl::StatusOr<Verification> VerifyModels(const LoadedModel& a, const LoadedModel& b,
+                                          bool is_b_as_saved, const Options& options) {
+  Resources resources(options.limits);
+  OnnxRuntime runtime(options.check.runtime, options.temp_dir, resources);
   if (options.progress) options.progress("running A", 0, 0);
-  const Verifier::Setup setup{
-      .options = options.check.verify, .reference_name = a, .candidate_name = b};
-  MILL_ASSIGN_OR_RETURN(const auto verifier,
-                        Verifier::Make(*reference.model, *candidate.model, setup, runtime));
+  Verifier::Setup setup{.options = options.check.verify};
+  if (a.name() != kPathless && a.name() != b.name()) setup.reference_name = a.name();
+  if (is_b_as_saved) setup.candidate_name = b.name();
+  MILL_ASSIGN_OR_RETURN(const auto verifier, Verifier::Make(*a.model, *b.model, setup, runtime));
   if (options.progress) options.progress("running B", 0, 0);
-  MILL_ASSIGN_OR_RETURN(Verification verification, verifier->Judge({*candidate.model, b}));
+  MILL_ASSIGN_OR_RETURN(Verification verification,
+                        verifier->Judge({*b.model, is_b_as_saved ? b.name() : ""}));
   MILL_RETURN_IF_ERROR(WriteReports(verification, options.reports));
   return verification;
 }

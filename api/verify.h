@@ -5,6 +5,7 @@
 #include "absl/status/statusor.h"
 #include "api/options.h"
 #include "check/verification.h"
+#include "io/load.h"
 
 namespace onnxmill::internal {
 
@@ -12,5 +13,9 @@ namespace onnxmill::internal {
 // model is a verdict; an error means that a file could not be read or written.
 absl::StatusOr<Verification> VerifyFiles(const std::string& a, const std::string& b,
                                          const Options& options);
+
+// With `is_b_as_saved`, the check that it loads reads its file.
+absl::StatusOr<Verification> VerifyModels(const LoadedModel& a, const LoadedModel& b,
+                                          bool is_b_as_saved, const Options& options);
 
 }  // namespace onnxmill::internal

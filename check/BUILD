@@ -72,6 +72,7 @@ mill_library(
     implementation_deps = [
         ":compare",
         ":probe",
+        ":runnable",
         ":sample",
         ":shelf",
     ],
@@ -94,6 +95,7 @@ mill_library(
     name = "child",
     srcs = ["child.cc"],
     hdrs = ["child.h"],
+    implementation_deps = ["//runtime:fork_gate"],
     deps = ["//toolkit/base"],
 )
 

@@ -12,6 +12,7 @@
 #include <cstring>
 #include <new>
 
+#include "runtime/fork_gate.h"
 #include "toolkit/base/log.h"
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
@@ -70,6 +71,7 @@ int64_t PrivateMemory(int pid) {
 absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(
     absl::FunctionRef<void(Send)> work, Limits limits) {
   if (limits.memory == 0) limits.memory = own_memory_limit;
+  const std::lock_guard alone(ForkGate());
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) return IoError("can't make a pipe: ", std::strerror(errno));
   const int parent = getpid();

@@ -12,8 +12,9 @@
 
 namespace onnxmill::internal {
 
-// Work in a forked copy of this process, whose crash or appetite can't hurt this one. No other
-// thread may be busy when it starts, and it can't use the threads that this process has.
+// Work in a forked copy of this process, whose crash or appetite can't hurt this one. It can't use
+// the threads that this process has, nor anything that they may have locked, apart from ONNX
+// Runtime.
 class ChildProcess {
  public:
   struct Limits {

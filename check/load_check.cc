@@ -7,12 +7,17 @@ namespace onnxmill::internal {
 
 absl::Status CheckLoadsAsDeployed(const Model& model, const std::string& path,
                                   OnnxRuntime& runtime) {
+  // Reading a weight may call the user's code, which must not run in the child.
+  std::optional<StagedModel> staged;
+  if (path.empty() || path.ends_with(".onnxtxt")) {
+    MILL_ASSIGN_OR_RETURN(staged, StageModel(model, runtime.temp_dir(), runtime.resources()));
+  }
   const auto load = [&](ChildProcess::Send send) {
     Resources resources({.threads = 1});
     OnnxRuntime own(runtime.options(), runtime.temp_dir(), resources);
-    const absl::Status status = path.empty() || path.ends_with(".onnxtxt")
-                                    ? own.Open(model, OnnxRuntime::Mode::kDeployed).status()
-                                    : own.OpenAsDeployed(path, model).status();
+    const absl::Status status =
+        staged ? own.Open(model, OnnxRuntime::Mode::kDeployed, *std::move(staged)).status()
+               : own.OpenAsDeployed(path, model).status();
     send(absl::IsUnavailable(status) ? "resources" : "model");
     send(status.message());
   };

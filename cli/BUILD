@@ -32,9 +32,11 @@ mill_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":command",
+        "//api:version",
         "//api/flags",
         "//cli/commands:inspect",
         "//cli/commands:passes",
+        "//cli/commands:train_artifacts",
         "//cli/commands:transform",
         "//cli/commands:verify",
         "//cli/commands:zoo",

@@ -9,8 +9,6 @@
 namespace onnxmill::internal {
 namespace {
 
-constexpr char kVersion[] = "onnxmill 0.1.0";
-
 void Declare(const Flag& flag, CLI::App& command) {
   const std::string name = "--" + flag.name;
   CLI::Option* option = nullptr;
@@ -66,7 +64,8 @@ absl::Status Collect(const CommandSyntax& syntax, const CLI::App& command, Argum
 absl::StatusOr<Arguments> ParseArguments(int argc, char** argv,
                                          const std::vector<CommandSyntax>& commands) {
   CLI::App app("Optimizes and converts ONNX models of any size.", "onnxmill");
-  app.set_version_flag("--version", kVersion);
+  app.set_version_flag("--version", std::string(),
+                       "Print the versions of onnxmill, onnx and ONNX Runtime");
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(32);
   Arguments arguments;
@@ -76,7 +75,7 @@ absl::StatusOr<Arguments> ParseArguments(int argc, char** argv,
   } catch (const CLI::CallForHelp&) {
     return Arguments{.help = app.help()};
   } catch (const CLI::CallForVersion&) {
-    return Arguments{.help = std::string(kVersion) + "\n"};
+    return Arguments{.wants_version = true};
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
     if (chosen.empty() && argc > 1 && argv[1][0] != '-') {

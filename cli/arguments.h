@@ -22,6 +22,7 @@ struct CommandSyntax {
 struct Arguments {
   // If not empty, the user asked for this text, and no command is to run.
   std::string help;
+  bool wants_version = false;
   size_t command = 0;
   std::vector<std::string> operands;
   std::string output;

@@ -17,6 +17,7 @@ Command ConvertCommand();
 Command InspectCommand();
 Command VerifyCommand();
 Command ZooCommand();
+Command TrainArtifactsCommand();
 Command PassesCommand();
 
 }  // namespace onnxmill::internal

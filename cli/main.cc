@@ -6,6 +6,7 @@
 #include <new>
 
 #include "api/flags/flags.h"
+#include "api/version.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "toolkit/base/status.h"
@@ -44,7 +45,7 @@ absl::Status Run(int argc, char** argv) {
   const std::vector<Command> commands = {
       OptimizeCommand(), ConvertCommand(), InspectCommand(),
 
-      VerifyCommand(),   ZooCommand(),
+      VerifyCommand(),   ZooCommand(),     TrainArtifactsCommand(),
 
       PassesCommand(),
   };
@@ -54,6 +55,7 @@ absl::Status Run(int argc, char** argv) {
     syntax.back().flags = FlagsOf(command.syntax.name);
   }
   MILL_ASSIGN_OR_RETURN(const Arguments arguments, ParseArguments(argc, argv, syntax));
+  if (arguments.wants_version) return PrintResult(DescribeVersions() + "\n");
   if (!arguments.help.empty()) return PrintResult(arguments.help);
 
   const Command& command = commands[arguments.command];

@@ -65,3 +65,15 @@ mill_library(
     precompiled = "proto",
     deps = [":file_system"],
 )
+
+mill_library(
+    name = "weights",
+    srcs = ["weights.cc"],
+    hdrs = ["weights.h"],
+    implementation_deps = ["//io/read"],
+    precompiled = "proto",
+    deps = [
+        ":save_options",
+        "//toolkit/ir",
+    ],
+)

@@ -40,16 +40,23 @@ absl::StatusOr<std::shared_ptr<const io::InputFile>> OpenModelFile(const std::st
 
 class Loader {
  public:
-  Loader(std::shared_ptr<const io::InputFile> file, const LoadOptions& options)
+  // `path` is where the model lies, or would lie, beside its data.
+  Loader(std::shared_ptr<const ByteSource> file, const std::string& path,
+         const LoadOptions& options)
       : file_(std::move(file)),
         files_(*options.file_system),
         reader_(file_),
-        external_(file_->name(), options.allow_absent_data, files_) {}
+        external_(path, options.allow_absent_data, files_) {}
 
   absl::StatusOr<LoadedModel> Load() && {
-    loaded_.files.push_back({SourceFile::Role::kModel, file_->name(), file_->info()});
     onnx::ModelProto proto;
     MILL_RETURN_IF_ERROR(ReadProto(proto));
+    return std::move(*this).Adopt(proto);
+  }
+
+  absl::StatusOr<LoadedModel> Adopt(onnx::ModelProto& proto) && {
+    if (!proto.has_graph())
+      return ModelError("it is truncated, or not an ONNX model: it holds no graph");
     MILL_RETURN_IF_ERROR(AttachSidecar(proto));
     MILL_RETURN_IF_ERROR(EmbedTrainingTensors(proto));
     MILL_ASSIGN_OR_RETURN(loaded_.model, ModelFromProto(proto, [&](const onnx::TensorProto& it) {
@@ -84,9 +91,7 @@ class Loader {
       return io::ParseProtoText(text, proto);
     }
     MILL_RETURN_IF_ERROR(io::RefuseForeignFile(*file_));
-    MILL_RETURN_IF_ERROR(reader_.Read(proto));
-    if (proto.has_graph()) return absl::OkStatus();
-    return ModelError("it is truncated, or not an ONNX model: it holds no graph");
+    return reader_.Read(proto);
   }
 
   absl::StatusOr<StoredTensor> Resolve(const onnx::TensorProto& proto) {
@@ -170,7 +175,7 @@ class Loader {
     return absl::OkStatus();
   }
 
-  std::shared_ptr<const io::InputFile> file_;
+  std::shared_ptr<const ByteSource> file_;
   FileSystem& files_;
   io::ModelReader reader_;
   io::ExternalFiles external_;
@@ -188,10 +193,31 @@ int64_t LoadedModel::total_bytes() const {
   return total;
 }
 
+std::string LoadedModel::name() const {
+  const auto own = std::ranges::find(files, SourceFile::Role::kModel, &SourceFile::role);
+  return own == files.end() ? kPathless : own->path;
+}
+
 absl::StatusOr<LoadedModel> LoadModel(const std::string& path, const LoadOptions& options) {
   MILL_ASSIGN_OR_RETURN(auto file, OpenModelFile(path, *options.file_system));
-  absl::StatusOr<LoadedModel> loaded = Loader(std::move(file), options).Load();
+  absl::StatusOr<LoadedModel> loaded = Loader(file, path, options).Load();
   if (!loaded.ok()) return InContext(path, loaded.status());
+  loaded->files.insert(loaded->files.begin(), {SourceFile::Role::kModel, path, file->info()});
+  return loaded;
+}
+
+absl::StatusOr<LoadedModel> LoadModel(std::shared_ptr<const ByteSource> bytes,
+                                      const std::string& folder) {
+  absl::StatusOr<LoadedModel> loaded =
+      Loader(std::move(bytes), JoinPath(folder, kPathless), {}).Load();
+  if (!loaded.ok()) return InContext(kPathless, loaded.status());
+  return loaded;
+}
+
+absl::StatusOr<LoadedModel> LoadModel(onnx::ModelProto& proto, const std::string& folder) {
+  absl::StatusOr<LoadedModel> loaded =
+      Loader(std::make_shared<io::MemorySource>(""), JoinPath(folder, kPathless), {}).Adopt(proto);
+  if (!loaded.ok()) return InContext(kPathless, loaded.status());
   return loaded;
 }
 

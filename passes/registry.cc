@@ -28,6 +28,17 @@ absl::StatusOr<Pipeline> Enroll(absl::StatusOr<PassFamily> family, Registry& reg
   return std::move(family->pipeline);
 }
 
+absl::StatusOr<Pipeline> EnrollOwn(const std::vector<Pass>& passes, Registry& registry) {
+  Pipeline pipeline;
+  for (const Pass& pass : passes) {
+    if (pass.name.empty() || std::ranges::count(registry.passes, pass.name, &Pass::name) > 0)
+      return UsageError("a pass needs a name of its own, which '", pass.name, "' is not");
+    registry.passes.push_back(pass);
+    pipeline.push_back({{pass.name}});
+  }
+  return pipeline;
+}
+
 FusionOptions FusionOptionsOf(const PassOptions& options) {
   using enum FusionOptions::Quantization;
   FusionOptions fusion = options.fusion;
@@ -68,7 +79,8 @@ absl::Status Skip(const std::string& pattern, Registry& registry) {
 
 }  // namespace
 
-absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options) {
+absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
+                                      const std::vector<Pass>& own) {
   Registry registry;
   const Goal& goal = options.goal;
   MILL_ASSIGN_OR_RETURN(const Pipeline edit, Enroll(EditFamily(options.edit, goal), registry));
@@ -81,12 +93,17 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options) {
                         Enroll(QuantizeFamily(options.quantize, goal, narrow), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline precision, Enroll(narrow, registry));
 
+  if (!goal.exclude.empty() && quantize.empty() && precision.empty() && !options.passes)
+    return UsageError(
+        "--exclude does nothing unless the precision changes; add --fp16 or the like");
+
   const Pipeline prepare = PreparePipeline();
   const Pipeline clean_up = CleanUpPipeline();
   // Converting the opset goes better where shapes and arguments are constant, and leaves work
   // behind.
   const Pipeline convert_opset = opset.empty() ? Pipeline() : Join({opset, simplify});
-  const Pipeline optimize = Join({prepare, simplify, convert_opset, fuse, simplify});
+  MILL_ASSIGN_OR_RETURN(const Pipeline custom, EnrollOwn(own, registry));
+  const Pipeline optimize = Join({prepare, custom, simplify, convert_opset, fuse, simplify});
   registry.pipelines = {
       {"prepare", "Bring the model into the form that other passes expect", prepare},
       {"clean-up", "Remove what is repeated or unused", clean_up},
@@ -95,7 +112,8 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options) {
       {"optimize", "What the command of that name runs", optimize},
   };
 
-  Pipeline main = job == Job::kOptimize ? optimize : opset;
+  const Pipeline convert = Join({custom.empty() ? Pipeline() : prepare, custom, opset});
+  Pipeline main = job == Job::kOptimize ? optimize : convert;
   if (options.passes) {
     MILL_ASSIGN_OR_RETURN(const Pipeline chosen, Expand(*options.passes, registry));
     main = Join({opset, chosen});

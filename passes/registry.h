@@ -24,7 +24,9 @@ struct Registry {
   Pipeline selected;
 };
 
-// Every error is one of usage.
-absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options);
+// The caller's `own` passes run after `prepare`, unless the options list the passes to run. Every
+// error is one of usage.
+absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
+                                      const std::vector<Pass>& own = {});
 
 }  // namespace onnxmill::internal

@@ -20,6 +20,7 @@ def _onnx_optimize_impl(ctx):
         outputs = outputs,
         mnemonic = "OnnxOptimize",
         progress_message = "Optimizing %{input}",
+        use_default_shell_env = True,
     )
     return DefaultInfo(files = depset(outputs), runfiles = ctx.runfiles(outputs))
 
@@ -33,7 +34,7 @@ onnx_optimize = rule(
         "out": attr.output(doc = "By default, NAME.onnx."),
         "src": attr.label(allow_single_file = _MODEL_FILES, mandatory = True),
         # "exec" would compile onnxmill a second time, for the same platform.
-        "_onnxmill": attr.label(default = "//cli:onnxmill", executable = True, cfg = "target"),
+        "_onnxmill": attr.label(default = "//rules:tool", executable = True, cfg = "target"),
     },
 )
 
@@ -70,7 +71,7 @@ onnx_regression_test = rule(
         "manifest": attr.label(allow_single_file = [".json"]),
         "models": attr.label_list(allow_files = True, doc = "Other files among them count as data."),
         "options": attr.string_list(doc = "Flags of `zoo`; $(rootpath) works for `data`."),
-        "_onnxmill": attr.label(default = "//cli:onnxmill", executable = True, cfg = "target"),
+        "_onnxmill": attr.label(default = "//rules:tool", executable = True, cfg = "target"),
         "_template": attr.label(default = "//rules:regression_test.sh", allow_single_file = True),
     },
 )

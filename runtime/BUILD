@@ -19,11 +19,18 @@ mill_library(
     ],
     hdrs = ["onnx_runtime.h"],
     implementation_deps = [
-        "//io",
+        ":fork_gate",
         "@onnxruntime",
     ],
     deps = [
         ":options",
+        "//io",
         "//toolkit/pass:runtime",
     ],
+)
+
+mill_library(
+    name = "fork_gate",
+    srcs = ["fork_gate.cc"],
+    hdrs = ["fork_gate.h"],
 )

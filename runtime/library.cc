@@ -15,6 +15,8 @@ namespace onnxmill::internal {
 namespace {
 
 constexpr char kOwnLibrary[] = "libonnxruntime.so.1";
+// Its name in a package, where it must not be mistaken for a copy that the process has loaded.
+constexpr char kBundledLibrary[] = "libonnxruntime-onnxmill.so.1";
 // That of ONNX Runtime 1.14, which has every function that we call.
 constexpr uint32_t kApiVersion = 14;
 
@@ -31,7 +33,8 @@ absl::Status Load(const std::string& path, OrtLibrary& library) {
     return IoError("can't use ", name, " as ONNX Runtime: ", cause,
                    "; give --runtime-lib the path of a libonnxruntime.so of version 1.14 or later");
   };
-  void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* handle = path.empty() ? dlopen(kBundledLibrary, RTLD_NOW | RTLD_LOCAL) : nullptr;
+  if (!handle) handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle) return failure(dlerror());
   const auto get_base = reinterpret_cast<const OrtApiBase* (*)()>(dlsym(handle, "OrtGetApiBase"));
   if (!get_base) return failure("it is some other library");

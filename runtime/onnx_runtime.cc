@@ -1,10 +1,12 @@
 #include "runtime/onnx_runtime.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 
 #include "absl/container/flat_hash_set.h"
 #include "io/stage.h"
+#include "runtime/fork_gate.h"
 #include "runtime/library.h"
 #include "runtime/values.h"
 #include "toolkit/base/status.h"
@@ -33,6 +35,11 @@ class OpenSession : public RuntimeSession {
     for (const Value* output : model.graph().outputs()) output_names_.push_back(output->name());
   }
 
+  ~OpenSession() override {
+    const std::shared_lock inside(ForkGate());
+    session_.reset();
+  }
+
   absl::StatusOr<std::vector<Tensor>> Run(const std::vector<NamedTensor>& inputs) override {
     MILL_ASSIGN_OR_RETURN(Outputs outputs, Evaluate(inputs, /*tensors_only=*/true));
     std::vector<Tensor> tensors;
@@ -47,6 +54,7 @@ class OpenSession : public RuntimeSession {
 
  private:
   absl::StatusOr<Outputs> Evaluate(const std::vector<NamedTensor>& inputs, bool tensors_only) {
+    const std::shared_lock inside(ForkGate());
     MILL_ASSIGN_OR_RETURN(std::vector<OrtOwned<OrtValue>> values, Compute(inputs));
     Outputs outputs(values.size());
     for (size_t i = 0; i < values.size(); ++i) {
@@ -154,6 +162,13 @@ absl::StatusOr<std::unique_ptr<Session>> OnnxRuntime::Open(const Model& model) {
 }
 
 absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::Open(const Model& model, Mode mode) {
+  MILL_ASSIGN_OR_RETURN(StagedModel staged, StageModel(model, temp_dir_, resources_));
+  return Open(model, mode, std::move(staged));
+}
+
+absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::Open(const Model& model, Mode mode,
+                                                                  StagedModel staged) {
+  const std::shared_lock inside(ForkGate());
   MILL_ASSIGN_OR_RETURN(OrtLibrary* const ort, OrtLibrary::Get(options_.library));
   const Graph& graph = model.graph();
   const bool is_small = graph.node_count() <= kFewNodes && model.functions.empty() &&
@@ -162,7 +177,6 @@ absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::Open(const Model& m
                         });
   const int threads = mode == Mode::kRepeatable || is_small ? 1 : resources_.threads();
   MILL_ASSIGN_OR_RETURN(const auto settings, DefaultSettings(*ort, options_, threads));
-  MILL_ASSIGN_OR_RETURN(StagedModel staged, StageModel(model, temp_dir_, resources_));
   if (mode != Mode::kDeployed) MILL_RETURN_IF_ERROR(RunAsWritten(*ort, model, settings.get()));
   MILL_RETURN_IF_ERROR(ort->Check(ort->api->AddSessionConfigEntry(
       settings.get(), "session.model_external_initializers_file_folder_path",
@@ -174,6 +188,7 @@ absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::Open(const Model& m
 
 absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::OpenAsDeployed(const std::string& path,
                                                                             const Model& model) {
+  const std::shared_lock inside(ForkGate());
   MILL_ASSIGN_OR_RETURN(const OrtLibrary* const ort, OrtLibrary::Get(options_.library));
   MILL_ASSIGN_OR_RETURN(const auto settings, DefaultSettings(*ort, options_, resources_.threads()));
   OrtSession* session = nullptr;
@@ -183,6 +198,7 @@ absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::OpenAsDeployed(cons
 }
 
 absl::StatusOr<std::string> OnnxRuntime::Version() {
+  const std::shared_lock inside(ForkGate());
   MILL_ASSIGN_OR_RETURN(const OrtLibrary* const ort, OrtLibrary::Get(options_.library));
   MILL_RETURN_IF_ERROR(DefaultSettings(*ort, options_, 1).status());
   return ort->version;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "io/stage.h"
 #include "runtime/options.h"
 #include "toolkit/base/resources.h"
 #include "toolkit/pass/runtime.h"
@@ -40,6 +41,8 @@ class OnnxRuntime : public Runtime {
 
   absl::StatusOr<std::unique_ptr<Session>> Open(const Model& model) override;
   absl::StatusOr<std::unique_ptr<RuntimeSession>> Open(const Model& model, Mode mode);
+  absl::StatusOr<std::unique_ptr<RuntimeSession>> Open(const Model& model, Mode mode,
+                                                       StagedModel staged);
   // Has ONNX Runtime read an .onnx file by itself, as in kDeployed. `model` is what the file holds.
   absl::StatusOr<std::unique_ptr<RuntimeSession>> OpenAsDeployed(const std::string& path,
                                                                  const Model& model);

@@ -14,7 +14,9 @@ _LAYERS = [
     "runtime",
     "check",
     "api",
+    "onnxmill",
     "cli",
+    "python",
     "tests",
 ]
 

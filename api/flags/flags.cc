@@ -14,6 +14,7 @@ std::vector<Flag> FlagsOf(std::string_view command) {
   AddPipelineFlags(table);
   AddFusionFlags(table);
   AddEditFlags(table);
+  AddTrainingFlags(table);
   AddPrecisionFlags(table);
   AddQuantizeFlags(table);
   AddSaveFlags(table);

@@ -19,10 +19,12 @@ absl::StatusOr<int64_t> ParseProtoSize(std::string_view text) {
 
 void AddSaveFlags(FlagTable& table) {
   table.StartGroup("Saving");
-  table.Add("external-data", "WHEN", "auto (default: when one file won't do), always or never",
-            [](Options& o, std::string_view text) {
-              return StoreChoice(text, {"auto", "always", "never"}, o.save.external_data);
-            });
+  table
+      .Add("external-data", "WHEN", "auto (default: when one file won't do), always or never",
+           [](Options& o, std::string_view text) {
+             return StoreChoice(text, {"auto", "always", "never"}, o.save.external_data);
+           })
+      .commands.emplace_back("train-artifacts");
   table.Add("max-proto-size", "SIZE", "Ceiling of the .onnx file (default: just under 2GiB)",
             [](Options& o, std::string_view text) {
               return Store(ParseProtoSize(text), o.save.max_proto_size);
@@ -45,8 +47,10 @@ void AddSaveFlags(FlagTable& table) {
             });
 
   table.StartGroup("Saving", {"optimize", "convert"});
-  table.AddSwitch("dry-run", "List the files and their sizes, but write nothing",
-                  [](Options& o) -> bool& { return o.save.dry_run; });
+  table
+      .AddSwitch("dry-run", "List the files and their sizes, but write nothing",
+                 [](Options& o) -> bool& { return o.save.dry_run; })
+      .commands.emplace_back("train-artifacts");
   table.AddSwitch("share-weights", "Save several models over one data file, in the folder OUT",
                   [](Options& o) -> bool& { return o.share_weights; });
 }

@@ -77,5 +77,6 @@ void AddPipelineFlags(FlagTable& table);
 void AddPrecisionFlags(FlagTable& table);
 void AddQuantizeFlags(FlagTable& table);
 void AddSaveFlags(FlagTable& table);
+void AddTrainingFlags(FlagTable& table);
 
 }  // namespace onnxmill::internal

@@ -169,6 +169,8 @@ absl::StatusOr<BatchReport> TransformBatch(Job job, const std::vector<std::strin
     return UsageError("unexpected argument '", inputs[1], "'; give one model, one folder, or ",
                       "several models with --share-weights");
   }
+  if (!options.checkpoint.empty())
+    return UsageError("--checkpoint belongs to one model; give just that");
   if (!IsFolder(output) && (FindFile(output) || output.ends_with(".onnx"))) {
     return UsageError("-o ", output, ": with ",
                       has_folder ? "a folder as input" : "--share-weights",

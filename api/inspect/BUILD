@@ -8,6 +8,7 @@ mill_library(
     implementation_deps = [
         "//api/report:table",
         "//io:footprint",
+        "//io/checkpoint",
         "//passes:selection",
     ],
     visibility = visible_above("api"),

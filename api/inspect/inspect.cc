@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
+#include "io/checkpoint/checkpoint.h"
 #include "io/footprint.h"
 #include "io/load.h"
 #include "passes/selection.h"
@@ -79,11 +80,16 @@ int64_t Inspection::duplicate_bytes() const {
   return total;
 }
 
-absl::StatusOr<Inspection> InspectFile(const std::string& path, Resources& resources) {
+absl::StatusOr<Rendering> InspectFile(const std::string& path, Resources& resources) {
+  if (IsCheckpoint(path)) return InspectCheckpoint(path);
   MILL_ASSIGN_OR_RETURN(const LoadedModel loaded, LoadModel(path, {.allow_absent_data = true}));
+  return InspectModel(loaded, resources);
+}
+
+absl::StatusOr<Rendering> InspectModel(const LoadedModel& loaded, Resources& resources) {
   const Model& model = *loaded.model;
   const absl::StatusOr<Footprint> footprint = MeasureFootprint(model);
-  MILL_RETURN_IF_ERROR(InContext(path, footprint.status()));
+  MILL_RETURN_IF_ERROR(InContext(loaded.name(), footprint.status()));
   Inspection inspection{.files = loaded.files,
                         .absent_files = loaded.absent_files,
                         .ir_version = model.ir_version,
@@ -101,7 +107,8 @@ absl::StatusOr<Inspection> InspectFile(const std::string& path, Resources& resou
   absl::StripAsciiWhitespace(&inspection.producer);
   DescribeInterface(model, inspection);
   MILL_ASSIGN_OR_RETURN(inspection.duplicates, FindDuplicates(*footprint, resources));
-  return inspection;
+  return Rendering{InspectionToText(inspection), InspectionToJson(inspection).ToString(),
+                   inspection.warnings};
 }
 
 }  // namespace onnxmill::internal

@@ -7,7 +7,9 @@
 
 #include "absl/status/statusor.h"
 #include "api/report/json.h"
+#include "api/report/rendering.h"
 #include "api/report/report.h"
+#include "io/load.h"
 #include "io/source_file.h"
 #include "toolkit/base/resources.h"
 
@@ -62,10 +64,14 @@ struct Inspection {
 };
 
 // Reads only as much of the weights as it takes to find the duplicates.
-absl::StatusOr<Inspection> InspectFile(const std::string& path, Resources& resources);
+absl::StatusOr<Rendering> InspectModel(const LoadedModel& loaded, Resources& resources);
+absl::StatusOr<Rendering> InspectCheckpoint(const std::string& path);
+// Either of those. A model's data may be absent.
+absl::StatusOr<Rendering> InspectFile(const std::string& path, Resources& resources);
 
 // The text shows the heads of the long lists, and leaves the warnings to the caller.
 std::string InspectionToText(const Inspection& inspection);
 Json InspectionToJson(const Inspection& inspection);
+Json SourceFilesToJson(const std::vector<SourceFile>& files);
 
 }  // namespace onnxmill::internal

@@ -41,6 +41,8 @@ Json ObjectOf(const Pairs& pairs) {
 
 }  // namespace
 
+Json SourceFilesToJson(const std::vector<SourceFile>& files) { return ArrayOf(files, FileToJson); }
+
 Json InspectionToJson(const Inspection& inspection) {
   const Inspection& it = inspection;
   Json opsets = Json::Object();
@@ -48,7 +50,8 @@ Json InspectionToJson(const Inspection& inspection) {
     opsets.Set(opset.domain.empty() ? "ai.onnx" : opset.domain, opset.version);
   }
   return Json::Object()
-      .Set("files", ArrayOf(it.files, FileToJson))
+      .Set("kind", "model")
+      .Set("files", SourceFilesToJson(it.files))
       .Set("absent_files", ArrayOf(it.absent_files))
       .Set("ir_version", it.ir_version)
       .Set("producer", it.producer)

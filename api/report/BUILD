@@ -6,7 +6,10 @@ package(default_visibility = visible_above("api"))
 mill_library(
     name = "report",
     srcs = ["report.cc"],
-    hdrs = ["report.h"],
+    hdrs = [
+        "rendering.h",
+        "report.h",
+    ],
     deps = [
         "//check:verification",
         "//io",

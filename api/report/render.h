@@ -18,6 +18,7 @@ Json ReportToJson(const Report& report);
 // What is missing gets its default. JSON does not tell the audience of a note.
 Report ReportFromJson(const Json& json);
 
+Json FilesToJson(const std::vector<SavedFile>& files);
 Json SummaryToJson(const ModelSummary& summary);
 ModelSummary SummaryFromJson(const Json& json);
 Json CountsToJson(const std::map<std::string, int64_t>& counts);

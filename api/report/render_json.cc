@@ -50,6 +50,8 @@ SaveResult SavedFromJson(const Json& json) {
 
 }  // namespace
 
+Json FilesToJson(const std::vector<SavedFile>& files) { return ArrayOf(files, FileToJson); }
+
 Json CountsToJson(const std::map<std::string, int64_t>& counts) {
   Json json = Json::Object();
   for (const auto& [name, count] : counts) json.Set(name, count);
@@ -84,7 +86,7 @@ Json ReportToJson(const Report& report) {
       .Set("dry_run", report.dry_run)
       .Set("before", SummaryToJson(report.before))
       .Set("after", SummaryToJson(report.after))
-      .Set("files", ArrayOf(report.saved.files, FileToJson))
+      .Set("files", FilesToJson(report.saved.files))
       .Set("save_steps", ArrayOf(report.saved.steps, StepName))
       .Set("passes", ArrayOf(report.passes, PassToJson))
       .Set("notes", ArrayOf(report.notes, NoteToJson))

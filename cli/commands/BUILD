@@ -51,3 +51,12 @@ mill_library(
         "//cli:command",
     ],
 )
+
+mill_library(
+    name = "train_artifacts",
+    srcs = ["train_artifacts.cc"],
+    deps = [
+        "//api/training",
+        "//cli:command",
+    ],
+)

@@ -11,10 +11,9 @@ namespace {
 
 absl::Status Run(const Arguments& arguments, const Options& options) {
   Resources resources(options.limits);
-  MILL_ASSIGN_OR_RETURN(const Inspection inspection, InspectFile(arguments.operands[0], resources));
+  MILL_ASSIGN_OR_RETURN(const Rendering inspection, InspectFile(arguments.operands[0], resources));
   PrintWarnings(inspection.warnings);
-  return PrintResult(options.json ? InspectionToJson(inspection).ToString()
-                                  : InspectionToText(inspection));
+  return PrintResult(options.json ? inspection.json : inspection.text);
 }
 
 }  // namespace
@@ -23,7 +22,8 @@ Command InspectCommand() {
   return {{.name = "inspect",
            .summary = "Show the interface, the operators, where the bytes are and what is shared",
            .operands_name = "MODEL",
-           .operands_help = "An .onnx or .onnxtxt file; its data file may be absent",
+           .operands_help =
+               "An .onnx or .onnxtxt file, whose data may be absent, or a training checkpoint",
            .min_operands = 1,
            .max_operands = 1},
           Run};

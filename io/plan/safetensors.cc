@@ -4,37 +4,23 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "io/read/safetensors.h"
 #include "toolkit/base/text.h"
 
 namespace onnxmill::internal::io {
 namespace {
 
-constexpr int64_t kLargestHeader = 100'000'000;
 constexpr int64_t kLengthBytes = 8;
 // The widest element, which is a complex128.
 constexpr int64_t kLeastAlignment = 16;
 // More than the entry of a filler takes.
 constexpr int64_t kFillerEntryBytes = 128;
 
-std::string_view TypeLabel(DataType type) {
-  using enum DataType;
-  static constexpr std::pair<DataType, std::string_view> kLabels[] = {
-      {kBool, "BOOL"},          {kUint8, "U8"},          {kInt8, "I8"},
-      {kUint16, "U16"},         {kInt16, "I16"},         {kUint32, "U32"},
-      {kInt32, "I32"},          {kUint64, "U64"},        {kInt64, "I64"},
-      {kFloat16, "F16"},        {kBfloat16, "BF16"},     {kFloat, "F32"},
-      {kDouble, "F64"},         {kComplex64, "C64"},     {kFloat8E4M3FN, "F8_E4M3"},
-      {kFloat8E5M2, "F8_E5M2"}, {kFloat8E8M0, "F8_E8M0"}};
-  for (const auto& [known, label] : kLabels) {
-    if (known == type) return label;
-  }
-  return "";
-}
-
 std::string HeaderEntry(std::string_view key, const Tensor& tensor, int64_t begin) {
-  const std::string_view label = TypeLabel(tensor.type());
+  const std::string_view label = SafetensorsLabel(tensor.type());
   const Dims shape = label.empty() ? Dims{tensor.byte_size()} : tensor.dims();
   return absl::StrCat("\"", absl::StrReplaceAll(key, {{"\\", "\\\\"}, {"\"", "\\\""}}),
                       R"(":{"dtype":")", label.empty() ? "U8" : label, R"(","shape":[)",
@@ -80,7 +66,7 @@ class Planner {
                             (bytes != tensor.byte_size() ? kFillerEntryBytes : 0);
       const int64_t start = AlignUp(kLengthBytes + 2 + header + entry, header_alignment_);
       const bool overflows =
-          start > kLargestHeader ||
+          start > kLargestSafetensorsHeader ||
           (options_.shard_size != 0 && start + payload + bytes > options_.shard_size);
       if (overflows && !shard.empty()) {
         AddFile(std::exchange(shard, {}));

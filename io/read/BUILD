@@ -4,6 +4,7 @@ mill_library(
     name = "read",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    implementation_deps = ["@nlohmann_json"],
     precompiled = "proto",
     visibility = [
         "//io:__subpackages__",

@@ -26,6 +26,7 @@ constexpr Format kFormats[] = {
     {4, "\0\0\0\0{"sv, "a safetensors file, which holds weights but no graph", kExport},
     {0, "GGUF", "a GGUF file", "export the original model to ONNX"},
     {4, "ORTM", "in ONNX Runtime's .ort format", "use the .onnx file that it was made from"},
+    {4, "ODTC", "a training checkpoint", "give it to --checkpoint, beside the model"},
     {4, "TFL3", "a TensorFlow Lite model", kExport},
     {0, "\x89HDF", "an HDF5 file, such as a Keras model", kExport},
     {0, "\x93NUMPY", "a NumPy array", "give the .onnx file"},

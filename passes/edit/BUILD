@@ -10,11 +10,8 @@ mill_library(
 
 mill_library(
     name = "edit",
-    srcs = glob(["*.cc"]) + [
-        "edits.h",
-        "lookup.h",
-    ],
-    hdrs = ["family.h"],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     implementation_deps = ["//passes/opset:ir_version"],
     deps = [
         ":options",

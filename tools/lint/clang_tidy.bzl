@@ -17,6 +17,9 @@ def _tidy(ctx, target, source, compilation):
     args.add_all(_precompiled_headers(ctx), before_each = "-include-pch")
     args.add_all(depset(transitive = [compilation.defines, compilation.local_defines]), format_each = "-D%s")
     args.add_all(compilation.quote_includes, before_each = "-iquote")
+
+    # The other libraries' headers are found through flags.cfg.
+    args.add_all([it for it in compilation.system_includes.to_list() if "nanobind" in it], before_each = "-isystem")
     ctx.actions.run_shell(
         inputs = depset([source, ctx.file._config], transitive = [compilation.headers]),
         outputs = [stamp],

@@ -10,7 +10,7 @@ def _precompiled_header_impl(ctx):
         feature_configuration = features,
         cc_toolchain = toolchain,
         user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + ctx.attr.copts,
-        quote_include_directories = depset(["."]),
+        quote_include_directories = depset([ctx.label.workspace_root or "."]),
         system_include_directories = libraries.system_includes,
         preprocessor_defines = libraries.defines,
         use_pic = True,

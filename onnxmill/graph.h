@@ -1,0 +1,113 @@
+// Graph, Node and Value are handles, as cheap as pointers. They last until their model is
+// optimized, converted or destroyed; in a pass, until that returns.
+
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <variant>
+
+#include "onnxmill/tensor.h"
+
+namespace onnxmill {
+
+namespace internal {
+struct Edits;
+class Graph;
+class Node;
+class Value;
+}  // namespace internal
+
+class Node;
+
+using AttributeValue = std::variant<int64_t, float, std::string, Tensor, std::vector<int64_t>,
+                                    std::vector<float>, std::vector<std::string>>;
+using Attributes = std::map<std::string, AttributeValue>;
+
+// A size, or the name of a dynamic one.
+using Dimension = std::variant<int64_t, std::string>;
+
+// The default one stands for an omitted input, converts to false, and has no name, producer, user
+// or weight.
+class Value {
+ public:
+  Value() = default;
+  explicit operator bool() const { return inner_ != nullptr; }
+  bool operator==(const Value&) const = default;
+
+  std::string name() const;
+  // Nothing for an input or a weight.
+  std::optional<Node> producer() const;
+  // Once for each use, in any subgraph.
+  std::vector<Node> users() const;
+  bool is_output() const;
+  // Nothing for the default of an input, which a run may override.
+  std::optional<Tensor> weight() const;
+
+ private:
+  friend struct internal::Access;
+  internal::Value* inner_ = nullptr;
+};
+
+class Node {
+ public:
+  bool operator==(const Node&) const = default;
+
+  std::string name() const;
+  // "Add", or outside the standard domain "com.microsoft.Attention". Operators are spelled so
+  // throughout the library.
+  std::string op() const;
+  std::vector<Value> inputs() const;
+  std::vector<Value> outputs() const;
+  // An omitted value past the end.
+  Value input(int index) const;
+  Value output(int index = 0) const;
+  // Nothing if it is absent, or of a kind that AttributeValue lacks.
+  std::optional<AttributeValue> attribute(std::string_view name) const;
+
+ private:
+  friend struct internal::Access;
+  explicit Node(internal::Node* inner) : inner_(inner) {}
+  internal::Node* inner_;
+};
+
+// Edits can't fail. What is wrong with them, such as a name given twice, fails the next job on the
+// model, or the pass that made them.
+class Graph {
+ public:
+  // Each is a copy of the list. Nodes come in running order, followed by those added since a job.
+  std::vector<Value> inputs() const;
+  std::vector<Value> outputs() const;
+  std::vector<Value> weights() const;
+  std::vector<Node> nodes() const;
+  // The graph in an attribute of a node of this graph, such as an If's "then_branch".
+  std::optional<Graph> Subgraph(Node node, std::string_view attribute) const;
+
+  Value AddInput(std::string name, DataType type, const std::vector<Dimension>& shape);
+  Value AddWeight(std::string name, const Tensor& tensor);
+  // A domain that the model lacks is imported at version 1.
+  Node AddNode(std::string_view op, const std::vector<Value>& inputs,
+               const Attributes& attributes = {}, int outputs = 1);
+  // The same, for the usual node with one output.
+  Value Add(std::string_view op, const std::vector<Value>& inputs,
+            const Attributes& attributes = {});
+  Graph AddSubgraph(Node node, std::string attribute);
+  void AddOutput(std::string name, Value value, DataType type, const std::vector<Dimension>& shape);
+
+  void SetInput(Node node, int index, Value value);
+  // Gives a weight other contents of the same type and shape, or turns an input of the main graph
+  // that the tensor suits into a weight. Returns the weight.
+  Value SetWeight(Value value, const Tensor& tensor);
+  // Moves every use but those by the replacement's own node, and removes what that leaves unused.
+  // Outputs keep their names.
+  void Replace(Value old, Value replacement);
+
+ private:
+  friend struct internal::Access;
+  Graph(internal::Graph* inner, internal::Edits* edits) : inner_(inner), edits_(edits) {}
+
+  internal::Graph* inner_;
+  internal::Edits* edits_;
+};
+
+}  // namespace onnxmill

@@ -1,0 +1,184 @@
+#include <algorithm>
+
+#include "onnxmill/internal/access.h"
+#include "passes/opset/ir_version.h"
+#include "toolkit/ir/edit.h"
+#include "toolkit/ir/verifier.h"
+#include "toolkit/proto/schema.h"
+
+namespace onnxmill {
+namespace {
+
+using internal::Access;
+
+// Counts an edit if `is_sound`, and else notes what is wrong with it.
+bool Admit(internal::Edits& edits, bool is_sound, std::string_view problem) {
+  if (!is_sound) edits.misuse.Update(internal::UsageError(problem));
+  edits.count += is_sound;
+  return is_sound;
+}
+
+bool Has(const internal::Graph& graph, const internal::Value* value) {
+  return value && !value->erased() && &value->graph().model() == &graph.model();
+}
+
+bool Has(const internal::Graph& graph, const internal::Node* node) {
+  return !node->erased() && &node->graph().model() == &graph.model();
+}
+
+constexpr char kStranger[] =
+    "an edit names a value or a node that is omitted, removed, or of another model";
+
+internal::Declaration Declare(DataType element, const std::vector<Dimension>& shape) {
+  internal::Type type = internal::Type::OfTensor(static_cast<internal::DataType>(element), {});
+  for (const Dimension& dim : shape) {
+    internal::DeclaredDim& declared = type.shape->emplace_back();
+    if (const auto* name = std::get_if<std::string>(&dim)) declared.name = *name;
+    if (const auto* size = std::get_if<int64_t>(&dim); size && *size >= 0) declared.size = *size;
+  }
+  return {std::move(type)};
+}
+
+bool CanHold(const internal::Value& value, const internal::Tensor& tensor) {
+  if (const internal::Tensor* old = value.constant())
+    return old->type() == tensor.type() && old->dims() == tensor.dims();
+  if (!value.is_input() || value.graph().owner() || !value.declaration()) return false;
+  const internal::Type& type = value.declaration()->type;
+  const auto fits = [](const internal::DeclaredDim& dim, int64_t size) {
+    return dim.size.value_or(size) == size;
+  };
+  return type.kind == internal::Type::Kind::kTensor && type.element == tensor.type() &&
+         (!type.shape || std::ranges::equal(*type.shape, tensor.dims(), fits));
+}
+
+template <typename Inner>
+auto WrapAll(const std::vector<Inner*>& items) {
+  std::vector<decltype(Access::Wrap(items[0]))> wrapped;
+  for (Inner* item : items) wrapped.push_back(Access::Wrap(item));
+  return wrapped;
+}
+
+}  // namespace
+
+absl::Status internal::Settle(Model& model, const Edits& edits) {
+  MILL_RETURN_IF_ERROR(edits.misuse);
+  if (edits.count == 0) return absl::OkStatus();
+  RaiseIrVersion(model);
+  MILL_RETURN_IF_ERROR(SortNodes(model.graph()));
+  MILL_RETURN_IF_ERROR(VerifyStructure(model));
+  return VerifySignatures(model);
+}
+
+std::vector<Value> Graph::inputs() const { return WrapAll(inner_->inputs()); }
+std::vector<Value> Graph::outputs() const { return WrapAll(inner_->outputs()); }
+std::vector<Node> Graph::nodes() const { return WrapAll(inner_->nodes()); }
+
+std::vector<Value> Graph::weights() const {
+  std::vector<internal::Value*> values = inner_->initializers();
+  std::erase_if(values, [](const internal::Value* value) { return !value->constant(); });
+  return WrapAll(values);
+}
+
+std::optional<Graph> Graph::Subgraph(Node node, std::string_view attribute) const {
+  internal::Graph* graph =
+      Has(*inner_, Access::Of(node)) ? Access::Of(node)->Subgraph(attribute) : nullptr;
+  return graph ? std::optional(Graph(graph, edits_)) : std::nullopt;
+}
+
+Value Graph::AddInput(std::string name, DataType type, const std::vector<Dimension>& shape) {
+  Admit(*edits_, !name.empty(), "an input needs a name");
+  internal::Value* input = inner_->AddInput(std::move(name));
+  input->set_declaration(Declare(type, shape));
+  return Access::Wrap(input);
+}
+
+Value Graph::AddWeight(std::string name, const Tensor& tensor) {
+  Admit(*edits_, !name.empty(), "a weight needs a name");
+  return Access::Wrap(inner_->AddInitializer(std::move(name), Access::Of(tensor)));
+}
+
+Node Graph::AddNode(std::string_view op, const std::vector<Value>& inputs,
+                    const Attributes& attributes, int outputs) {
+  Admit(*edits_, !op.empty() && !op.ends_with('.'), "a node needs an operator");
+  internal::Model& model = inner_->model();
+  internal::Node* node = inner_->AddNode(internal::MakeOperation(op, attributes), {});
+  if (model.opset(node->domain()) == 0) model.SetOpset(node->domain(), 1);
+  node->set_name(model.FreshName("/" + node->op_type()));
+  for (int i = 0; i < std::ssize(inputs); ++i) SetInput(Access::Wrap(node), i, inputs[i]);
+  for (int i = 0; i < outputs; ++i)
+    node->AddOutput(model.FreshName(absl::StrCat(node->name(), "_output_", i)));
+  return Access::Wrap(node);
+}
+
+Value Graph::Add(std::string_view op, const std::vector<Value>& inputs,
+                 const Attributes& attributes) {
+  return AddNode(op, inputs, attributes).output();
+}
+
+Graph Graph::AddSubgraph(Node node, std::string attribute) {
+  internal::Node* owner = Access::Of(node);
+  if (!Admit(*edits_, Has(*inner_, owner), kStranger)) return *this;
+  internal::Attribute holder(attribute, std::ssize(owner->subgraphs()));
+  holder.kind = internal::Attribute::Kind::kGraph;
+  Admit(*edits_, !owner->FindAttribute(attribute), "a subgraph needs an attribute of its own");
+  owner->SetAttribute(std::move(holder));
+  internal::Graph& graph = owner->AddSubgraph();
+  graph.name = std::move(attribute);
+  return {&graph, edits_};
+}
+
+void Graph::AddOutput(std::string name, Value value, DataType type,
+                      const std::vector<Dimension>& shape) {
+  internal::Value* output = Access::Of(value);
+  if (!Admit(*edits_, Has(*inner_, output), kStranger) ||
+      !Admit(*edits_, !name.empty(), "an output needs a name"))
+    return;
+  const bool can_be_renamed = output->producer() && !output->is_graph_output();
+  if (&output->graph() != inner_ || !(can_be_renamed || output->name() == name))
+    output = Access::Of(Add("Identity", {value}));
+  output->set_name(std::move(name));
+  inner_->AddOutput(output, Declare(type, shape));
+}
+
+void Graph::SetInput(Node node, int index, Value value) {
+  const bool is_known =
+      Has(*inner_, Access::Of(node)) && (!value || Has(*inner_, Access::Of(value)));
+  if (Admit(*edits_, is_known, kStranger) &&
+      Admit(*edits_, index >= 0, "an input's index is negative"))
+    Access::Of(node)->SetInput(index, Access::Of(value));
+}
+
+Value Graph::SetWeight(Value value, const Tensor& tensor) {
+  internal::Value* old = Access::Of(value);
+  const internal::Tensor& contents = Access::Of(tensor);
+  if (!Admit(*edits_, Has(*inner_, old), kStranger) ||
+      !Admit(
+          *edits_, CanHold(*old, contents),
+          absl::StrCat("'", old->name(), "' is not a weight or an input of ", Describe(contents))))
+    return value;
+  if (!old->is_input()) {
+    old->initializer()->tensor = contents;
+    return value;
+  }
+  internal::Graph& graph = old->graph();
+  internal::Value* weight = graph.AddInitializer(old->name(), contents);
+  for (const internal::Use use : std::vector(old->uses())) use.node->SetInput(use.index, weight);
+  std::vector<internal::Value*> inputs = graph.inputs();
+  std::erase(inputs, old);
+  graph.SetInputs(std::move(inputs));
+  EraseIfUnused(old);
+  return Access::Wrap(weight);
+}
+
+void Graph::Replace(Value old, Value replacement) {
+  internal::Value* from = Access::Of(old);
+  internal::Value* to = Access::Of(replacement);
+  if (!Admit(*edits_, Has(*inner_, from) && Has(*inner_, to), kStranger)) return;
+  const std::vector<internal::Value*> own_inputs =
+      to->producer() ? to->producer()->inputs() : std::vector<internal::Value*>();
+  ReplaceValue(from, to);
+  if (to->producer()) to->producer()->SetInputs(own_inputs);
+  EraseIfUnused(from);
+}
+
+}  // namespace onnxmill

@@ -1,0 +1,106 @@
+#include "api/inspect/inspect.h"
+#include "api/report/render.h"
+#include "api/training/artifacts.h"
+#include "api/transform.h"
+#include "api/verify.h"
+#include "api/version.h"
+#include "onnxmill/internal/access.h"
+#include "onnxmill/internal/transform.h"
+
+namespace onnxmill {
+namespace {
+
+using internal::Access;
+using internal::Guarded;
+
+Report MakeReport(internal::Rendering rendering, const internal::SaveResult& saved = {}) {
+  Report report{std::move(rendering.text), std::move(rendering.json),
+                std::move(rendering.warnings)};
+  for (const internal::SavedFile& file : saved.files)
+    report.files.push_back({file.path, file.size});
+  return report;
+}
+
+}  // namespace
+
+absl::StatusOr<Report> internal::Transform(Job job, const Source& input,
+                                           const std::optional<std::string>& output,
+                                           const onnxmill::Options& options,
+                                           onnxmill::Model* result) {
+  return Guarded([&]() -> absl::StatusOr<onnxmill::Report> {
+    if (output == "") return UsageError("the output's path is empty");
+    MILL_ASSIGN_OR_RETURN(const Options resolved,
+                          Access::Resolve(options, job == Job::kOptimize ? "optimize" : "convert",
+                                          output.has_value()));
+    Report report;
+    if (const std::string* path = Access::PathOf(input);
+        path && output && !(result && resolved.save.dry_run)) {
+      MILL_ASSIGN_OR_RETURN(report, TransformFile(job, *path, *output, resolved));
+      if (result) {
+        MILL_ASSIGN_OR_RETURN(*result, onnxmill::Model::Load(*output));
+      }
+    } else {
+      MILL_ASSIGN_OR_RETURN(LoadedModel loaded, Access::Open(input));
+      MILL_ASSIGN_OR_RETURN(report, TransformLoaded(job, loaded, output.value_or(""), resolved));
+      loaded.warnings.clear();
+      if (result) *result = *Access::Wrap(std::move(loaded));
+    }
+    return MakeReport({ReportToText(report), ReportToJson(report).ToString(), report.warnings},
+                      report.saved);
+  });
+}
+
+absl::StatusOr<Report> Optimize(const Source& input, const std::string& output,
+                                const Options& options) {
+  return Transform(internal::Job::kOptimize, input, output, options);
+}
+
+absl::StatusOr<Report> Convert(const Source& input, const std::string& output,
+                               const Options& options) {
+  return Transform(internal::Job::kConvert, input, output, options);
+}
+
+absl::StatusOr<Report> Inspect(const Source& input, const Options& options) {
+  return Guarded([&]() -> absl::StatusOr<Report> {
+    MILL_ASSIGN_OR_RETURN(const auto resolved, Access::Resolve(options, "inspect"));
+    internal::Resources resources(resolved.limits);
+    internal::Rendering rendering;
+    if (const std::string* path = Access::PathOf(input)) {
+      MILL_ASSIGN_OR_RETURN(rendering, InspectFile(*path, resources));
+    } else {
+      MILL_ASSIGN_OR_RETURN(const auto loaded, Access::Open(input));
+      MILL_ASSIGN_OR_RETURN(rendering, InspectModel(loaded, resources));
+    }
+    return MakeReport(std::move(rendering));
+  });
+}
+
+absl::StatusOr<Verification> Verify(const Source& a, const Source& b, const Options& options) {
+  return Guarded([&]() -> absl::StatusOr<Verification> {
+    MILL_ASSIGN_OR_RETURN(const auto resolved, Access::Resolve(options, "verify"));
+    MILL_ASSIGN_OR_RETURN(const auto reference, Access::Open(a));
+    MILL_ASSIGN_OR_RETURN(const auto candidate, Access::Open(b));
+    MILL_ASSIGN_OR_RETURN(const auto result, VerifyModels(reference, candidate,
+                                                          Access::PathOf(b) != nullptr, resolved));
+    return Verification{
+        static_cast<Verification::Verdict>(result.verdict), result.reason,
+        MakeReport({VerificationToText(result), VerificationToJson(result).ToString()})};
+  });
+}
+
+absl::StatusOr<Report> TrainArtifacts(const Source& input, const std::string& folder,
+                                      const Options& options) {
+  return Guarded([&]() -> absl::StatusOr<Report> {
+    MILL_ASSIGN_OR_RETURN(const auto resolved, Access::Resolve(options, "train-artifacts"));
+    MILL_ASSIGN_OR_RETURN(auto loaded, Access::Open(input));
+    MILL_ASSIGN_OR_RETURN(const auto report,
+                          WriteTrainingArtifacts(std::move(loaded), folder, resolved));
+    return MakeReport(
+        {TrainingReportToText(report), TrainingReportToJson(report).ToString(), report.warnings},
+        report.saved);
+  });
+}
+
+std::string_view Version() { return internal::kVersion; }
+
+}  // namespace onnxmill

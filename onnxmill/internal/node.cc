@@ -1,0 +1,112 @@
+// Value and Node, which only read; and attributes, both ways.
+
+#include "onnxmill/internal/access.h"
+
+namespace onnxmill::internal {
+namespace {
+
+Attribute MakeAttribute(const std::string& name, const onnxmill::Tensor& tensor) {
+  return {name, Access::Of(tensor)};
+}
+Attribute MakeAttribute(const std::string& name, const auto& value) { return {name, value}; }
+Attribute MakeAttribute(const std::string& name, const std::vector<std::string>& strings) {
+  Attribute attribute;
+  attribute.name = name;
+  attribute.kind = Attribute::Kind::kStrings;
+  attribute.strings = strings;
+  return attribute;
+}
+
+}  // namespace
+
+Operation MakeOperation(std::string_view op, const Attributes& attributes) {
+  const size_t dot = op.rfind('.');
+  Operation operation{std::string(op.substr(dot + 1))};
+  if (dot != std::string_view::npos) operation.domain = op.substr(0, dot);
+  for (const auto& [name, value] : attributes)
+    operation.attributes.push_back(
+        std::visit([&](const auto& it) { return MakeAttribute(name, it); }, value));
+  return operation;
+}
+
+}  // namespace onnxmill::internal
+
+namespace onnxmill {
+
+using internal::Access;
+
+std::string Value::name() const { return inner_ ? inner_->name() : ""; }
+bool Value::is_output() const { return inner_ && inner_->is_graph_output(); }
+
+std::optional<Node> Value::producer() const {
+  if (!inner_ || !inner_->producer()) return std::nullopt;
+  return Access::Wrap(inner_->producer());
+}
+
+std::vector<Node> Value::users() const {
+  std::vector<Node> users;
+  if (!inner_) return users;
+  for (const internal::Use& use : inner_->uses()) {
+    if (!use.node->is_exit()) users.push_back(Access::Wrap(use.node));
+  }
+  return users;
+}
+
+std::optional<Tensor> Value::weight() const {
+  if (!inner_ || !inner_->constant()) return std::nullopt;
+  return Access::Wrap(*inner_->constant());
+}
+
+std::string Node::name() const { return inner_->name(); }
+
+std::string Node::op() const {
+  return inner_->is_standard() ? inner_->op_type()
+                               : absl::StrCat(inner_->domain(), ".", inner_->op_type());
+}
+
+Value Node::input(int index) const {
+  return Access::Wrap(index < 0 ? nullptr : inner_->input(index));
+}
+Value Node::output(int index) const {
+  return Access::Wrap(index < 0 ? nullptr : inner_->output(index));
+}
+
+std::vector<Value> Node::inputs() const {
+  std::vector<Value> values;
+  for (int i = 0; i < inner_->input_count(); ++i) values.push_back(input(i));
+  return values;
+}
+
+std::vector<Value> Node::outputs() const {
+  std::vector<Value> values;
+  for (int i = 0; i < inner_->output_count(); ++i) values.push_back(output(i));
+  return values;
+}
+
+std::optional<AttributeValue> Node::attribute(std::string_view name) const {
+  const internal::Attribute* found = inner_->FindAttribute(name);
+  if (!found || !found->reference.empty()) return std::nullopt;
+  using enum internal::Attribute::Kind;
+  switch (found->kind) {
+    case kInt:
+      return inner_->Int(name, 0);
+    case kFloat:
+      return inner_->Float(name, 0);
+    case kString:
+      return std::string(inner_->String(name, ""));
+    case kTensor:
+      if (const internal::Tensor* tensor = inner_->TensorAttribute(name))
+        return Access::Wrap(*tensor);
+      return std::nullopt;
+    case kInts:
+      return found->ints;
+    case kFloats:
+      return found->floats;
+    case kStrings:
+      return found->strings;
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace onnxmill

@@ -1,0 +1,58 @@
+#include <algorithm>
+
+#include "api/flags/flags.h"
+#include "onnxmill/internal/access.h"
+
+namespace onnxmill {
+
+Options& Options::Set(std::string flag, std::string value) {
+  settings_.emplace_back(std::move(flag), std::move(value));
+  return *this;
+}
+
+Options& Options::Add(Pass pass) {
+  passes_.emplace_back(std::move(pass));
+  return *this;
+}
+
+Options& Options::Add(Pattern pattern) {
+  passes_.emplace_back(std::move(pattern));
+  return *this;
+}
+
+Options& Options::OnProgress(Progress progress) {
+  progress_ = std::move(progress);
+  return *this;
+}
+
+Options& Options::CancelWhen(std::function<bool()> is_cancelled) {
+  is_cancelled_ = std::move(is_cancelled);
+  return *this;
+}
+
+absl::StatusOr<internal::Options> internal::Access::Resolve(const onnxmill::Options& options,
+                                                            std::string_view command, bool saves) {
+  const std::vector<Flag> flags = FlagsOf(command);
+  std::vector<Setting> settings = options.settings_;
+  for (auto& [name, value] : settings) {
+    const auto flag = std::ranges::find(flags, name, &Flag::name);
+    if (flag == flags.end()) continue;
+    if (name == "share-weights") return UsageError("--share-weights is for the command alone");
+    if (!saves && (flag->group == "Saving" || name == "cache-dir"))
+      return UsageError("--", name, " does nothing to a model in memory; give it when saving");
+    if (!flag->implicit_value.empty() && value == "true") value = flag->implicit_value;
+  }
+  Options resolved;
+  MILL_RETURN_IF_ERROR(ApplySettings(command, settings, resolved));
+  if (std::ranges::count(settings, "log-level", &Setting::first) > 0)
+    SetLogLevel(resolved.log_level);
+  if (!options.passes_.empty() && command != "optimize" && command != "convert")
+    return UsageError("`", command, "` runs no pass of yours; convert the model with it first");
+  for (const auto& pass : options.passes_)
+    resolved.own_passes.push_back(std::visit([](const auto& it) { return MakePass(it); }, pass));
+  resolved.progress = options.progress_;
+  resolved.limits.is_cancelled = options.is_cancelled_;
+  return resolved;
+}
+
+}  // namespace onnxmill

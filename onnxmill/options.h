@@ -1,0 +1,36 @@
+#pragma once
+
+#include <variant>
+
+#include "onnxmill/pass.h"
+
+namespace onnxmill {
+
+// The settings of a job, by the names of the command's flags: Options().Set("target", "ort-cpu").
+// One that the job lacks, or a bad value, fails it as an invalid argument.
+class Options {
+ public:
+  // `total` is 0 where it is not known.
+  using Progress = std::function<void(std::string_view activity, int64_t done, int64_t total)>;
+
+  // Without a value, as a bare flag. A flag that may be repeated may be set again.
+  Options& Set(std::string flag, std::string value = "true");
+  // These run in the order in which they were added, once functions are inlined and Constants are
+  // weights, and before simplification. If "passes" is set, they run only where it names them.
+  Options& Add(Pass pass);
+  Options& Add(Pattern pattern);
+  // Called from any thread, one call at a time.
+  Options& OnProgress(Progress progress);
+  // Polled from several threads at once. True ends the job as cancelled, with the output as it was.
+  Options& CancelWhen(std::function<bool()> is_cancelled);
+
+ private:
+  friend struct internal::Access;
+
+  std::vector<std::pair<std::string, std::string>> settings_;
+  std::vector<std::variant<Pass, Pattern>> passes_;
+  Progress progress_;
+  std::function<bool()> is_cancelled_;
+};
+
+}  // namespace onnxmill

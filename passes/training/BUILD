@@ -1,0 +1,33 @@
+load("//tools:cc.bzl", "mill_library")
+load("//tools:layers.bzl", "visible_above")
+
+package(default_visibility = visible_above("passes"))
+
+mill_library(
+    name = "options",
+    hdrs = ["options.h"],
+)
+
+mill_library(
+    name = "training",
+    srcs = glob(["*.cc"]) + [
+        "names.h",
+        "rule.h",
+    ],
+    hdrs = [
+        "differentiate.h",
+        "emitter.h",
+        "losses.h",
+        "parameters.h",
+        "runtime_models.h",
+    ],
+    implementation_deps = [
+        "//passes:selection",
+        "//passes/edit",
+        "@re2",
+    ],
+    deps = [
+        ":options",
+        "//toolkit/pass",
+    ],
+)

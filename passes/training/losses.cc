@@ -1,0 +1,126 @@
+#include "passes/training/losses.h"
+
+#include <algorithm>
+
+#include "passes/edit/lookup.h"
+#include "passes/training/emitter.h"
+#include "passes/training/names.h"
+#include "toolkit/base/status.h"
+
+namespace onnxmill::internal {
+namespace {
+
+// As in PyTorch and Hugging Face's data sets.
+constexpr int64_t kIgnoredLabel = -100;
+
+Value* Total(Emitter& e, Value* terms) { return e.Op("ReduceSum", {terms}, {{"keepdims", 0}}); }
+Value* Mean(Emitter& e, Value* terms) { return e.Op("ReduceMean", {terms}, {{"keepdims", 0}}); }
+
+// The classes lie along the last axis, whatever the rank.
+Value* CrossEntropy(Emitter& e, Value* logits, Value* labels) {
+  Value* classes = e.Op("Unsqueeze", {labels, e.Ints({-1})});
+  Value* counts = e.Op("Not", {e.Op("Equal", {classes, e.Int(kIgnoredLabel)})});
+  // Any other negative label would count from the end; out of range, it fails the run.
+  Value* indices =
+      e.Op("Where", {e.Op("Less", {classes, e.Int(0)}), e.SizeAlong(logits, -1), classes});
+  Value* picked = e.Op("GatherElements",
+                       {e.Op("LogSoftmax", {logits}), e.Op("Where", {counts, indices, e.Int(0)})},
+                       {{"axis", -1}});
+  Value* count = e.Op("Max", {Total(e, e.AsNumber(counts)), e.Number(1)});
+  return e.Div(e.Op("Neg", {Total(e, e.Masked(counts, picked))}), count);
+}
+
+Value* EmitLoss(Emitter& e, Loss loss, Value* x, Value* target) {
+  if (loss == Loss::kCrossEntropy) return CrossEntropy(e, x, target);
+  if (loss == Loss::kBceWithLogits) return Mean(e, e.Sub(e.Op("Softplus", {x}), e.Mul(x, target)));
+  Value* difference = e.Sub(x, target);
+  return Mean(e, loss == Loss::kL1 ? e.Op("Abs", {difference}) : e.Mul(difference, difference));
+}
+
+// What is proven of an output's type, completed by what the model declares.
+Type TypeOfOutput(const Graph& graph, const Value& output, ShapeAnalysis& shapes) {
+  const auto index = std::ranges::find(graph.outputs(), &output) - graph.outputs().begin();
+  const Type& declared = graph.output_declaration(static_cast<int>(index)).type;
+  const Type proven = shapes.Of(&output).ToType();
+  return proven.shape || declared.kind == Type::Kind::kUnknown ? proven : declared;
+}
+
+absl::StatusOr<Type> TargetType(Loss loss, const std::string& name, const Type& prediction) {
+  if (prediction.kind != Type::Kind::kTensor || !IsFloat(prediction.element)) {
+    return ModelError("the loss needs a float tensor, but '", name, "' is ", Describe(prediction),
+                      "; name another with --loss-input");
+  }
+  Type type = Type::OfTensor(loss == Loss::kCrossEntropy ? DataType::kInt64 : DataType::kFloat);
+  type.shape = prediction.shape;
+  if (loss != Loss::kCrossEntropy || !type.shape) return type;
+  if (type.shape->empty())
+    return ModelError("cross-entropy needs an axis of classes, but '", name, "' is a scalar");
+  type.shape->pop_back();
+  return type;
+}
+
+absl::StatusOr<int64_t> KeepInputs(const TrainingOptions& options, Model& model) {
+  Graph& graph = model.graph();
+  MILL_ASSIGN_OR_RETURN(auto values, FindValues(model, options.extra_outputs, "--extra-output"));
+  if (!options.loss_input.empty()) {
+    MILL_ASSIGN_OR_RETURN(const auto found,
+                          FindValues(model, {options.loss_input}, "--loss-input"));
+    values.push_back(found[0]);
+  }
+  for (Value* value : values) {
+    if (!value->is_graph_output())
+      graph.AddOutput(value, value->declaration() ? *value->declaration() : Declaration());
+  }
+  if (graph.outputs().empty())
+    return ModelError("it has no output; name a value with --loss-input");
+  return std::ssize(values);
+}
+
+absl::StatusOr<int64_t> AddLoss(const TrainingOptions& options, size_t user_inputs, Model& model,
+                                ShapeAnalysis& shapes) {
+  Graph& graph = model.graph();
+  Names names(model);
+  Value* prediction =
+      options.loss_input.empty() ? graph.outputs()[0] : names.Find(options.loss_input);
+  const Type type = TypeOfOutput(graph, *prediction, shapes);
+  MILL_ASSIGN_OR_RETURN(Type target_type, TargetType(*options.loss, prediction->name(), type));
+  std::vector<std::pair<Value*, Type>> outputs(1);
+  for (const std::string& name : options.extra_outputs)
+    outputs.emplace_back(names.Find(name), TypeOfOutput(graph, *names.Find(name), shapes));
+
+  Value* target = graph.AddInput(model.FreshName("target"));
+  target->set_declaration({std::move(target_type)});
+  std::vector<Value*> inputs = graph.inputs();
+  std::rotate(inputs.begin() + static_cast<int64_t>(user_inputs), inputs.end() - 1, inputs.end());
+  graph.SetInputs(std::move(inputs));
+
+  Emitter e(graph, shapes);
+  e.Begin(kLossName, DataType::kFloat);
+  if (type.element != DataType::kFloat) prediction = e.AsNumber(prediction);
+  outputs[0] = {EmitLoss(e, *options.loss, prediction, target),
+                Type::OfTensor(DataType::kFloat, {})};
+  graph.ClearOutputs();
+  for (auto& [value, declared] : outputs) graph.AddOutput(value, {std::move(declared)});
+  MILL_RETURN_IF_ERROR(
+      names.Give(target, options.loss == Loss::kCrossEntropy ? "labels" : "target"));
+  MILL_RETURN_IF_ERROR(names.Give(outputs[0].first, kLossName));
+  return 1;
+}
+
+}  // namespace
+
+Pass KeepLossInputsPass(TrainingOptions options) {
+  return {"keep-loss-inputs", "Make outputs of the values that training reads",
+          [options = std::move(options)](Model& model, PassContext&) {
+            return KeepInputs(options, model);
+          }};
+}
+
+Pass AddLossPass(TrainingOptions options, size_t user_inputs) {
+  return {"add-loss", "Append the loss",
+          [options = std::move(options), user_inputs](Model& model, PassContext& context) {
+            return AddLoss(options, user_inputs, model, context.shapes);
+          }};
+}
+
+}  // namespace onnxmill::internal

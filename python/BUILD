@@ -1,0 +1,22 @@
+load("//tools:cc.bzl", "mill_binary")
+
+mill_binary(
+    name = "onnxmill/_native.so",
+    srcs = ["native.cc"],
+    linkopts = ["-Wl,--version-script=$(location exports.lds)"],
+    linkshared = True,
+    precompiled = None,
+    deps = [
+        "exports.lds",
+        "//api/flags",
+        "//io:weights",
+        "//onnxmill/internal",
+        "@nanobind",
+    ],
+)
+
+filegroup(
+    name = "python",
+    srcs = glob(["onnxmill/*"]) + ["onnxmill/_native.so"],
+    visibility = ["//tests:__subpackages__"],
+)

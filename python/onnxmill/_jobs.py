@@ -1,0 +1,66 @@
+"""The commands, as functions. Each leaves its input as it is."""
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from . import _call, _native
+from ._model import Model, Source, as_input
+from ._options import (
+    ComparisonOptions,
+    ConvertOptions,
+    GeneralOptions,
+    OptimizeOptions,
+    Path,
+    TrainingOptions,
+)
+from ._reports import Report, Verification
+
+
+def optimize(src: Source, dst: Path | None = None, **options: Unpack[OptimizeOptions]) -> Model:
+    """Simplifies and fuses, lowers the precision if asked, and saves as `dst` if that is given.
+
+    `src` is a path, serialized bytes, an `onnx.ModelProto` or a `Model`. The keywords are the flags
+    of `onnxmill optimize --help`, such as `fp16=True`, `target="ort-cpu"` or `verify=True`.
+    `calibration` and `data` also take any iterable of dicts from input names to arrays.
+    `progress(activity, done, total)` is called from other threads.
+    """
+    model, report = _transform("optimize", src, dst, options)
+    return Model(model, _call.warn_of(report))
+
+
+def convert(src: Source, dst: Path | None = None, **options: Unpack[ConvertOptions]) -> Model:
+    """Like `optimize`, but changes only what is asked: layout, opset, precision, format."""
+    model, report = _transform("convert", src, dst, options)
+    return Model(model, _call.warn_of(report))
+
+
+def verify(a: Source, b: Source, **options: Unpack[ComparisonOptions]) -> Verification:
+    """Runs both models and judges `b` by `a`. The result is true only for a match."""
+    first, second = (as_input(it, options.get("temp_dir")) for it in (a, b))
+    return Verification(*_call.run("verify", options, lambda call: call.verify(first, second)))
+
+
+def inspect(src: Source, **options: Unpack[GeneralOptions]) -> Report:
+    """The interface, the operators and where the bytes are; or what a checkpoint holds."""
+    model = as_input(src, options.get("temp_dir"))
+    return _call.warn_of(Report(*_call.run("inspect", options, lambda call: call.inspect(model))))
+
+
+def train_artifacts(src: Source, dst: Path, **options: Unpack[TrainingOptions]) -> Report:
+    """Writes the files for ONNX Runtime's on-device training into the folder `dst`.
+
+    `requires_grad` and `loss` are required.
+    """
+    model = as_input(src, options.get("temp_dir"))
+    printed = _call.run("train-artifacts", options, lambda call: call.train_artifacts(model, dst))
+    return _call.warn_of(Report(*printed))
+
+
+def _transform(
+    command: str, src: Source, dst: Path | None, options: Mapping[str, Any]
+) -> tuple[_native.Model, Report]:
+    model = as_input(src, options.get("temp_dir"))
+    result, printed = _call.run(
+        command, options, lambda call: call.transform(command == "optimize", model, dst)
+    )
+    return result, Report(*printed)

@@ -1,0 +1,83 @@
+"""Models in memory, and the ways in which one can be given."""
+
+import os
+import tempfile
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+
+from . import _call, _native, _proto
+from ._errors import IoError
+from ._options import ConvertOptions, Path
+from ._reports import Report
+from ._weights import Weights
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+Source: TypeAlias = "Path | bytes | ModelProto | Model"
+
+
+class Model:
+    """A graph in memory whose weights stay on disk. `load`, `optimize` and `convert` make them."""
+
+    def __init__(self, native: _native.Model, report: Report | None = None) -> None:
+        self._native = native
+        self._report = report
+
+    @property
+    def report(self) -> Report:
+        """That of the job which made this model."""
+        if self._report is None:
+            raise AttributeError("a model that was only loaded has no report; try inspect()")
+        return self._report
+
+    @cached_property
+    def weights(self) -> Weights:
+        """A mapping from names to NumPy arrays, which may be assigned to."""
+        return Weights(self._native)
+
+    def save(self, path: Path, **options: Unpack[ConvertOptions]) -> Report:
+        """Writes as many files as the model needs, and leaves it as it is. See `convert`."""
+        model = self._native.clone()
+        _, printed = _call.run("convert", options, lambda call: call.transform(False, model, path))
+        return _call.warn_of(Report(*printed))
+
+    def to_proto(self, *, temp_dir: Path | None = None) -> "ModelProto":
+        """Reads every weight into an `onnx.ModelProto`, which may exceed 2 GiB."""
+        import onnx
+
+        with tempfile.TemporaryDirectory(dir=temp_dir) as folder:
+            path = os.path.join(folder, "model.onnx")
+            self.save(path, metadata="keep")
+            return onnx.load(path)
+
+
+def load(src: Source, *, folder: Path = ".", temp_dir: Path | None = None) -> Model:
+    """Takes a path, serialized bytes, an `onnx.ModelProto` or a `Model`, and leaves it unchanged.
+
+    The data files that bytes or a proto name are looked for in `folder`. The weights of a large
+    proto pass, one at a time, into a nameless file in `temp_dir`.
+    """
+    opened = as_input(src, temp_dir, folder)
+    return Model(opened if isinstance(opened, _native.Model) else _native.load(opened))
+
+
+def as_input(src: Any, temp_dir: Path | None, folder: Path = ".") -> Path | _native.Model:
+    """A path, or a model that no other thread can change."""
+    if isinstance(src, str | os.PathLike):
+        return src
+    if isinstance(src, Model):
+        return src._native.clone()
+    if isinstance(src, bytes | bytearray | memoryview):
+        return _native.load_bytes(bytes(src), folder)
+    if getattr(getattr(src, "DESCRIPTOR", None), "name", "") != "ModelProto":
+        raise TypeError(f"expected a path, bytes, an onnx.ModelProto or a Model, not {type(src)}")
+    if not _proto.is_large(src):
+        return _native.load_bytes(src.SerializeToString(), folder)
+    try:
+        with tempfile.TemporaryFile(dir=temp_dir) as file:
+            _proto.write(src, file)
+            file.flush()
+            return _native.load_unnamed(f"/proc/self/fd/{file.fileno()}", folder)
+    except OSError as error:
+        raise IoError(f"can't put the proto's weights in a file: {error}; try temp_dir") from error

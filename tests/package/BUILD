@@ -1,0 +1,13 @@
+load("//tools/testing:pytest.bzl", "pytest_test")
+
+pytest_test(
+    name = "package_test",
+    srcs = ["package_test.py"],
+    data = [
+        "//:LICENSE",
+        "//:README.md",
+        "//api:version.h",
+        "//python",
+        "//tools/package",
+    ],
+)

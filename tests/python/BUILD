@@ -1,0 +1,7 @@
+load("//tools/testing:pytest.bzl", "pytest_test")
+
+pytest_test(
+    name = "module_test",
+    srcs = ["module_test.py"],
+    data = ["//python"],
+)

@@ -1,0 +1,122 @@
+"""Our artifacts in ONNX Runtime's training build, and its checkpoints in onnxmill."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from tests.support import command, judge
+from tests.training import support
+
+api = support.training_api()
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(16, 4)).astype(np.float32)
+TARGET = (X[:, :3] > 0).astype(np.float32)
+
+
+def load(folder, checkpoint="checkpoint", values=None, rate=0.02):
+    state = api.CheckpointState.load_checkpoint(folder / checkpoint)
+    module = api.Module(folder / "training_model.onnx", state, folder / "eval_model.onnx")
+    if values is not None:
+        module.copy_buffer_to_parameters(values, False)
+    optimizer = api.Optimizer(folder / "optimizer_model.onnx", module)
+    optimizer.set_learning_rate(rate)
+    return state, module, optimizer
+
+
+def train(module, optimizer, inputs, steps=20):
+    module.train()
+    losses = []
+    for _ in range(steps):
+        losses.append(float(module(*inputs)))
+        optimizer.step()
+        module.lazy_reset_grad()
+    return losses
+
+
+@pytest.mark.parametrize("layout", ["never", "always"])
+@pytest.mark.parametrize("optimizer_name", ["adamw", "sgd"])
+@pytest.mark.parametrize("loss", ["mse", "l1", "cross-entropy", "bce-with-logits"])
+def test_training_and_the_way_back(loss, optimizer_name, layout, tmp_path):
+    assert onnxruntime.__version__.startswith("1.19")
+    proto = support.model(support.MLP)
+    flags = ["--loss", loss, "--optimizer", optimizer_name, "--external-data", layout]
+    support.generate(proto, tmp_path, *flags, "--frozen", "b1")
+    assert (tmp_path / "out/checkpoint.data").exists() == (layout == "always")
+    state, module, optimizer = load(tmp_path / "out")
+    inputs = X, X[:, :3].argmax(1) if loss == "cross-entropy" else TARGET
+    losses = train(module, optimizer, inputs)
+    assert losses[-1] < 0.95 * losses[0]
+    module.eval()
+    assert float(module(*inputs)) < 0.95 * losses[0]
+
+    state.properties["epoch"], state.properties["score"], state.properties["by"] = 3, 0.5, "test"
+    api.CheckpointState.save_checkpoint(state, tmp_path / "trained", include_optimizer_state=True)
+    found = command.report("inspect", tmp_path / "trained")
+    assert found["properties"] == {"epoch": 3, "score": 0.5, "by": "test"}
+    assert found["optimizer_groups"] == [
+        {"name": "group0", "step": 20, "initial_learning_rate": pytest.approx(0.001)}
+    ]
+    assert len(found["files"]) == (2 if layout == "always" else 1)
+    command.run(
+        "convert",
+        tmp_path / "in.onnx",
+        "--checkpoint",
+        tmp_path / "trained",
+        "-o",
+        tmp_path / "back.onnx",
+    )
+    before, after = support.weights(proto), support.weights(onnx.load(tmp_path / "back.onnx"))
+    for name, values in after.items():
+        np.testing.assert_array_equal(values, state.parameters[name].data)
+        assert np.array_equal(values, before[name]) == (name == "b1")
+
+    module.export_model_for_inferencing(tmp_path / "exported.onnx", ["y"])
+    ours, theirs = (
+        judge.session(tmp_path / it).run(None, {"x": X}) for it in ("back.onnx", "exported.onnx")
+    )
+    judge.assert_close(ours, theirs, 1e-6)
+
+
+def test_gradients_accumulate_until_they_are_reset(tmp_path):
+    proto = support.model(support.MLP)
+    support.generate(proto, tmp_path, "--portable")
+    feeds = support.weights(proto) | {"x": X, "target": TARGET}
+    (once,) = judge.session(tmp_path / "out/gradient_model.onnx").run(["w1_grad"], feeds)
+    state, module, _ = load(tmp_path / "out")
+    for factor in (1, 2, 1):
+        if factor == 1:
+            module.lazy_reset_grad()
+        module(X, TARGET)
+        np.testing.assert_allclose(state.parameters["w1"].grad, factor * once, rtol=1e-4, atol=1e-6)
+
+
+def test_a_nominal_checkpoint_trains_once_it_is_filled(tmp_path):
+    support.generate(support.model(support.MLP), tmp_path, "--nominal-checkpoint", "--frozen", "w1")
+    _, full, full_optimizer = load(tmp_path / "out")
+    values = full.get_contiguous_parameters(False)
+    _, nominal, optimizer = load(tmp_path / "out", "nominal_checkpoint", values)
+    assert train(nominal, optimizer, (X, TARGET)) == pytest.approx(
+        train(full, full_optimizer, (X, TARGET))
+    )
+
+
+@pytest.mark.parametrize("family", ["albert", "bert", "gpt2", "llama", "resnet", "vit"])
+def test_exports_train(family, tmp_path):
+    path = command.TESTDATA / f"exports/tiny_{family}.onnx"
+    command.run("train-artifacts", path, "-o", tmp_path, "--requires-grad", ".*", "--loss", "mse")
+    original, feeds = judge.session(path), {}
+    for it in original.get_inputs():
+        free = [2, 3, 32, 32] if family in ("resnet", "vit") else [2, 5, 0, 0]
+        shape = [
+            size if isinstance(size, int) else free[axis] for axis, size in enumerate(it.shape)
+        ]
+        is_float = it.type == "tensor(float)"
+        feeds[it.name] = (
+            RNG.normal(size=shape).astype("f") if is_float else np.ones(shape, np.int64)
+        )
+    target = RNG.normal(size=original.run(None, feeds)[0].shape).astype("f")
+    _, module, optimizer = load(tmp_path, rate=3e-3)
+    losses = train(module, optimizer, [*feeds.values(), target])
+    assert losses[-1] < 0.95 * losses[0]

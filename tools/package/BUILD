@@ -1,0 +1,5 @@
+filegroup(
+    name = "package",
+    srcs = glob(["*.py"]),
+    visibility = ["//tests:__subpackages__"],
+)
