@@ -48,7 +48,7 @@ _MODELS = {
     "vit-base": ("vit", [Workload("ViT-base", 1, 0, 10)]),
     "whisper-tiny": ("bart", [Workload("Whisper-tiny, encoder", 1, 0, 6)]),
     "gpt2": ("gpt2", [Workload("GPT-2, one step after 128", 1, 128, 40)]),
-    "smollm2": ("gpt2", [Workload("SmolLM2-135M, one step after 128", 1, 128, 40)]),
+    "smollm2-shaped": ("gpt2", [Workload("SmolLM2-shaped, one step after 128", 1, 128, 40)]),
 }
 
 

@@ -129,18 +129,19 @@ def race(
     limits: Limits = NO_LIMITS,
     judge: Callable[[str, Path], Verdict | None] | None = None,
     temp_dir: Path | None = None,
+    patience: float = math.inf,
 ) -> dict[str, Result]:
     """Runs the jobs in turn, `repeats` times over, so that drift affects all of them alike.
 
     Each run starts with the input in the page cache and writes to a fresh folder, on the model's
-    file system unless `temp_dir` says otherwise. A job that fails is not repeated. `judge` is
-    given each job's name and its last output.
+    file system unless `temp_dir` says otherwise. A job is not repeated once it fails, or once a run
+    takes more than `patience` seconds. `judge` is given each job's name and its first output.
     """
     results = {name: Result() for name in jobs}
     for repeat in range(repeats):
         for name, job in jobs.items():
             result = results[name]
-            if result.failure:
+            if result.failure or any(it.seconds > patience for it in result.runs):
                 continue
             with scratch(temp_dir or model.parent.parent) as folder:
                 output = folder / model.name
@@ -148,7 +149,7 @@ def race(
                 # Otherwise this run would pay for writing out what the one before left dirty.
                 os.sync()
                 result.runs.append(run(job(model, output), limits))
-                if not result.failure and repeat == repeats - 1:
+                if not result.failure and repeat == 0:
                     sizes = [file.stat().st_size for file in folder.rglob("*") if file.is_file()]
                     result.output_bytes, result.output_files = sum(sizes), len(sizes)
                     result.verdict = judge(name, output) if judge else None
@@ -203,9 +204,13 @@ class Reference:
         except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
             # ONNX Runtime's own optimizer writes models that run but fail the checker.
             problem = f"fails the checker: {_one_line(error)}"
+        verdict = self._run(model, plain=False)
+        return Verdict(verdict.error, verdict.problem or problem)
+
+    def _run(self, model: Path, plain: bool) -> Verdict:
         stage = "does not load"
         try:
-            loaded = session(model)
+            loaded = session(model, plain=plain)
             stage = "does not run"
             errors = []
             for feeds, expected in self._cases:
@@ -213,7 +218,11 @@ class Reference:
                 errors += [relative_l2(actual[name], value) for name, value in expected.items()]
         except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
             return Verdict(problem=f"{stage}: {_one_line(error)}")
-        return Verdict(max(errors), problem)
+        return Verdict(max(errors))
+
+    def judge_as_written(self, model: Path) -> Verdict:
+        """Just runs the model, without optimizations, which is quick whatever its size."""
+        return self._run(model, plain=True)
 
 
 def _one_line(error: Exception) -> str:
@@ -242,6 +251,17 @@ def latencies(
             loaded.run(None, feeds)
             times[name].append(time.perf_counter() - start)
     return {name: statistics.median(each[warm_up:]) for name, each in times.items()}
+
+
+Goal = tuple[str, str, bool]
+
+
+def print_goals(goals: Iterable[Goal]) -> int:
+    """Each is what was aimed at, what was measured, and whether that meets it. Returns the exit
+    status."""
+    rows = [(what, measured, "met" if met else "**missed**") for what, measured, met in goals]
+    print(table(["Goal", "Measured", ""], rows), flush=True)
+    return 0 if all(row[-1] == "met" for row in rows) else 1
 
 
 def mib(size: int) -> str:

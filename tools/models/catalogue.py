@@ -99,6 +99,8 @@ ENTRIES: dict[str, Entry] = {
     for entry in (
         Entry("albert-xxlarge", "large", "albert-xxlarge"),
         Entry("albert-xxlarge-unshared", "large", "albert-xxlarge", "unshare"),
+        # For timings, which the weights do not change, and which then need no download.
+        Entry("smollm2-shaped", "large", "smollm2", opset=17),
         *_trained(),
         *_tiny(),
         # Families to try the fusions on, never to develop them against.

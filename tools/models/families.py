@@ -67,6 +67,10 @@ _SWIN = {
     **{"image_size": 32, "patch_size": 2, "window_size": 4, "mlp_ratio": 2.0},
     **{"embed_dim": 16, "depths": [2, 2], "num_heads": [2, 2]},
 }
+_SMOLLM2 = {
+    **{"vocab_size": 49152, "hidden_size": 576, "intermediate_size": 1536, "num_hidden_layers": 30},
+    **{"num_attention_heads": 9, "num_key_value_heads": 3, "tie_word_embeddings": True},
+}
 
 FAMILIES = {
     "albert": Family("AlbertModel", "encoder", {**_TEXT, "embedding_size": 16}),
@@ -87,6 +91,7 @@ FAMILIES = {
     "qwen2": Family("Qwen2ForCausalLM", "decoder", {**_GROUPED, "tie_word_embeddings": True}),
     "resnet": Family("ResNetForImageClassification", "vision", _RESNET),
     "roberta": Family("RobertaModel", "encoder", _OFFSET_TEXT),
+    "smollm2": Family("LlamaForCausalLM", "decoder", _SMOLLM2),
     "swin": Family("SwinForImageClassification", "vision", _SWIN),
     "t5": Family("T5ForConditionalGeneration", "seq2seq", _T5),
     "vit": Family("ViTForImageClassification", "vision", {**_IMAGE, "num_labels": 10}),

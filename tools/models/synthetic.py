@@ -3,6 +3,7 @@
   initializers   a chain of products with distinct 64 MiB matrices
   single-tensor  one table, read by Gather and, through a Transpose, by MatMul
   llama          a Llama-shaped decoder without a cache
+  opt            the same, shaped like OPT; at 5.2GB, like OPT-1.3B
 
 The weights take at least SIZE. Their meaning for `feeds` is left in inputs.json beside OUT.
 """
@@ -49,6 +50,50 @@ class _Weights:
             yield slab.tobytes()
 
 
+class _Nodes:
+    """Each call adds a node, in ONNX's text syntax, and returns the name of its output."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    def __call__(self, kind: str, *inputs: str) -> str:
+        self.lines.append(f"v{len(self.lines)} = {kind}({', '.join(inputs)})")
+        return f"v{len(self.lines) - 1}"
+
+
+def _positions(op: _Nodes) -> tuple[str, str, str]:
+    """The positions as integers and as a column of floats, and the causal mask."""
+    length = op("Gather", op("Shape", "input_ids"), "one")
+    positions = op("Range", "zero", length, "one")
+    row = op("Cast<to = 1>", positions)
+    column = op("Unsqueeze", row, "last")
+    return positions, column, op("Where", op("Greater", row, column), "lowest", "nothing")
+
+
+def _split_heads(op: _Nodes, x: str) -> str:
+    return op("Transpose<perm = [0, 2, 1, 3]>", op("Reshape", x, "split"))
+
+
+def _attend(op: _Nodes, q: str, k: str, v: str, mask: str) -> str:
+    scores = op("MatMul", q, op("Transpose<perm = [0, 1, 3, 2]>", k))
+    shares = op("Softmax<axis = -1>", op("Add", op("Mul", scores, "scale"), mask))
+    return op("Reshape", op("Transpose<perm = [0, 2, 1, 3]>", op("MatMul", shares, v)), "join")
+
+
+def _decoder(
+    op: _Nodes, width: int, head: int, vocabulary: int, more: str = ""
+) -> tuple[str, Interface]:
+    """The graph around the nodes, with the constants that they read, and `more` of them."""
+    body = "\n".join(op.lines)
+    text = f"""
+        decoder (int64[batch, sequence] input_ids) => (float[batch, sequence, {vocabulary}] logits)
+        <int64 zero = {{0}}, int64 one = {{1}}, int64[1] last = {{-1}},
+         int64[4] split = {{0, 0, {width // head}, {head}}}, int64[3] join = {{0, 0, {width}}},
+         float scale = {{{head**-0.5}}}, float lowest = {{-3.4e38}}, float nothing = {{0.0}}{more}>
+        {{ {body} }}"""
+    return text, Interface([_TOKENS], vocabulary)
+
+
 def _width(size: int) -> int:
     """4096 as in a 7B model, or less where that would leave room for only a few matrices."""
     return min(4096, max(128, 1 << int(math.log2(size / 256) / 2)))
@@ -83,11 +128,7 @@ def _llama(size: int, weights: _Weights) -> tuple[str, Interface]:
     head, inner, vocabulary = 128, width * 43 // 16, width * 125 // 16
     layer_elements = 4 * width * width + 3 * width * inner
     layers = max(1, math.ceil((size / _FLOAT_BYTES - 2 * vocabulary * width) / layer_elements))
-    lines: list[str] = []
-
-    def op(kind: str, *inputs: str) -> str:
-        lines.append(f"v{len(lines)} = {kind}({', '.join(inputs)})")
-        return f"v{len(lines) - 1}"
+    op = _Nodes()
 
     def linear(x: str, name: str, rows: int = width, columns: int = width) -> str:
         return op("MatMul", x, weights.add(name, rows, columns))
@@ -97,54 +138,70 @@ def _llama(size: int, weights: _Weights) -> tuple[str, Interface]:
         scaled = op("Div", x, op("Sqrt", op("Add", square, "epsilon")))
         return op("Mul", scaled, weights.add(name, width, mean=1))
 
-    def heads(x: str, name: str) -> str:
-        return op("Transpose<perm = [0, 2, 1, 3]>", op("Reshape", linear(x, name), "split"))
-
     def rotate(x: str) -> str:
         low, high = op("Slice", x, "start", "half", "last"), op("Slice", x, "half", "end", "last")
         turned = op("Concat<axis = -1>", op("Neg", high), low)
         return op("Add", op("Mul", x, cos), op("Mul", turned, sin))
 
-    length = op("Gather", op("Shape", "input_ids"), "one")
-    row = op("Cast<to = 1>", op("Range", "zero", length, "one"))
-    column = op("Unsqueeze", row, "last")
-    causal = op("Where", op("Greater", row, column), "lowest", "nothing")
+    _, column, causal = _positions(op)
     angles = op("Mul", column, "frequencies")
     cos, sin = op("Cos", angles), op("Sin", angles)
 
     x = op("Gather", weights.add("embed_tokens", vocabulary, width), "input_ids")
     for layer in (f"layer{i}" for i in range(layers)):
         h = norm(x, f"{layer}_input_norm")
-        q, k, v = (heads(h, f"{layer}_{part}_proj") for part in "qkv")
-        scores = op("MatMul", rotate(q), op("Transpose<perm = [0, 1, 3, 2]>", rotate(k)))
-        shares = op("Softmax<axis = -1>", op("Add", op("Mul", scores, "scale"), causal))
-        h = op("Reshape", op("Transpose<perm = [0, 2, 1, 3]>", op("MatMul", shares, v)), "join")
+        q, k, v = (_split_heads(op, linear(h, f"{layer}_{part}_proj")) for part in "qkv")
+        h = _attend(op, rotate(q), rotate(k), v, causal)
         x = op("Add", x, linear(h, f"{layer}_o_proj"))
         h = norm(x, f"{layer}_post_attention_norm")
         gate, up = (linear(h, f"{layer}_{part}_proj", width, inner) for part in ("gate", "up"))
         h = op("Mul", op("Mul", gate, op("Sigmoid", gate)), up)
         x = op("Add", x, linear(h, f"{layer}_down_proj", inner, width))
     x = norm(x, "final_norm")
-    lines.append(f"logits = MatMul({x}, {weights.add('lm_head', width, vocabulary)})")
+    op.lines.append(f"logits = MatMul({x}, {weights.add('lm_head', width, vocabulary)})")
 
     frequencies = ", ".join([f"{10000 ** (-i / head):.9f}" for i in range(0, head, 2)] * 2)
-    body = "\n".join(lines)
-    text = f"""
-        llama (int64[batch, sequence] input_ids) => (float[batch, sequence, {vocabulary}] logits)
-        <int64 zero = {{0}}, int64 one = {{1}}, int64[1] last = {{-1}}, int64[1] start = {{0}},
-         int64[1] half = {{{head // 2}}}, int64[1] end = {{{head}}},
-         int64[4] split = {{0, 0, {width // head}, {head}}}, int64[3] join = {{0, 0, {width}}},
-         float two = {{2.0}}, float epsilon = {{1e-5}}, float scale = {{{head**-0.5}}},
-         float lowest = {{-3.4e38}}, float nothing = {{0.0}},
-         float[{head}] frequencies = {{{frequencies}}}>
-        {{ {body} }}"""
-    return text, Interface([_TOKENS], vocabulary)
+    more = f""", int64[1] start = {{0}}, int64[1] half = {{{head // 2}}}, int64[1] end = {{{head}}},
+        float two = {{2.0}}, float epsilon = {{1e-5}},
+        float[{head}] frequencies = {{{frequencies}}}"""
+    return _decoder(op, width, head, vocabulary, more)
+
+
+def _opt(size: int, weights: _Weights) -> tuple[str, Interface]:
+    width = _width(size) // 2
+    vocabulary = width * 50272 // 2048
+    layers = max(1, math.ceil((size / _FLOAT_BYTES - vocabulary * width) / (12 * width * width)))
+    op = _Nodes()
+
+    def linear(x: str, name: str, rows: int = width, columns: int = width) -> str:
+        product = op("MatMul", x, weights.add(f"{name}_weight", rows, columns))
+        return op("Add", product, weights.add(f"{name}_bias", columns))
+
+    def norm(x: str, name: str) -> str:
+        scale, bias = (
+            weights.add(f"{name}_weight", width, mean=1),
+            weights.add(f"{name}_bias", width),
+        )
+        return op("LayerNormalization", x, scale, bias)
+
+    positions, _, causal = _positions(op)
+    tokens = op("Gather", weights.add("embed_tokens", vocabulary, width), "input_ids")
+    x = op("Add", tokens, op("Gather", weights.add("embed_positions", 2050, width), positions))
+    for layer in (f"layer{i}" for i in range(layers)):
+        h = norm(x, f"{layer}_self_attn_norm")
+        q, k, v = (_split_heads(op, linear(h, f"{layer}_{part}_proj")) for part in "qkv")
+        x = op("Add", x, linear(_attend(op, q, k, v, causal), f"{layer}_out_proj"))
+        h = op("Relu", linear(norm(x, f"{layer}_final_norm"), f"{layer}_fc1", width, 4 * width))
+        x = op("Add", x, linear(h, f"{layer}_fc2", 4 * width, width))
+    op.lines.append(f"logits = MatMul({norm(x, 'final_norm')}, {op('Transpose', 'embed_tokens')})")
+    return _decoder(op, width, 64, vocabulary)
 
 
 _KINDS: dict[str, Callable[[int, _Weights], tuple[str, Interface]]] = {
     "initializers": _initializers,
     "single-tensor": _single_tensor,
     "llama": _llama,
+    "opt": _opt,
 }
 
 
