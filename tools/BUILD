@@ -1,1 +1,4 @@
-exports_files(["environment"])
+exports_files([
+    "environment",
+    "passes_page.py",
+])

@@ -3,4 +3,8 @@ load("//tools/testing:pytest.bzl", "pytest_test")
 pytest_test(
     name = "command_line_test",
     srcs = ["command_line_test.py"],
+    data = [
+        "//docs:passes.md",
+        "//tools:passes_page.py",
+    ],
 )

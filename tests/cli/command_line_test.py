@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 from tests.support import command
+from tools import passes_page
 
 MODEL = command.TESTDATA / "exports" / "tiny_bert.onnx"
 
@@ -40,6 +41,11 @@ def test_passes_and_skip_choose_what_runs(tmp_path):
     chosen = names("--passes", "prepare,fold-shapes")
     assert {"lift-constants", "fold-shapes"} <= chosen
     assert "fold-constants" not in chosen
+
+
+def test_the_manual_lists_the_registry():
+    page = (command.ROOT / "docs/passes.md").read_text()
+    assert page == passes_page.render(command.report("passes")), passes_page.__doc__
 
 
 def test_dumps_hold_the_graph_without_the_weights(tmp_path):

@@ -38,7 +38,7 @@ def train(module, optimizer, inputs, steps=20):
 @pytest.mark.parametrize("layout", ["never", "always"])
 @pytest.mark.parametrize("optimizer_name", ["adamw", "sgd"])
 @pytest.mark.parametrize("loss", ["mse", "l1", "cross-entropy", "bce-with-logits"])
-def test_training_and_the_way_back(loss, optimizer_name, layout, tmp_path):
+def test_training_and_the_way_back(loss, optimizer_name, layout, tmp_path, monkeypatch):
     assert onnxruntime.__version__.startswith("1.19")
     proto = support.model(support.MLP)
     flags = ["--loss", loss, "--optimizer", optimizer_name, "--external-data", layout]
@@ -72,7 +72,8 @@ def test_training_and_the_way_back(loss, optimizer_name, layout, tmp_path):
         np.testing.assert_array_equal(values, state.parameters[name].data)
         assert np.array_equal(values, before[name]) == (name == "b1")
 
-    module.export_model_for_inferencing(tmp_path / "exported.onnx", ["y"])
+    monkeypatch.chdir(tmp_path)  # With external data, the runtime refuses an absolute path.
+    module.export_model_for_inferencing("exported.onnx", ["y"])
     ours, theirs = (
         judge.session(tmp_path / it).run(None, {"x": X}) for it in ("back.onnx", "exported.onnx")
     )

@@ -7,36 +7,28 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.passes.fusion import support
+from tests.passes.fusion import catalogue, support
 from tests.support import command, judge
 from tools import models
 
 MIB = 1 << 20
-CAUSAL = ("clip", "gemma2", "gpt2", "gptneox", "llama", "mistral", "qwen2")
 # Its scores are capped at 2 and then masked, which ONNX Runtime does in the other order.
 CAPPED = "tiny-gemma2-eager-dynamo-tf5"
 EXPORTS = [it for it in models.names("tiny", "held-out") if "resnet" not in it and it != CAPPED]
-
-
-def assert_same_results(name, output):
-    original, fused = judge.session(models.path(name)), judge.session(output, optimized=True)
-    for batch, length, padding, past in support.SHAPES:
-        feeds = models.feeds(name, batch, 1 if past and "merged" in name else length, padding, past)
-        support.assert_agree(fused, original, feeds, name.split("-")[1] in CAUSAL)
 
 
 @pytest.mark.parametrize("target", support.TARGETS)
 @pytest.mark.parametrize("name", EXPORTS)
 def test_every_block_is_fused(name, target, tmp_path):
     support.fuse_whole(models.path(name), tmp_path / "out.onnx", target)
-    assert_same_results(name, tmp_path / "out.onnx")
+    catalogue.assert_same_results(name, judge.session(tmp_path / "out.onnx", optimized=True))
 
 
 def test_a_low_cap_keeps_only_attention_unfused(tmp_path):
     output = tmp_path / "out.onnx"
     done = command.run("optimize", models.path(CAPPED), "-o", output, "--opset", 23, "--explain")
     assert done.stdout.count("not fused") == done.stdout.count("the cap after the mask") == 2
-    assert_same_results(CAPPED, output)
+    catalogue.assert_same_results(CAPPED, judge.session(output, optimized=True))
 
 
 def generate(name, model, count=32):
