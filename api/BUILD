@@ -31,6 +31,7 @@ mill_library(
         "//api/report:files",
         "//api/report:render",
         "//check:blame",
+        "//io:footprint",
         "//io/checkpoint",
     ],
     deps = [

@@ -8,11 +8,18 @@
 #include "api/report/files.h"
 #include "api/report/render.h"
 #include "api/verify_gate.h"
+#include "io/footprint.h"
 #include "io/load.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
 namespace {
+
+// About what the model would take in files.
+absl::StatusOr<int64_t> BytesInMemory(const Model& model) {
+  MILL_ASSIGN_OR_RETURN(const Footprint it, MeasureFootprint(model));
+  return it.initializer_bytes + it.constant_bytes + it.metadata_bytes + it.structure_bytes;
+}
 
 // Without --verify, the gate that `deliver` gets is empty.
 absl::Status Transform(Job job, LoadedModel& loaded, const Options& options, Resources& resources,
@@ -148,10 +155,18 @@ absl::Status TransformFile(Job job, const std::string& input, const std::string&
 absl::StatusOr<Report> TransformLoaded(Job job, LoadedModel& loaded, const std::string& output,
                                        const Options& options) {
   Report report{.input = loaded.name(), .output = output};
-  MILL_RETURN_IF_ERROR(RunReported(job, options, report, [&] {
-    if (!output.empty()) return TransformAndSave(job, loaded, options, report);
-    Resources resources(options.limits);
-    return InContext(report.input, TransformModel(job, loaded, options, resources, report));
+  MILL_RETURN_IF_ERROR(RunReported(job, options, report, [&]() -> absl::Status {
+    MILL_ASSIGN_OR_RETURN(const int64_t bytes, BytesInMemory(*loaded.model));
+    if (output.empty()) {
+      Resources resources(options.limits);
+      MILL_RETURN_IF_ERROR(
+          InContext(report.input, TransformModel(job, loaded, options, resources, report)));
+      MILL_ASSIGN_OR_RETURN(report.after.bytes, BytesInMemory(*loaded.model));
+    } else {
+      MILL_RETURN_IF_ERROR(TransformAndSave(job, loaded, options, report));
+    }
+    report.before.bytes = bytes;
+    return absl::OkStatus();
   }));
   return report;
 }

@@ -1,5 +1,6 @@
 #include "api/verify_gate.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "check/blame.h"
@@ -21,6 +22,8 @@ void ForgetDeclarations(const Model& model) {
   }
 }
 
+bool Quantizes(std::string_view pass) { return pass.starts_with("quantize-"); }
+
 std::string Accusation(const Blame& blame) {
   if (blame.pass.empty()) return "the passes are right, but the saved file is not: " + blame.reason;
   return absl::StrCat("pass '", blame.pass, "' is the first to go wrong",
@@ -37,7 +40,11 @@ class VerifiedRun {
   absl::Status Run(std::unique_ptr<Model>& model, Delivery deliver) {
     for (;; model = Clone(*original_)) {
       report_.verification.reset();
+      unquantized_.reset();
+      bool is_quantized = false;
       MILL_RETURN_IF_ERROR(runner_.Run(*model, report_, [&](const Pass& pass, const Model& now) {
+        is_quantized |= Quantizes(pass.name);
+        if (options_.passes.quantize.any() && !is_quantized) unquantized_ = Clone(now);
         if (!verifier_ && runner_.IsEdit(pass)) edited_ = Clone(now);
       }));
       absl::Status status =
@@ -58,12 +65,25 @@ class VerifiedRun {
     }
     MILL_ASSIGN_OR_RETURN(report_.verification,
                           verifier_->Judge({saved.model ? *saved.model : result, path}));
+    MILL_RETURN_IF_ERROR(JudgeUnquantized());
     if (edited_)
       report_.verification->notes.emplace_back("the reference is the input with the edits applied");
     report_.verify_seconds +=
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     const bool is_right = report_.verification->verdict == Verdict::kMatch;
     return is_right ? absl::OkStatus() : CheckFailure(report_.verification->reason);
+  }
+
+  // The tolerance for quantization is wide enough to hide a fault of an earlier pass.
+  absl::Status JudgeUnquantized() {
+    is_wrong_unquantized_ = false;
+    if (!unquantized_ || report_.verification->verdict != Verdict::kMatch) return absl::OkStatus();
+    ForgetDeclarations(*unquantized_);
+    MILL_ASSIGN_OR_RETURN(Verification earlier,
+                          verifier_->Judge({*unquantized_, "", /*check_load=*/false}));
+    is_wrong_unquantized_ = earlier.verdict == Verdict::kMismatch;
+    if (is_wrong_unquantized_) report_.verification = std::move(earlier);
+    return absl::OkStatus();
   }
 
   absl::Status MakeVerifier(const Model& result) {
@@ -109,6 +129,8 @@ class VerifiedRun {
           history.push_back({pass.name, Clone(now)});
           if (runner_.IsEdit(pass)) history.clear();
         }));
+    if (is_wrong_unquantized_)
+      history.erase(std::ranges::find_if(history, Quantizes, &Snapshot::pass), history.end());
     if (options_.progress) options_.progress("looking for the pass at fault", 0, 0);
     const bool may_write =
         options_.check.writes_reproducer && !options_.save.dry_run && !report_.output.empty();
@@ -121,6 +143,8 @@ class VerifiedRun {
   Report& report_;
   std::unique_ptr<Model> original_;
   std::unique_ptr<Model> edited_;
+  std::unique_ptr<Model> unquantized_;
+  bool is_wrong_unquantized_ = false;
   std::unique_ptr<Verifier> verifier_;
 };
 

@@ -32,8 +32,6 @@ class FileCalibration : public Calibration {
   FileCalibration(SampleFiles files, OnnxRuntime& runtime)
       : files_(std::move(files)), runtime_(runtime) {}
 
-  int64_t sample_count() const override { return files_.size(); }
-
   absl::Status Observe(const Model& model, const std::vector<const Value*>& values,
                        Observer observe) override {
     std::vector<std::string> names(values.size());

@@ -9,6 +9,22 @@ namespace {
 // A value that holds the input's elements, and whether it still has the input's axes.
 using Carrier = std::pair<const Value*, bool>;
 
+bool AddsToScores(const Node& node, int index) {
+  constexpr int kMaxSteps = 6;
+  if (node.Is("Attention")) return index == 3;
+  if (node.domain() == kMicrosoftDomain && node.op_type().ends_with("Attention")) return index == 5;
+  const Node* later = node.IsAnyOf({"Add", "Sum"}) ? &node : nullptr;
+  for (int step = 0; later && step < kMaxSteps; ++step) {
+    if (later->Is("Softmax")) return true;
+    if (!later->IsAnyOf({"Add", "Cast", "Max", "Reshape", "Sum", "Where"})) break;
+    const auto& uses = later->output()->uses();
+    const auto next =
+        std::ranges::find_if(uses, [](const Use& it) { return !it.node->Is("Shape"); });
+    later = next == uses.end() ? nullptr : next->node;
+  }
+  return false;
+}
+
 class Tracer {
  public:
   explicit Tracer(ShapeAnalysis& shapes) : shapes_(shapes) {}
@@ -22,6 +38,7 @@ class Tracer {
         if (use.node->is_exit()) continue;
         NoteTable(*use.node, use.index);
         if (has_axes && use.index == 0) NoteSizes(*use.node);
+        demands_.is_added_to_scores |= AddsToScores(*use.node, use.index);
         Follow(*use.node, use.index, has_axes);
       }
     }

@@ -12,7 +12,8 @@ namespace onnxmill::internal {
 struct InputDemands {
   int64_t table_size = 0;  // Of the smallest table that its values index, or 0.
   bool is_convolved = false;
-  std::map<int, int64_t> sizes;  // By axis; a negative one counts from the end.
+  bool is_added_to_scores = false;  // Before a Softmax.
+  std::map<int, int64_t> sizes;     // By axis; a negative one counts from the end.
 };
 
 // Follows the input through nodes that only move its values, into subgraphs and functions.

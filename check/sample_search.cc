@@ -135,7 +135,7 @@ class Search {
     Scenario& second = add(2, first.length + 4, 0, Padded::kRight);
     second.spatial += 32;
     second.overrides_defaults = true;
-    Scenario& third = add(3, 5, 4, has_cache_ ? Padded::kLeft : Padded::kRight);
+    Scenario& third = add(3, 5, 4, has_cache_ ? Padded::kLeft : Padded::kAfterFirst);
     if (first.values == Values::kUsual && options_.with_faint_values) third.values = Values::kFaint;
     add(2, 1, 6, Padded::kNo);
     if (has_cache_) add(2, 6, 0, Padded::kLeft);

@@ -12,7 +12,12 @@ namespace onnxmill::internal {
 
 // One way to fill in a model's inputs.
 struct Scenario {
-  enum class Padded { kNo, kRight, kLeft };
+  enum class Padded {
+    kNo,
+    kRight,
+    kLeft,
+    kAfterFirst,  // As on the left, but no query of a causal model is left without a key.
+  };
   enum class Values {
     kUsual,  // Floats from a normal distribution.
     kFaint,  // The same, so small that a wrong epsilon shows.

@@ -20,6 +20,12 @@ constexpr double kFaintScale = 0.02;
 // Lower ids are special tokens in most vocabularies.
 constexpr int64_t kFirstToken = 3;
 
+double LowestOf(DataType type) {
+  constexpr double kLowestFloat16 = -65504;
+  constexpr double kLowestBfloat16 = -0x1.FEp127;
+  return type == DataType::kFloat16 ? kLowestFloat16 : kLowestBfloat16;
+}
+
 class Filler {
  public:
   Filler(const InputSizes& sizes, const Scenario& scenario)
@@ -66,6 +72,22 @@ class Filler {
     return rows == 1 ? length / 2 : length / 2 * row / (rows - 1);
   }
 
+  bool IsToken(int64_t column, int64_t padding, int64_t width) const {
+    if (scenario_.padded == Scenario::Padded::kLeft) return column >= padding;
+    if (scenario_.padded == Scenario::Padded::kAfterFirst) return column == 0 || column > padding;
+    return column < width - padding;
+  }
+
+  // A padded mask with a row for each query is causal too, and lets each query see itself.
+  bool IsSeen(const Dims& dims, int64_t index, bool is_token) const {
+    const int64_t queries = dims.size() > 2 ? dims.end()[-2] : 1;
+    if (queries == 1 || queries > dims.back() || scenario_.padded == Scenario::Padded::kNo)
+      return is_token;
+    const int64_t own = dims.back() - queries + index / dims.back() % queries;
+    const int64_t column = index % dims.back();
+    return column == own || (is_token && column < own);
+  }
+
   double Element(const InputSpec& spec, const Dims& dims, int64_t index) {
     const int64_t rows =
         dims.size() > 1 || spec.meaning == Meaning::kLengths ? (dims.empty() ? 1 : dims[0]) : 1;
@@ -75,9 +97,9 @@ class Filler {
     const bool pads_left = scenario_.padded == Scenario::Padded::kLeft;
     switch (spec.meaning) {
       case Meaning::kMask: {
-        const bool is_token =
-            (pads_left ? column : width - 1 - column) >= PadCount(row, rows, width);
-        return is_token != MarksPadding(spec.name);
+        const bool is_token = IsToken(column, PadCount(row, rows, width), width);
+        if (!spec.is_additive) return is_token != MarksPadding(spec.name);
+        return IsSeen(dims, index, is_token) ? 0 : LowestOf(spec.type);
       }
       case Meaning::kPositions: {
         const bool skips = pads_left && dims.size() > 1;
@@ -152,8 +174,8 @@ Sample GenerateSample(const std::vector<InputSpec>& specs, const InputSizes& siz
     is_padded |= spec.meaning == Meaning::kMask && scenario.padded != Scenario::Padded::kNo;
   }
   std::vector<std::string> parts = {sizes.label.empty() ? "the declared shapes" : sizes.label};
-  if (is_padded)
-    parts.emplace_back(scenario.padded == Scenario::Padded::kLeft ? "left-padded" : "padded");
+  constexpr const char* kPaddings[] = {"", "padded", "left-padded", "padded after the first token"};
+  if (is_padded) parts.emplace_back(kPaddings[static_cast<int>(scenario.padded)]);
   if (is_overridden) parts.emplace_back("defaults overridden");
   sample.label = absl::StrJoin(parts, ", ");
   return sample;

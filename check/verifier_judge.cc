@@ -1,5 +1,7 @@
 // The half of Verifier that runs a candidate.
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
@@ -66,7 +68,9 @@ absl::StatusOr<Verification> Verifier::Judge(const Candidate& candidate) {
   }
   MILL_RETURN_IF_ERROR(CompareOutputs(*runnable, result));
   runnable->session.reset();
-  if (result.failed_sample && usual.precision.starts_with("int") && setup_.options.data.empty() &&
+  const auto is_flawed = [](const OutputVerdict& it) { return !it.difference.flaw.empty(); };
+  if (result.failed_sample && std::ranges::none_of(result.outputs, is_flawed) &&
+      usual.precision.starts_with("int") && setup_.options.data.empty() &&
       setup_.calibration.empty())
     result.reason += " (made-up inputs overstate the error of quantization: try --data)";
   Conclude(result);

@@ -20,7 +20,7 @@ absl::StatusOr<onnxmill::Report> Convert(const std::string& input, const std::st
     const auto bias = tensors->find(std::to_string(layer) + ".bias");
     if (weight == tensors->end() || bias == tensors->end() || weight->second.dims().size() != 2)
       break;
-    const std::vector<int64_t>& dims = weight->second.dims();
+    const std::vector<int64_t> dims = weight->second.dims();
     x = x ? graph.Add("Relu", {x})
           : graph.AddInput("x", onnxmill::DataType::kFloat, {"batch", dims[1]});
     const onnxmill::Value w = graph.AddWeight(weight->first, weight->second);

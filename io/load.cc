@@ -40,10 +40,11 @@ absl::StatusOr<std::shared_ptr<const io::InputFile>> OpenModelFile(const std::st
 
 class Loader {
  public:
-  // `path` is where the model lies, or would lie, beside its data.
+  // `path` is where the model lies, or would lie, beside its data; empty if that is not known.
   Loader(std::shared_ptr<const ByteSource> file, const std::string& path,
          const LoadOptions& options)
       : file_(std::move(file)),
+        has_folder_(!path.empty()),
         files_(*options.file_system),
         reader_(file_),
         external_(path, options.allow_absent_data, files_) {}
@@ -96,8 +97,14 @@ class Loader {
 
   absl::StatusOr<StoredTensor> Resolve(const onnx::TensorProto& proto) {
     if (io::ModelReader::WasLeftBehind(proto)) return reader_.Resolve(proto);
-    MILL_ASSIGN_OR_RETURN(Tensor tensor, external_.Resolve(proto));
+    MILL_ASSIGN_OR_RETURN(Tensor tensor, ResolveExternal(proto));
     return StoredTensor{.tensor = std::move(tensor)};
+  }
+
+  // The working folder may well hold another model's data under the same name.
+  absl::StatusOr<Tensor> ResolveExternal(const onnx::TensorProto& proto) {
+    if (has_folder_) return external_.Resolve(proto);
+    return ModelError("it is in a data file; load the model with the `folder` that holds that");
   }
 
   // A model and its sidecar may have been renamed together, so the usual name is tried too.
@@ -134,7 +141,7 @@ class Loader {
     int64_t bytes = 0;
     const auto embed = [&](onnx::TensorProto& it) -> absl::Status {
       if (it.data_location() != onnx::TensorProto::EXTERNAL) return absl::OkStatus();
-      MILL_ASSIGN_OR_RETURN(const Tensor tensor, external_.Resolve(it));
+      MILL_ASSIGN_OR_RETURN(const Tensor tensor, ResolveExternal(it));
       if (dynamic_cast<const io::AbsentSource*>(tensor.range()->source.get()))
         return absl::OkStatus();
       bytes += tensor.byte_size();
@@ -176,11 +183,16 @@ class Loader {
   }
 
   std::shared_ptr<const ByteSource> file_;
+  bool has_folder_;
   FileSystem& files_;
   io::ModelReader reader_;
   io::ExternalFiles external_;
   LoadedModel loaded_;
 };
+
+std::string PlaceIn(const std::string& folder) {
+  return folder.empty() ? "" : JoinPath(folder, kPathless);
+}
 
 }  // namespace
 
@@ -208,15 +220,14 @@ absl::StatusOr<LoadedModel> LoadModel(const std::string& path, const LoadOptions
 
 absl::StatusOr<LoadedModel> LoadModel(std::shared_ptr<const ByteSource> bytes,
                                       const std::string& folder) {
-  absl::StatusOr<LoadedModel> loaded =
-      Loader(std::move(bytes), JoinPath(folder, kPathless), {}).Load();
+  absl::StatusOr<LoadedModel> loaded = Loader(std::move(bytes), PlaceIn(folder), {}).Load();
   if (!loaded.ok()) return InContext(kPathless, loaded.status());
   return loaded;
 }
 
 absl::StatusOr<LoadedModel> LoadModel(onnx::ModelProto& proto, const std::string& folder) {
   absl::StatusOr<LoadedModel> loaded =
-      Loader(std::make_shared<io::MemorySource>(""), JoinPath(folder, kPathless), {}).Adopt(proto);
+      Loader(std::make_shared<io::MemorySource>(""), PlaceIn(folder), {}).Adopt(proto);
   if (!loaded.ok()) return InContext(kPathless, loaded.status());
   return loaded;
 }

@@ -42,7 +42,8 @@ struct LoadedModel {
 // metadata sidecar. Weights stay on disk, tied to their files. Every error names the path.
 absl::StatusOr<LoadedModel> LoadModel(const std::string& path, const LoadOptions& options = {});
 
-// For a serialized model that has no path. Its data files are looked for in `folder`.
+// For a serialized model that has no path. Its data files are in `folder`; if that is empty, it
+// may have none.
 absl::StatusOr<LoadedModel> LoadModel(std::shared_ptr<const ByteSource> bytes,
                                       const std::string& folder);
 // The same for one that is parsed. Its tensors are moved out of it.

@@ -17,11 +17,12 @@ struct ModelState;
 // threads at once.
 class Model {
  public:
-  // An .onnx or .onnxtxt file. The weights stay on disk, and the files stay open.
+  // An .onnx or .onnxtxt file. The weights stay on disk, and the files stay open. They may be
+  // renamed, removed or replaced; once one is written to, reading from it fails.
   static absl::StatusOr<Model> Load(const std::string& path);
-  // Data files that these name are looked for in `folder`. A proto's weights are moved, not copied.
-  static absl::StatusOr<Model> FromBytes(std::string bytes, const std::string& folder = ".");
-  static absl::StatusOr<Model> FromProto(onnx::ModelProto&& proto, const std::string& folder = ".");
+  // A model with data files needs their `folder`. A proto's weights are moved, not copied.
+  static absl::StatusOr<Model> FromBytes(std::string bytes, const std::string& folder = "");
+  static absl::StatusOr<Model> FromProto(onnx::ModelProto&& proto, const std::string& folder = "");
   // An empty graph.
   static absl::StatusOr<Model> Create(int64_t opset);
 

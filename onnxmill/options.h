@@ -1,7 +1,9 @@
 #pragma once
 
+#include <type_traits>
 #include <variant>
 
+#include "absl/strings/str_cat.h"
 #include "onnxmill/pass.h"
 
 namespace onnxmill {
@@ -15,6 +17,15 @@ class Options {
 
   // Without a value, as a bare flag. A flag that may be repeated may be set again.
   Options& Set(std::string flag, std::string value = "true");
+  template <typename Number>
+    requires std::is_arithmetic_v<Number>
+  Options& Set(std::string flag, Number value) {
+    if constexpr (std::is_same_v<Number, bool>) {
+      return Set(std::move(flag), value ? "true" : "false");
+    } else {
+      return Set(std::move(flag), absl::StrCat(value));
+    }
+  }
   // These run in the order in which they were added, once functions are inlined and Constants are
   // weights, and before simplification. If "passes" is set, they run only where it names them.
   Options& Add(Pass pass);
@@ -22,6 +33,7 @@ class Options {
   // Called from any thread, one call at a time.
   Options& OnProgress(Progress progress);
   // Polled from several threads at once. True ends the job as cancelled, with the output as it was.
+  // So does an exception from either callback, unless the output is being published already.
   Options& CancelWhen(std::function<bool()> is_cancelled);
 
  private:

@@ -43,7 +43,8 @@ class Patch {
 };
 
 // `match` sees every node of the operator, at any depth, and again after a change nearby. It
-// declines by replacing nothing. Names, other uses and dead nodes are taken care of.
+// declines by replacing nothing. Names, other uses and dead nodes are taken care of. Like the
+// built-in ones, it leaves alone a model whose opset is below 7, or newer than onnxmill knows.
 struct Pattern {
   std::string name;
   std::string op;

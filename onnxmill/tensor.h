@@ -59,7 +59,7 @@ class Tensor {
   static absl::StatusOr<Tensor> FromCallback(DataType type, std::vector<int64_t> dims, Reader read);
 
   DataType type() const;
-  const std::vector<int64_t>& dims() const;
+  std::vector<int64_t> dims() const;
   int64_t byte_size() const;
   // Fails for strings.
   absl::Status Read(int64_t offset, int64_t count, void* out) const;

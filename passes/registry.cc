@@ -124,6 +124,8 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
     lower = Join({is_prepared ? Pipeline() : Join({prepare, clean_up}), lower, clean_up});
   }
   registry.selected = Join({edit, main, lower});
+  if (Runs(registry.selected, "merge-transposes") || !lower.empty())
+    registry.selected.push_back({{"shield-transposes"}});
   if (!registry.selected.empty()) Append(registry.selected, FinishPipeline());
   for (const std::string& pattern : options.skip) MILL_RETURN_IF_ERROR(Skip(pattern, registry));
   if (goal.opset && !Runs(registry.selected, opset.front().passes.front())) {

@@ -42,18 +42,6 @@ std::string ModuleOfName(std::string_view name) {
   return absl::StrJoin(modules, ".");
 }
 
-// The dynamo exporter records "['', 'head', 'head.layers.0', 'linear']": modules, then the call.
-std::string ModuleOfMetadata(const Metadata& metadata) {
-  for (const auto& [key, value] : metadata.properties) {
-    if (key != "pkg.torch.onnx.name_scopes") continue;
-    const std::vector<std::string_view> parts = absl::StrSplit(value, '\'');
-    constexpr size_t kInnermostModuleFromEnd = 4;
-    if (parts.size() > kInnermostModuleFromEnd)
-      return std::string(parts[parts.size() - kInnermostModuleFromEnd]);
-  }
-  return "";
-}
-
 // The value that stands for the same weight beyond this use, or null.
 const Value* PassedOn(const Use& use) {
   const Node& node = *use.node;
@@ -115,9 +103,21 @@ class Patterns {
 
 }  // namespace
 
+// The dynamo exporter records "['', 'head', 'head.layers.0', 'linear']": modules, then the call.
+std::string RecordedModule(const Node& node) {
+  for (const auto& [key, value] : node.metadata().properties) {
+    if (key != "pkg.torch.onnx.name_scopes") continue;
+    const std::vector<std::string_view> parts = absl::StrSplit(value, '\'');
+    constexpr size_t kInnermostModuleFromEnd = 4;
+    if (parts.size() > kInnermostModuleFromEnd)
+      return std::string(parts[parts.size() - kInnermostModuleFromEnd]);
+  }
+  return "";
+}
+
 std::vector<std::string> NodeAliases(const Node& node) {
   AliasList aliases;
-  aliases.Add(ModuleOfMetadata(node.metadata()));
+  aliases.Add(RecordedModule(node));
   aliases.Add(ModuleOfName(node.name()));
   aliases.Add(node.name());
   for (const std::string& name : node.former_names) {

@@ -11,6 +11,9 @@
 // or `val_48`; its owner calls it `encoder.layer.0.attention.self.query`.
 namespace onnxmill::internal {
 
+// The module that the dynamo exporter recorded for the node, if any.
+std::string RecordedModule(const Node& node);
+
 // The node's name, its module as PyTorch spells it, and the same for what was rewritten into it.
 std::vector<std::string> NodeAliases(const Node& node);
 

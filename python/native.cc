@@ -82,6 +82,9 @@ class Call {
         Print(Take(internal::Transform(job, SourceOf(input), output, options_, &result)));
     return {std::move(result), std::move(report)};
   }
+  Printed Save(const Model& model, const Path& path) const {
+    return Print(Take(model.Save(path, options_)));
+  }
   Printed Inspect(const Input& input) const {
     return Print(Take(onnxmill::Inspect(SourceOf(input), options_)));
   }
@@ -127,7 +130,7 @@ std::vector<std::pair<nb::bytes, Value>> WithNames(const std::vector<Value>& val
 void BindModel(nb::module_& module) {
   nb::class_<Value>(module, "Value")
       .def("type", [](Value value) { return static_cast<int>(value.weight().value().type()); })
-      .def("dims", [](Value value) { return std::vector(value.weight().value().dims()); })
+      .def("dims", [](Value value) { return value.weight().value().dims(); })
       .def("byte_size", [](Value value) { return value.weight().value().byte_size(); })
       .def("read", [](Value value, const Bytes& out) {
         const Tensor tensor = value.weight().value();
@@ -178,6 +181,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
            nb::arg().none())
       .def("cancel", &Call::Cancel)
       .def("transform", &Call::Transform, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
+      .def("save", &Call::Save, WithoutGil())
       .def("inspect", &Call::Inspect, WithoutGil())
       .def("verify", &Call::Verify, WithoutGil())
       .def("train_artifacts", &Call::TrainArtifacts, WithoutGil());

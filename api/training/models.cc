@@ -6,6 +6,7 @@
 #include "passes/training/differentiate.h"
 #include "passes/training/emitter.h"
 #include "passes/training/losses.h"
+#include "passes/training/pool_rounding.h"
 #include "passes/training/runtime_models.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/clone.h"
@@ -15,7 +16,7 @@ namespace {
 
 // A model with many weights would give as many warnings of one kind.
 void AddWarnings(const std::vector<Note>& notes, std::vector<std::string>& warnings) {
-  for (const std::string_view topic : {"tied", "frozen"}) {
+  for (const std::string_view topic : {"tied", "untied", "buffer", "frozen"}) {
     const auto first = std::ranges::find(notes, topic, &Note::topic);
     if (first == notes.end()) continue;
     const int64_t others = std::ranges::count(notes, topic, &Note::topic) - 1;
@@ -53,7 +54,8 @@ absl::StatusOr<TrainingModels> MakeTrainingModels(std::unique_ptr<Model> model,
           {"keep-loss-inputs", "expose-parameters", "simplify"}));
   steps.passes.goal.opset = std::clamp(model->opset(), kOldestTrainingOpset, kNewestTrainingOpset);
   const size_t user_inputs = model->graph().inputs().size() - models.parameters.size();
-  MILL_RETURN_IF_ERROR(run({AddLossPass(training, user_inputs)}, {"simplify", "add-loss"}));
+  MILL_RETURN_IF_ERROR(run({SpellOutPoolRoundingPass(), AddLossPass(training, user_inputs)},
+                           {"spell-out-pool-rounding", "simplify", "add-loss"}));
   // It keeps what only the model's other outputs need, so that the runtime can export those.
   models.eval = Clone(*model);
   MakeEvalModel(*models.eval);

@@ -61,8 +61,17 @@ absl::StatusOr<Baseline> BaselineFromJson(const Json& json) {
   return baseline;
 }
 
+std::vector<std::string> ErrorRegression(const ZooRow& row, const Expectation& was) {
+  if (!was.relative_error ||
+      row.relative_error <=
+          std::max(*was.relative_error * kAllowedErrorGrowth, row.tolerance * kNegligibleError))
+    return {};
+  return {absl::StrFormat("the relative error rose from %.2g to %.2g", *was.relative_error,
+                          *row.relative_error)};
+}
+
 std::vector<std::string> Regressions(const ZooRow& row, const Expectation& was) {
-  std::vector<std::string> found;
+  std::vector<std::string> found = ErrorRegression(row, was);
   if (was.status == RowStatus::kOk && row.status == RowStatus::kUnchecked)
     found.emplace_back("it is no longer verified");
   if (was.nodes && row.after.nodes > *was.nodes)
@@ -73,11 +82,6 @@ std::vector<std::string> Regressions(const ZooRow& row, const Expectation& was) 
   for (const auto& [name, count] : was.fused) {
     if (now[name] < count)
       found.push_back(absl::StrCat(name, " fell from ", count, " to ", now[name]));
-  }
-  if (was.relative_error && row.relative_error > std::max(*was.relative_error * kAllowedErrorGrowth,
-                                                          row.tolerance * kNegligibleError)) {
-    found.push_back(absl::StrFormat("the relative error rose from %.2g to %.2g",
-                                    *was.relative_error, *row.relative_error));
   }
   if (was.latency_seconds &&
       row.latency_after > *was.latency_seconds * kAllowedSlowdown + kNegligibleSeconds) {
@@ -116,7 +120,8 @@ absl::Status WriteBaseline(const Baseline& baseline, const std::string& path) {
 }
 
 Expectation ExpectationOf(const ZooRow& row) {
-  if (!row.has_result()) return {row.status};
+  if (!row.has_result())
+    return {.status = row.status, .relative_error = Rounded(row.relative_error)};
   return {row.status,
           row.after.nodes,
           row.after.bytes,
@@ -131,7 +136,7 @@ std::vector<std::string> FailuresOf(const ZooRow& row, const Baseline& baseline)
   if (row.has_result())
     return is_listed ? Regressions(row, entry->second) : std::vector<std::string>();
   if (is_listed && entry->second.status == row.status && row.status != RowStatus::kMissing)
-    return {};
+    return ErrorRegression(row, entry->second);
   return {row.message};
 }
 

@@ -97,6 +97,7 @@ class FlatFile {
 
 absl::StatusOr<std::shared_ptr<const io::InputFile>> Open(const std::string& path) {
   const std::optional<FileInfo> info = FindFile(path);
+  if (info && info->is_folder()) return ModelError("it is a folder; name the checkpoint in it");
   if (!info || !info->is_regular()) return ModelError("there is no file '", path, "'");
   return io::InputFile::Open(path, io::InputFile::Keep::kAlways, RealFileSystem());
 }

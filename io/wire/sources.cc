@@ -81,9 +81,10 @@ InputFile::~InputFile() {
 }
 
 absl::Status InputFile::ReadAt(int64_t offset, int64_t count, void* out) const {
-  if (kept_) return kept_->ReadAt(offset, count, out);
   MILL_ASSIGN_OR_RETURN(const auto file, Acquire());
-  return file->ReadAt(offset, count, out);
+  const absl::Status read = file->ReadAt(offset, count, out);
+  MILL_RETURN_IF_ERROR(CheckSame(*file));
+  return read;
 }
 
 absl::StatusOr<std::shared_ptr<const File>> InputFile::Acquire() const {
@@ -103,7 +104,7 @@ absl::Status InputFile::CheckUnchanged() const {
 absl::Status InputFile::CheckSame(const File& file) const {
   MILL_ASSIGN_OR_RETURN(const FileInfo now, file.Stat());
   if (now.SameVersion(info_)) return absl::OkStatus();
-  return IoError("'", path_, "' changed after the model was loaded; try again");
+  return IoError("'", path_, "' changed after the model was loaded; load it again");
 }
 
 absl::Status MemorySource::ReadAt(int64_t offset, int64_t count, void* out) const {

@@ -10,6 +10,7 @@ namespace onnxmill::internal::io {
 
 // A file that tensors are read from. It stays open, and so outlives its path. Once the process
 // holds many, further ones are opened again as they are needed, and fail if they were replaced.
+// A read fails if the file was written to since it was opened.
 class InputFile final : public ByteSource {
  public:
   enum class Keep { kAlways, kIfFew };

@@ -51,6 +51,15 @@ bool CanHold(const internal::Value& value, const internal::Tensor& tensor) {
          (!type.shape || std::ranges::equal(*type.shape, tensor.dims(), fits));
 }
 
+std::string WhyItCannotHold(const internal::Value& value, const internal::Tensor& tensor) {
+  if (!value.constant() && !(value.is_input() && value.declaration()))
+    return absl::StrCat("'", value.name(), "' is not a weight or an input");
+  return absl::StrCat(
+      "'", value.name(), "' is ",
+      value.constant() ? Describe(*value.constant()) : Describe(value.declaration()->type),
+      ", so it can't take ", Describe(tensor));
+}
+
 template <typename Inner>
 auto WrapAll(const std::vector<Inner*>& items) {
   std::vector<decltype(Access::Wrap(items[0]))> wrapped;
@@ -152,9 +161,7 @@ Value Graph::SetWeight(Value value, const Tensor& tensor) {
   internal::Value* old = Access::Of(value);
   const internal::Tensor& contents = Access::Of(tensor);
   if (!Admit(*edits_, Has(*inner_, old), kStranger) ||
-      !Admit(
-          *edits_, CanHold(*old, contents),
-          absl::StrCat("'", old->name(), "' is not a weight or an input of ", Describe(contents))))
+      !Admit(*edits_, CanHold(*old, contents), WhyItCannotHold(*old, contents)))
     return value;
   if (!old->is_input()) {
     old->initializer()->tensor = contents;

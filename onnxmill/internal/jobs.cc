@@ -33,17 +33,19 @@ absl::StatusOr<Report> internal::Transform(Job job, const Source& input,
                           Access::Resolve(options, job == Job::kOptimize ? "optimize" : "convert",
                                           output.has_value()));
     Report report;
-    if (const std::string* path = Access::PathOf(input);
-        path && output && !(result && resolved.save.dry_run)) {
+    const bool writes = output && !resolved.save.dry_run;
+    if (const std::string* path = Access::PathOf(input); path && output && (writes || !result)) {
       MILL_ASSIGN_OR_RETURN(report, TransformFile(job, *path, *output, resolved));
-      if (result) {
-        MILL_ASSIGN_OR_RETURN(*result, onnxmill::Model::Load(*output));
-      }
     } else {
+      if (!path && !resolved.check.cache_dir.empty())
+        return UsageError("--cache-dir goes by the input's files, so it needs a path");
       MILL_ASSIGN_OR_RETURN(LoadedModel loaded, Access::Open(input));
       MILL_ASSIGN_OR_RETURN(report, TransformLoaded(job, loaded, output.value_or(""), resolved));
       loaded.warnings.clear();
-      if (result) *result = *Access::Wrap(std::move(loaded));
+      if (result && !writes) *result = *Access::Wrap(std::move(loaded));
+    }
+    if (result && writes) {
+      MILL_ASSIGN_OR_RETURN(*result, onnxmill::Model::Load(*output));
     }
     return MakeReport({ReportToText(report), ReportToJson(report).ToString(), report.warnings},
                       report.saved);

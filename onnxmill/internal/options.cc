@@ -1,9 +1,35 @@
 #include <algorithm>
+#include <atomic>
 
 #include "api/flags/flags.h"
 #include "onnxmill/internal/access.h"
 
 namespace onnxmill {
+namespace {
+
+// They run on the pool's threads too, where an exception would end the process.
+void SetCallbacks(const Options::Progress& progress, const std::function<bool()>& is_cancelled,
+                  internal::Options& options) {
+  const auto has_thrown = std::make_shared<std::atomic<bool>>(false);
+  if (progress) {
+    options.progress = [=](std::string_view activity, int64_t done, int64_t total) {
+      try {
+        progress(activity, done, total);
+      } catch (...) {
+        *has_thrown = true;
+      }
+    };
+  }
+  options.limits.is_cancelled = [=] {
+    try {
+      return *has_thrown || (is_cancelled && is_cancelled());
+    } catch (...) {
+      return *has_thrown = true;
+    }
+  };
+}
+
+}  // namespace
 
 Options& Options::Set(std::string flag, std::string value) {
   settings_.emplace_back(std::move(flag), std::move(value));
@@ -50,8 +76,7 @@ absl::StatusOr<internal::Options> internal::Access::Resolve(const onnxmill::Opti
     return UsageError("`", command, "` runs no pass of yours; convert the model with it first");
   for (const auto& pass : options.passes_)
     resolved.own_passes.push_back(std::visit([](const auto& it) { return MakePass(it); }, pass));
-  resolved.progress = options.progress_;
-  resolved.limits.is_cancelled = options.is_cancelled_;
+  SetCallbacks(options.progress_, options.is_cancelled_, resolved);
   return resolved;
 }
 

@@ -98,7 +98,7 @@ absl::StatusOr<Tensor> Tensor::FromCallback(DataType type, std::vector<int64_t> 
 }
 
 DataType Tensor::type() const { return static_cast<DataType>(inner_->type()); }
-const std::vector<int64_t>& Tensor::dims() const { return inner_->dims(); }
+std::vector<int64_t> Tensor::dims() const { return inner_->dims(); }
 int64_t Tensor::byte_size() const { return inner_->byte_size(); }
 
 absl::Status Tensor::Read(int64_t offset, int64_t count, void* out) const {

@@ -61,6 +61,16 @@ const Node* SoleReader(const Value* value) {
   return reader;
 }
 
+bool LeadsToSoftmax(const Node& node) {
+  constexpr int kMaxSteps = 8;
+  const Node* later = &node;
+  for (int step = 0; later && later->output() && step < kMaxSteps; ++step) {
+    if (later->Is("Softmax")) return true;
+    later = SoleReader(later->output());
+  }
+  return false;
+}
+
 std::optional<Biased> BiasOf(const Node* node, MatchContext& context) {
   const OperandPair pair = node && node->Is("Add") ? FindConstantOperand(node) : OperandPair();
   if (!pair || pair.found->constant()->rank() != 1) return std::nullopt;

@@ -30,6 +30,9 @@ Value* OtherOperand(const Node& node, const Value* value);
 // The one node that reads the elements of `value`. Others may read its shape.
 const Node* SoleReader(const Value* value);
 
+// Whether a Softmax comes a few sole readers after the node.
+bool LeadsToSoftmax(const Node& node);
+
 // The constant vector that an Add adds along the last axis of its other operand, whose shape stays.
 struct Biased {
   Value* operand;

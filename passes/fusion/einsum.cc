@@ -12,15 +12,9 @@
 namespace onnxmill::internal {
 namespace {
 
-constexpr int kMaxSteps = 8;
-
 // Whether a Softmax comes a few steps after the node, or gives it an operand.
 bool IsNearSoftmax(const Node& einsum) {
-  const Node* later = &einsum;
-  for (int step = 0; later && later->output() && step < kMaxSteps; ++step) {
-    if (later->Is("Softmax")) return true;
-    later = SoleReader(later->output());
-  }
+  if (LeadsToSoftmax(einsum)) return true;
   return std::ranges::any_of(einsum.inputs(), [](const Value* operand) {
     if (const Node* guard = Producer(operand, "Where")) operand = guard->input(2);
     if (const Node* cast = Producer(operand, "Cast")) operand = cast->input(0);

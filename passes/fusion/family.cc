@@ -31,6 +31,9 @@ absl::StatusOr<PassFamily> FusionFamily(const FusionOptions& options, const Goal
       RaiseOpsetPass(standard, settings),
       FusionPass("spell-out-einsum", "Turn the Einsum products of attention into MatMul",
                  {EinsumFusion()}, settings),
+      FusionPass("scale-queries",
+                 "Move a factor of the scores that is no single constant onto the queries",
+                 {QueryScaleFusion()}, settings),
       FusionPass("fuse-rotary", "Form RotaryEmbedding", {RotaryFusion()}, settings),
       FusionPass("fuse-attention", "Form the target's attention operator around each Softmax",
                  {AttentionFusion()}, settings),
@@ -44,7 +47,7 @@ absl::StatusOr<PassFamily> FusionFamily(const FusionOptions& options, const Goal
       PackProjectionsPass(settings),
       ReportUnfusedPass(standard, settings, options.explain),
   };
-  family.pipeline = {{{"spell-out-einsum"}}};
+  family.pipeline = {{{"spell-out-einsum", "scale-queries"}}};
   if (goal.target != Target::kOnnx && !goal.opset)
     family.pipeline.push_back({{"raise-opset-to-fuse"}});
   // A fused block gives sharper shapes to those after it, which may then match too.

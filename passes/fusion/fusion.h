@@ -48,6 +48,7 @@ struct Fusion {
 using Refusal = std::optional<Declined>;
 
 Fusion EinsumFusion();
+Fusion QueryScaleFusion();
 Fusion AttentionFusion();
 Fusion RotaryFusion();
 Fusion NormFusion();

@@ -261,7 +261,14 @@ Rewrite MatchNorm(const Node& root, FusionContext& context) {
 
 }  // namespace
 
-bool LooksLikeNorm(const Node& node) { return MeanUnder(node).has_value(); }
+bool LooksLikeNorm(const Node& node) {
+  if (MeanUnder(node)) return true;
+  // A variance with Bessel's correction is a mean times one size and divided by another.
+  const Node* under = node.Is("Sqrt") ? node.input(0)->producer() : nullptr;
+  for (int step = 0; under && under->IsAnyOf({"Add", "Div", "Mul"}) && step < 3; ++step)
+    under = under->input(0)->producer();
+  return under && under->Is("ReduceMean");
+}
 
 Fusion NormFusion() { return {{"Pow", "Sqrt"}, MatchNorm}; }
 

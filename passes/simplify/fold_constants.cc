@@ -144,6 +144,8 @@ Rewrite FoldComputed(const Node& node, MatchContext& context, Budget& budget) {
     return Decline("there is nothing to compute");
   if (!node.is_standard() || !IsDeterministic(node)) return Decline("it may be random");
   if (node.Is("DequantizeLinear")) return Decline("it keeps a weight quantized");
+  if (node.Is("AveragePool") && node.Int("count_include_pad", 0) != 0)
+    return Decline("releases of ONNX Runtime count its padding differently");
   for (const Value* output : outputs) {
     if (context.facts(output).type == DataType::kUndefined)
       return Decline("a result is not a tensor");

@@ -37,12 +37,12 @@ Rewrite MatchPair(const Node& node, MatchContext& context) {
 }
 
 // An average counts the zeros of a Pad, so it must count its own padding too; and runtimes want
-// that to be less than the kernel.
+// that to be less than the kernel. ONNX Runtime 1.24 miscounts it unless it is even all round.
 bool PoolCanPad(const Node& pool, const Dims& own, const Dims& total) {
   const Dims& kernel = *pool.Ints("kernel_shape");
   if (pool.Int("ceil_mode", 0) != 0 || kernel.size() * 2 != total.size()) return false;
   for (size_t i = 0; i < total.size(); ++i) {
-    if (total[i] >= kernel[i % kernel.size()] ||
+    if (total[i] != total[0] || total[i] >= kernel[i % kernel.size()] ||
         (own[i] != 0 && pool.Int("count_include_pad", 0) == 0))
       return false;
   }

@@ -11,6 +11,7 @@ mill_library(
 mill_library(
     name = "training",
     srcs = glob(["*.cc"]) + [
+        "export_traps.h",
         "names.h",
         "rule.h",
     ],
@@ -19,6 +20,7 @@ mill_library(
         "emitter.h",
         "losses.h",
         "parameters.h",
+        "pool_rounding.h",
         "runtime_models.h",
     ],
     implementation_deps = [

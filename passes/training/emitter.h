@@ -18,6 +18,7 @@ class Emitter {
 
   // New values are named after `stem`, and new numbers have `type`.
   void Begin(std::string stem, DataType type);
+  DataType type() const { return type_; }
   ShapeAnalysis& shapes() const { return shapes_; }
 
   Value* Op(std::string type, const std::vector<Value*>& inputs,

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "passes/edit/edits.h"
-#include "passes/selection.h"
+#include "passes/training/export_traps.h"
 #include "re2/re2.h"
 #include "toolkit/base/status.h"
 
@@ -26,7 +26,7 @@ absl::StatusOr<std::vector<bool>> Match(const std::vector<std::string>& patterns
   std::vector<std::vector<std::string>> aliases;
   for (const Value* weight : weights)
     aliases.push_back(LooksLikeConstant(*weight) ? std::vector{weight->name()}
-                                                 : WeightAliases(*weight));
+                                                 : ParameterAliases(*weight));
   std::vector<bool> named(weights.size());
   for (const std::string& pattern : patterns) {
     const RE2 expression(pattern);
@@ -50,21 +50,6 @@ void MoveUses(const Value& from, Value* to) {
   for (const Use use : std::vector(from.uses())) use.node->SetInput(use.index, to);
 }
 
-// torch.onnx.export stores equal parameters once, and gives the others back through Identity.
-void NoteMergedParameters(const Value& weight, PassContext& context) {
-  for (const Use& use : weight.uses()) {
-    if (!use.node->Is("Identity")) continue;
-    const std::string& twin = use.node->output()->name();
-    if (!twin.ends_with(".weight") && !twin.ends_with(".bias")) continue;
-    context.notes.push_back(
-        {.topic = "tied",
-         .subject = twin,
-         .text =
-             absl::StrCat("it is a copy of '", weight.name(), "', so both train as one; to keep ",
-                          "them apart, export with keep_initializers_as_inputs=True")});
-  }
-}
-
 absl::StatusOr<int64_t> Expose(const TrainingOptions& options, std::vector<Parameter>& parameters,
                                Model& model, PassContext& context) {
   MILL_RETURN_IF_ERROR(FreezeInputs({}, model, context).status());
@@ -75,6 +60,12 @@ absl::StatusOr<int64_t> Expose(const TrainingOptions& options, std::vector<Param
   MILL_ASSIGN_OR_RETURN(const auto wanted,
                         Match(options.requires_grad, weights, "--requires-grad"));
   MILL_ASSIGN_OR_RETURN(const auto frozen, Match(options.frozen, weights, "--frozen"));
+  std::vector<Value*> trained;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (wanted[i] && !frozen[i]) trained.push_back(weights[i]);
+  }
+  if (trained.empty()) return ModelError("--frozen matches every weight that --requires-grad does");
+  MILL_RETURN_IF_ERROR(NoteExportTraps(weights, trained, context.notes));
 
   for (size_t i = 0; i < weights.size(); ++i) {
     const Parameter parameter{weights[i]->name(), *weights[i]->constant(), wanted[i] && !frozen[i]};
@@ -87,15 +78,12 @@ absl::StatusOr<int64_t> Expose(const TrainingOptions& options, std::vector<Param
     // The runtime unpacks no half precision from a checkpoint.
     if (BitWidth(type) < 32 || (!wanted[i] && !frozen[i] && LooksLikeConstant(*weights[i])))
       continue;
-    if (parameter.is_trained) NoteMergedParameters(*weights[i], context);
     Value* input = graph.AddInput(parameter.name);
     input->set_declaration({Type::OfTensor(type, parameter.tensor.dims())});
     MoveUses(*weights[i], input);
     graph.EraseInitializer(weights[i]);
     parameters.push_back(parameter);
   }
-  if (std::ranges::none_of(parameters, &Parameter::is_trained))
-    return ModelError("--frozen matches every weight that --requires-grad does");
   return std::ssize(parameters);
 }
 

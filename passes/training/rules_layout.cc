@@ -12,14 +12,22 @@ namespace onnxmill::internal {
 namespace {
 
 Value* AddInto(Emitter& e, Value* shape, Value* indices, Value* updates, int64_t axis) {
-  return e.Op("ScatterElements", {e.Filled(shape, 0), indices, updates},
-              {{"axis", axis}, {"reduction", std::string("add")}});
+  const auto scatter = [&](Value* zeros, Value* terms) {
+    return e.Op("ScatterElements", {zeros, indices, terms},
+                {{"axis", axis}, {"reduction", std::string("add")}});
+  };
+  if (BitWidth(e.type()) >= 32) return scatter(e.Filled(shape, 0), updates);
+  // ONNX Runtime can't add in half precision here.
+  const auto widen = [&](Value* it) { return e.Op("Cast", {it}, {{"to", DataType::kFloat}}); };
+  return e.AsNumber(scatter(widen(e.Filled(shape, 0)), widen(updates)));
 }
 
 // The node's own operation on another first operand.
 Value* Repeat(Backward& b, Value* operand) {
   std::vector<Value*> inputs = b.node.inputs();
   inputs[0] = operand;
+  // Unused by the modes that come here, but it would have to be of the operand's type.
+  if (b.node.Is("Pad") && inputs.size() > 2) inputs[2] = nullptr;
   return b.e.Op(b.node.op_type(), inputs, b.node.attributes());
 }
 
@@ -82,9 +90,7 @@ Gradient Slice(Backward& b) {
 Gradient Pad(Backward& b) {
   Emitter& e = b.e;
   if (b.node.String("mode", "constant") != "constant") {
-    if (b.input > 0) return nullptr;
-    return b.x(2) ? ModelError("it has a constant value that its mode does not use")
-                  : TracePositions(b);
+    return b.input > 0 ? nullptr : TracePositions(b);
   }
   Value* inner = e.Op("Pad", {b.g(), e.Op("Neg", {b.x(1)}), nullptr, b.x(3)});
   return b.input == 0 ? inner : e.Sub(b.Unbroadcast(b.g()), b.Unbroadcast(inner));
@@ -97,7 +103,7 @@ Gradient Gather(Backward& b) {
   if (!axis) return ModelError("its axis is out of range");
   Value* indices = e.Flat(b.x(1));
   Value* shape =
-      e.Concat({e.ShapeOf(b.x(), 0, *axis), e.ShapeOf(indices), e.ShapeOf(b.x(), *axis + 1)});
+      e.Concat({e.ShapeOf(b.x(), 0, axis), e.ShapeOf(indices), e.ShapeOf(b.x(), *axis + 1)});
   Dims along_axis(rank, 1);
   along_axis[*axis] = -1;
   Value* spread = e.Op("Expand", {e.Op("Reshape", {indices, e.Ints(along_axis)}), shape});

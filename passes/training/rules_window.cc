@@ -15,7 +15,13 @@ class Windows {
   static absl::StatusOr<Windows> Of(Backward& b, Value* kernel) {
     MILL_ASSIGN_OR_RETURN(const int rank, b.RankOf(b.x()));
     if (rank < 3) return ModelError("its input has no spatial axis");
-    return Windows(b, kernel, rank - 2);
+    const Windows windows(b, kernel, rank - 2);
+    if (b.node.String("auto_pad", "").starts_with("SAME") && windows.MaySkipMuch(kernel)) {
+      return ModelError(
+          "its stride is well above its kernel's size, and runtimes disagree on where ",
+          "auto_pad then puts the windows; give it pads instead");
+    }
+    return windows;
   }
 
   // Both take [batch, channels, ...], from the input's extent to the canvas or back.
@@ -52,6 +58,16 @@ class Windows {
       before = e.Div(e.Add(total, e.Int(mode == "SAME_LOWER")), e.Int(2));
     }
     pads_ = e.Concat({e.Ints({0, 0}), before, e.Ints({0, 0}), e.Sub(excess, before)});
+  }
+
+  // Whether two or more elements may lie between one window and the next.
+  bool MaySkipMuch(const Value* kernel) const {
+    const auto& sizes = e_.shapes().Of(kernel).elements;
+    for (size_t i = 0; i < strides.size(); ++i) {
+      const int64_t size = sizes && i < sizes->size() ? (*sizes)[i].constant().value_or(1) : 1;
+      if (strides[i] > (size - 1) * dilations[i] + 2) return true;
+    }
+    return false;
   }
 
   Emitter& e_;
@@ -108,11 +124,11 @@ Gradient AveragePool(Backward& b) {
     return e.Concat({e.Ints({count, 1}), extent});
   };
   Value* box = e.Filled(planes(1, kernel), 1);
-  // The operator itself tells what each window is divided by, whatever its padding and rounding.
-  Value* ones = e.Filled(planes(1, e.ShapeOf(b.x(), 2)), 1);
-  Value* share = e.Div(e.Op("AveragePool", {ones}, b.node.attributes()),
-                       e.Op("Conv", {windows.ToCanvas(ones), box}, windows.Attributes()));
-  Value* g = e.Op("Reshape", {e.Mul(b.g(), share), planes(-1, e.ShapeOf(b.y(), 2))});
+  Value* inside = windows.ToCanvas(e.Filled(planes(1, e.ShapeOf(b.x(), 2)), 1));
+  Value* count = b.node.Int("count_include_pad", 0) != 0
+                     ? e.Op("ReduceSum", {box})
+                     : e.Op("Conv", {inside, box}, windows.Attributes());
+  Value* g = e.Op("Reshape", {e.Div(b.g(), count), planes(-1, e.ShapeOf(b.y(), 2))});
   return e.Reshape(windows.FromCanvas(e.Op("ConvTranspose", {g, box}, windows.Attributes())),
                    e.ShapeOf(b.x()));
 }

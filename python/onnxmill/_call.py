@@ -1,8 +1,8 @@
 """Runs a job beside the calling thread, which stays free to notice Ctrl-C."""
 
+import threading
 import warnings
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
@@ -34,13 +34,38 @@ def run(
         calls.append(_native.Call(settings(command, flags, scope), relay if progress else None))
         # The call and `relay` refer to each other, where the collector can't see it.
         scope.callback(calls.clear)
-        worker = scope.enter_context(ThreadPoolExecutor(1, "onnxmill"))
-        scope.callback(calls[0].cancel)
-        future = worker.submit(job, calls[0])
-        future.exception()
+        results: list[_Result] = []
+
+        def work() -> None:
+            try:
+                results.append(job(calls[0]))
+            except BaseException as error:
+                raised.append(error)
+
+        _run_interruptibly(work, calls[0].cancel)
     if raised:
         raise raised[0]
-    return future.result()
+    return results[0]
+
+
+def _run_interruptibly(work: Callable[[], None], cancel: Callable[[], None]) -> None:
+    """Only the main thread gets signals, and it can start no thread once Python is exiting."""
+    main = threading.main_thread()
+    if threading.current_thread() is not main or not main.is_alive():
+        return work()
+    # Thread.join, once interrupted, may take a running thread for finished.
+    done = threading.Event()
+
+    def work_and_tell() -> None:
+        work()
+        done.set()
+
+    threading.Thread(target=work_and_tell, name="onnxmill").start()
+    try:
+        done.wait()
+    finally:
+        cancel()
+        done.wait()
 
 
 def warn_of(report: Report) -> Report:

@@ -1,5 +1,6 @@
 """The commands, as functions. Each leaves its input as it is."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, Unpack
 
@@ -52,6 +53,7 @@ def train_artifacts(src: Source, dst: Path, **options: Unpack[TrainingOptions]) 
     `requires_grad` and `loss` are required.
     """
     model = as_input(src, options.get("temp_dir"))
+    dst = os.fspath(dst)
     printed = _call.run("train-artifacts", options, lambda call: call.train_artifacts(model, dst))
     return _call.warn_of(Report(*printed))
 
@@ -60,6 +62,7 @@ def _transform(
     command: str, src: Source, dst: Path | None, options: Mapping[str, Any]
 ) -> tuple[_native.Model, Report]:
     model = as_input(src, options.get("temp_dir"))
+    dst = None if dst is None else os.fspath(dst)
     result, printed = _call.run(
         command, options, lambda call: call.transform(command == "optimize", model, dst)
     )

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from . import _call, _native, _proto
@@ -21,8 +20,17 @@ class Model:
     """A graph in memory whose weights stay on disk. `load`, `optimize` and `convert` make them."""
 
     def __init__(self, native: _native.Model, report: Report | None = None) -> None:
+        if not isinstance(native, _native.Model):
+            raise TypeError("a Model comes from onnxmill.load(), optimize() or convert()")
         self._native = native
         self._report = report
+        self._weights: Weights | None = None
+
+    def __copy__(self) -> "Model":
+        return Model(self._native.clone(), self._report)
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self.__copy__()
 
     @property
     def report(self) -> Report:
@@ -31,15 +39,17 @@ class Model:
             raise AttributeError("a model that was only loaded has no report; try inspect()")
         return self._report
 
-    @cached_property
+    @property
     def weights(self) -> Weights:
         """A mapping from names to NumPy arrays, which may be assigned to."""
-        return Weights(self._native)
+        if self._weights is None:
+            self._weights = Weights(self._native)
+        return self._weights
 
     def save(self, path: Path, **options: Unpack[ConvertOptions]) -> Report:
         """Writes as many files as the model needs, and leaves it as it is. See `convert`."""
-        model = self._native.clone()
-        _, printed = _call.run("convert", options, lambda call: call.transform(False, model, path))
+        model, path = self._native.clone(), os.fspath(path)
+        printed = _call.run("convert", options, lambda call: call.save(model, path))
         return _call.warn_of(Report(*printed))
 
     def to_proto(self, *, temp_dir: Path | None = None) -> "ModelProto":
@@ -52,22 +62,23 @@ class Model:
             return onnx.load(path)
 
 
-def load(src: Source, *, folder: Path = ".", temp_dir: Path | None = None) -> Model:
+def load(src: Source, *, folder: Path | None = None, temp_dir: Path | None = None) -> Model:
     """Takes a path, serialized bytes, an `onnx.ModelProto` or a `Model`, and leaves it unchanged.
 
-    The data files that bytes or a proto name are looked for in `folder`. The weights of a large
-    proto pass, one at a time, into a nameless file in `temp_dir`.
+    Bytes or a proto that name data files need their `folder`. The weights of a large proto pass,
+    one at a time, into a nameless file in `temp_dir`.
     """
     opened = as_input(src, temp_dir, folder)
     return Model(opened if isinstance(opened, _native.Model) else _native.load(opened))
 
 
-def as_input(src: Any, temp_dir: Path | None, folder: Path = ".") -> Path | _native.Model:
+def as_input(src: Any, temp_dir: Path | None, folder: Path | None = None) -> Path | _native.Model:
     """A path, or a model that no other thread can change."""
     if isinstance(src, str | os.PathLike):
         return src
     if isinstance(src, Model):
         return src._native.clone()
+    folder = "" if folder is None else os.fspath(folder) or "."
     if isinstance(src, bytes | bytearray | memoryview):
         return _native.load_bytes(bytes(src), folder)
     if getattr(getattr(src, "DESCRIPTOR", None), "name", "") != "ModelProto":

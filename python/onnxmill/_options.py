@@ -1,4 +1,4 @@
-"""The keyword arguments: the command's flags, with underscores. None stands for the default."""
+"""The keyword arguments: the command's flags, with underscores. None and False mean the default."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike

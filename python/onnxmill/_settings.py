@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterable, Mapping
@@ -33,7 +34,7 @@ def settings(command: str, options: Mapping[str, Any], scope: ExitStack) -> list
         raise TypeError(f"{command.replace('-', '_')}() has no keyword '{keyword}'{hint}")
     pairs = []
     for keyword, value in options.items():
-        if value is None:
+        if value is None or value is False:
             continue
         if keyword in ("calibration", "data") and not isinstance(value, str | os.PathLike):
             folder = scope.enter_context(tempfile.TemporaryDirectory(dir=options.get("temp_dir")))
@@ -50,6 +51,8 @@ def _words(keyword: str, value: Any) -> list[str]:
         return ["true" if value else "false"]
     if isinstance(value, str | bytes | os.PathLike):
         return [os.fsdecode(value)]
+    if isinstance(value, re.Pattern):
+        return [value.pattern]
     if isinstance(value, Mapping) and keyword == "input_shape":
         shapes = {name: ["?" if it is None else str(it) for it in value[name]] for name in value}
         return [f"{name}:{','.join(shape)}" for name, shape in shapes.items()]

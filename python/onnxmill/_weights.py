@@ -38,7 +38,7 @@ def _by_name(values: list[tuple[bytes, _native.Value]]) -> dict[str, _native.Val
 class Weights(Mapping[str, NDArray[Any]]):
     """The main graph's constant initializers, apart from strings.
 
-    Reading one gives a new array. Assigning borrows the array, which must then stay unchanged; the
+    Reading one gives a read-only copy. Assigning borrows the array, which must stay unchanged; the
     name is that of a weight of the same type and shape, or of an input, which becomes a weight.
     Types that NumPy lacks need the onnx package, and are its arrays.
     """
@@ -58,7 +58,15 @@ class Weights(Mapping[str, NDArray[Any]]):
         return name in self._weights
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        value = self._weights[name]
+        if name in self._inputs:
+            raise KeyError(f"{name!r} is an input; freeze_inputs=True makes weights of defaults")
+        array = self._read(self._weights[name])
+        # Writing to a copy would seem to change the model.
+        array.flags.writeable = False
+        return array
+
+    @staticmethod
+    def _read(value: _native.Value) -> NDArray[Any]:
         data = np.empty(value.byte_size(), np.uint8)
         value.read(data)
         if value.type() in _NUMPY_TYPES:

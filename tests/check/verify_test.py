@@ -101,6 +101,32 @@ def test_padded_positions_need_only_be_finite(verify):
     assert "NaN or infinite" in verify(graph % 1, graph % 0, "mismatch")["reason"]
 
 
+def test_an_additive_mask_hides_scores(verify):
+    def attention(use):
+        return f"""g (float[B,2,S,S] x, float[B,1,S,S] mask) => (float[B,2,S,S] y) {{
+            m = {use}(mask)  s = Add(x, m)  y = Softmax(s) }}"""
+
+    verify(attention("Identity"), attention("Floor"), "match")
+    assert "padded" in verify(attention("Identity"), attention("Relu"), "mismatch")["reason"]
+
+
+def test_a_causal_model_that_drops_its_mask_is_caught(verify):
+    def running_sum(masked):
+        return f"""g (float[B,S] x, int64[B,S] mask) => (float[B,S] y) <int64 axis = {{1}}> {{
+            m = Cast<to=1>(mask)  kept = {masked}  y = CumSum(kept, axis) }}"""
+
+    result = verify(running_sum("Mul(x, m)"), running_sum("Identity(x)"), "mismatch")
+    assert "after the first token" in result["reason"]
+
+
+def test_a_bf16_clip_loads(tmp_path):
+    text = """g (float[N,2] x) => (float[N,2] y) <float[2,2] w = {1,2,3,4}, float top = {5}> {
+        a = MatMul(x, w)  b = Clip(a, , top)  y = MatMul(b, w) }"""
+    source = write(tmp_path / "in.onnxtxt", text, opset=14)
+    result = report("optimize", source, "-o", tmp_path / "out.onnx", "--bf16", "--verify")
+    assert result["verification"]["verdict"] == "match"
+
+
 def test_an_axis_of_features_is_not_taken_for_positions(verify, tmp_path):
     graph = """g (float[B, 2] x, int64[B, S] mask) => (float[B, 2] y) <float[2] p = {0, %d}> {
         y = Add(x, p) }"""

@@ -145,6 +145,12 @@ TEST_F(WrongPassTest, WrongOnlyAtBatchTwo) {
   EXPECT_THAT(report.culprit->reason, HasSubstr("batch=2"));
 }
 
+TEST_F(WrongPassTest, QuantizationHidesNoEarlierFault) {
+  options.passes.quantize.int8 = true;
+  options.passes.quantize.min_elements = 256;
+  ExpectCaught(WrongEpsilon);
+}
+
 TEST_F(WrongPassTest, ResultThatDoesNotLoad) { ExpectCaught(Unloadable); }
 
 TEST_F(WrongPassTest, RollbackGivesWhatThePipelineGivesWithoutThePass) {

@@ -90,6 +90,15 @@ def test_only_a_known_failure_passes(folder, baseline):
     zoo(*options, status=1)
 
 
+def test_a_known_mismatch_may_not_grow(tmp_path):
+    options = [TESTDATA / "exports/tiny_vit.onnx", "--tolerance", 1e-9]
+    options += ["--baseline", tmp_path / "b.json"]
+    zoo(*options, "--fp16", "--update-baseline")
+    assert "mismatch (known)" in run("zoo", *options, "--fp16").stdout
+    (row,) = zoo(*options, "--bf16", status=1).values()
+    assert row["status"] == "mismatch" and "error rose" in row["failures"][0]
+
+
 @pytest.mark.parametrize(
     ("entry", "options", "failure"),
     [

@@ -125,6 +125,8 @@ absl::Status SaveAndReload(const LoadedModel& loaded, MemoryFileSystem& files, M
       .inputs = loaded.files,
       .file_system = &files};
   const std::string path = mutator.Below(2) == 0 ? "/out/model.onnx" : "/in/version_1.onnx";
+  // The saver rightly refuses to replace a data file, which a mutant may make of the model itself.
+  if (std::ranges::count(loaded.files, path, &SourceFile::path) > 1) return absl::OkStatus();
   const auto saved = SaveModel(*loaded.model, path, options, resources);
   if (absl::IsFailedPrecondition(saved.status())) return absl::OkStatus();
   MILL_RETURN_IF_ERROR(saved.status());

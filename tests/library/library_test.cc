@@ -122,7 +122,7 @@ TEST(Library, LoadsBytesAndProtos) {
   std::ifstream file(PathOf("m.onnx"));
   ASSERT_TRUE(proto.ParseFromIstream(&file));
   EXPECT_THAT(Model::FromBytes(proto.SerializeAsString()).status().message(),
-              HasSubstr("does not exist"));
+              HasSubstr("`folder`"));
   Model from_bytes = Model::FromBytes(proto.SerializeAsString(), testing::TempDir()).value();
   Model from_proto = Model::FromProto(std::move(proto), testing::TempDir()).value();
   EXPECT_EQ(OnlyWeight(from_bytes)[5], 5);
@@ -149,7 +149,8 @@ TEST(Library, WrongEditsFailTheNextJob) {
   const std::vector<std::pair<std::function<void(Graph)>, std::string>> edits = {
       {[](Graph it) { it.AddWeight("x", Matrix()); }, "'x'"},
       {[](Graph it) { it.Add("Add", {it.inputs()[0]}); }, "Add"},
-      {[](Graph it) { it.SetWeight(it.weights()[0], Tensor::Scalar(1)); }, "not a weight"},
+      {[](Graph it) { it.SetWeight(it.weights()[0], Tensor::Scalar(1)); },
+       "is float[64,64], so it can't take"},
       {[](Graph it) { it.SetInput(it.nodes()[0], 0, it.outputs()[0]); }, "cycle"},
       {[&](Graph it) { it.Add("Neg", stranger.graph().inputs()); }, "another model"},
   };
@@ -215,6 +216,22 @@ TEST(Library, CallbacksCancelAndFail) {
                            [](int64_t, int64_t, void*) { return absl::DataLossError("gone"); });
   EXPECT_EQ(Linear(*lost).Save(PathOf("m.onnx")).status().code(), kDataLoss);
   EXPECT_FALSE(std::filesystem::exists(PathOf("m.onnx")));
+}
+
+TEST(Library, ACallbackThatThrowsCancels) {
+  Options progress, poll;
+  progress.OnProgress([](std::string_view, int64_t, int64_t) { throw std::exception(); });
+  poll.CancelWhen([]() -> bool { throw std::exception(); });
+  for (const Options& options : {progress, poll})
+    EXPECT_EQ(Optimize(kBert, PathOf("m.onnx"), options).status().code(), kCancelled);
+  EXPECT_FALSE(std::filesystem::exists(PathOf("m.onnx")));
+}
+
+TEST(Library, OptionsTakeNumbers) {
+  Model model = Linear();
+  ASSERT_TRUE(model.Convert(Options().Set("opset", 21).Set("seed", 0).Set("fp16", false)).ok());
+  EXPECT_EQ(model.opset(), 21);
+  EXPECT_EQ(OnlyWeight(model)[5], 5);
 }
 
 TEST(Library, ThreadsWorkOnSeparateModels) {

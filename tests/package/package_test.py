@@ -38,6 +38,7 @@ def test_the_tarball(tmp_path):
     assert re.fullmatch(r"onnxmill [\d.]+ \(onnx [\d.]+, ONNX Runtime [\d.]+\)\n", versions)
     job = [top / "bin/onnxmill", "optimize", BERT, "-o", "out.onnx", "--fp16", "--verify"]
     assert "match" in run_on_its_own(job, tmp_path)
+    assert list(top.glob("licenses/libstdcxx-*/GPL-3.0.txt"))
     notices = {it.name.rpartition("-")[0] for it in (top / "licenses").iterdir()}
     assert {"libonnx", "onnxruntime-cpp", "libprotobuf", "libstdcxx", "nlohmann_json"} <= notices
 

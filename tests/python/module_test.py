@@ -1,5 +1,8 @@
+import copy
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -76,12 +79,64 @@ def test_a_large_proto_passes_whole_and_stays_unchanged(tmp_path, monkeypatch):
     assert onnxmill.verify(proto, onnxmill.optimize(proto))
 
 
-def test_a_proto_finds_its_data_in_a_folder(tmp_path):
+def test_a_proto_finds_its_data_in_a_folder(tmp_path, monkeypatch):
     onnx.save(linear(), tmp_path / "m.onnx", save_as_external_data=True, location="m.bin")
     proto = onnx.load(tmp_path / "m.onnx", load_external_data=False)
     np.testing.assert_array_equal(onnxmill.load(proto, folder=tmp_path).weights["w"], W)
-    with pytest.raises(onnxmill.ModelError, match="m.bin"):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(onnxmill.ModelError, match="`folder`"):
         onnxmill.load(proto)
+
+
+def test_a_file_that_was_written_to_is_not_read(tmp_path):
+    proto = linear()
+    proto.graph.node[0].op_type = "Abs"
+    onnx.save(proto, tmp_path / "m.onnx")
+    model = onnxmill.load(tmp_path / "m.onnx")
+    proto.producer_name = "this moves the weight"
+    onnx.save(proto, tmp_path / "m.onnx")
+    for read in (lambda: model.weights["w"], lambda: onnxmill.optimize(model, tmp_path / "o.onnx")):
+        with pytest.raises(onnxmill.IoError, match="changed after"):
+            read()
+    assert not (tmp_path / "o.onnx").exists()
+
+
+def test_no_edit_of_weights_is_lost_or_shared():
+    model = onnxmill.load(linear())
+    with pytest.raises(ValueError, match="read-only"):
+        model.weights["w"][:] = 0
+    with pytest.raises(AttributeError):
+        model.weights = {}
+    for other in (copy.copy(model), copy.deepcopy(model)):
+        other.weights["w"] = W.T
+        np.testing.assert_array_equal(model.weights["w"], W)
+    with pytest.raises(TypeError):
+        model.save(None)
+
+
+def test_a_saved_result_borrows_nothing(tmp_path):
+    model, array = onnxmill.load(linear()), W.copy()
+    model.weights["w"] = array
+    result = onnxmill.convert(model, tmp_path / "m.onnx")
+    array[:] = 0
+    np.testing.assert_array_equal(result.weights["w"], W)
+
+
+def test_a_model_in_memory_has_a_size():
+    report = onnxmill.optimize(linear(), fp16=True, dry_run=False).report
+    assert report["before"]["bytes"] == pytest.approx(W.nbytes, abs=500)
+    assert report["after"]["bytes"] == pytest.approx(W.nbytes / 2, abs=500)
+
+
+def test_jobs_run_while_python_exits(tmp_path):
+    script = f"""import atexit, threading, onnxmill
+def later():
+    threading.main_thread().join()
+    onnxmill.convert("{BERT}", "thread.onnx")
+threading.Thread(target=later).start()
+atexit.register(onnxmill.convert, "{BERT}", "exit.onnx")"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert {it.name for it in tmp_path.iterdir()} == {"thread.onnx", "exit.onnx"}
 
 
 def test_weights_go_in_and_out():

@@ -115,6 +115,31 @@ def test_constants_and_weights_out_of_reach_are_not_trained(tmp_path):
     assert sorted(json.loads(named.stdout)["trained"]) == ["eps", "head"]
 
 
+def test_what_an_exporter_did_to_the_parameters_is_told(tmp_path):
+    proto = support.model("""g (int64[N] ids) => (float[N,5] y)
+        <float[5,3] "e.weight", float[3] "n1.bias", float[3] mean, float[3,5] val_6> {
+      a = Gather ("e.weight", ids)  b = Add (a, "n1.bias")  c = Add (b, "n1.bias")
+      d = Sub (c, mean)  y = MatMul (d, val_6)
+    }""")
+
+    def record(*modules):
+        for node, module in zip(proto.graph.node, modules, strict=True):
+            scopes = {"pkg.torch.onnx.name_scopes": f"['', '{module}', 'call']"}
+            onnx.helper.set_metadata_props(node, scopes)
+
+    record("e", "n1", "n1", "", "head")
+    done = support.generate(proto, tmp_path, "--requires-grad", "(weight|bias)$", "--json")
+    assert set(json.loads(done.stdout)["trained"]) == {"e.weight", "n1.bias", "val_6"}
+    assert done.stderr == ""
+
+    record("e", "n1", "n2", "", "head")
+    proto.graph.initializer[3].raw_data = support.weights(proto)["e.weight"].T.tobytes()
+    warnings = support.generate(proto, tmp_path).stderr
+    assert "'n1.bias': it also stands for 'n2'" in warnings
+    assert "'val_6': it is a transposed copy of 'e.weight'" in warnings
+    assert "'mean': it is trained, but" in warnings
+
+
 def test_equal_weights_stay_apart_and_taken_names_are_freed(tmp_path):
     text = """g (float[N,2] x) => (float[N,2] y) <float[2] a = {1, 1}, float[2] b = {1, 1}> {
       loss = Mul (x, a)  a_grad = Tanh (loss)  target = Mul (a_grad, b)  y = Neg (target)
@@ -151,6 +176,9 @@ IN_BRANCH = """g (bool c) => (float[3] y) <float[3] w> {
   y = If (c) <then_branch = t () => (float[3] a) { a = Neg (w) },
               else_branch = e () => (float[3] b) { b = Abs (w) }>
 }"""
+SPARSE_WINDOWS = """g (float[1,1,N] x) => (float[1,1,M] y) <float[1,1,2] w> {
+  y = Conv<strides=[4], auto_pad="SAME_UPPER"> (x, w)
+}"""
 HALF = "g (float16[2] x) => (float16[2] y) <float16[2] w = {1, 2}> { y = Mul (x, w) }"
 
 
@@ -160,6 +188,8 @@ HALF = "g (float16[2] x) => (float16[2] y) <float16[2] w = {1, 2}> { y = Mul (x,
         (BEFORE_ATAN, [], 3, "no gradient rule for Atan"),
         (BEFORE_ATAN, ["--requires-grad", "v"], 0, ""),
         (IN_BRANCH, [], 3, "no gradient rule for If"),
+        (SPARSE_WINDOWS, [], 3, "give it pads"),
+        (SPARSE_WINDOWS.replace("[4]", "[3]"), [], 0, ""),
         (HALF, [], 3, "convert --fp32"),
         (support.MLP, ["--requires-grad", "w3"], 3, "'w3' matches no float initializer"),
         (support.MLP, ["--frozen", "."], 3, "matches every weight"),

@@ -146,6 +146,21 @@ CASES = [
         for it in [*WINDOWS, "strides=[2,2], ceil_mode=1"]
     ),
     (IMAGE, "y = AveragePool<kernel_shape=[3,3], pads=[1,1,1,1], count_include_pad=1> (w)"),
+    *(
+        (IMAGE, f"y = {op}<kernel_shape=[2,2], strides=[2,2], ceil_mode=1{more}> (w)")
+        for op, more in (
+            ("MaxPool", ""),
+            ("MaxPool", ", dilations=[2,1]"),
+            ("AveragePool", ""),
+            ("AveragePool", ", pads=[1,0,0,0], count_include_pad=1"),
+        )
+    ),
+    ("float[3,3] w", "e = EyeLike (w) y = Mul (w, e)"),
+    (
+        "float[3,4] w, int64[4] p = {1, 2, 2, 0}, float v = {3}",
+        'y = Pad<mode="reflect"> (w, p, v)',
+    ),
+    (IMAGE, "y = AveragePool<kernel_shape=[3,3], pads=[0,0,2,1], count_include_pad=1> (w)"),
     (IMAGE, "y = GlobalAveragePool (w)"),
 ]
 
@@ -263,6 +278,15 @@ def test_labels_that_are_all_ignored_or_out_of_range(tmp_path):
     for label in (-1, 5):
         with pytest.raises(Exception, match="range|bounds"):
             run(session, feeds | {"labels": np.full((2, 4), label)})
+
+
+def test_a_lookup_in_half_precision(tmp_path):
+    text = """g () => (float[3] y) <float[2] w, int64[3] ids = {1, 1, 0}> {
+      h = Cast<to=10> (w)  r = Gather (h, ids)  y = Cast<to=1> (r)
+    }"""
+    feeds = {"w": np.array([1.5, 3], "f"), "target": np.zeros(3, "f")}
+    gradient = run(gradient_session(support.model(text), tmp_path), feeds)["w_grad"]
+    np.testing.assert_allclose(gradient, [1, 4], rtol=1e-3)
 
 
 def test_dropout_passes_the_gradient_where_it_passed_the_value(tmp_path):

@@ -80,6 +80,25 @@ def test_training_and_the_way_back(loss, optimizer_name, layout, tmp_path, monke
     judge.assert_close(ours, theirs, 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("pool", "expected"),
+    [
+        ("AveragePool<count_include_pad=1, ", [[2, 3.5], [6.5, 8]]),
+        ("AveragePool<pads=[1,1,1,1], ", [[0, 1.5], [4.5, 6]]),
+        ("MaxPool<pads=[1,1,1,1], ", [[0, 2], [6, 8]]),
+    ],
+)
+def test_pools_round_up_as_in_torch(pool, expected, tmp_path):
+    text = f"""g (float[1,1,H,W] x) => (float[1,1,A,B] y) <float[1,1,1,1] w = {{0}}> {{
+      s = Add (x, w)  y = {pool} kernel_shape=[2,2], strides=[2,2], ceil_mode=1> (s)
+    }}"""
+    support.generate(support.model(text, opset=19), tmp_path, "--extra-output", "y")
+    state, module, _ = load(tmp_path / "out")
+    _, y = module(np.arange(9, dtype="f").reshape(1, 1, 3, 3), np.zeros((1, 1, 2, 2), "f"))
+    np.testing.assert_allclose(y[0, 0], expected)
+    np.testing.assert_allclose(state.parameters["w"].grad, 2 * np.mean(expected), rtol=1e-6)
+
+
 def test_gradients_accumulate_until_they_are_reset(tmp_path):
     proto = support.model(support.MLP)
     support.generate(proto, tmp_path, "--portable")

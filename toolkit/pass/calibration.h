@@ -27,7 +27,6 @@ class Calibration {
       absl::FunctionRef<absl::Status(int64_t sample, size_t value_index, const Tensor&)>;
 
   virtual ~Calibration() = default;
-  virtual int64_t sample_count() const = 0;
   // Runs `model` on one sample after another, and shows `observe` what each of `values` held. They
   // are tensors of the main graph or of If branches. One that is empty, in a branch not taken or in
   // a loop is not shown. Calls come in order, on the caller's thread. Nothing is kept from one

@@ -47,7 +47,7 @@ def metadata() -> str:
         *(f"Requires-Dist: {it}" for it in project["dependencies"]),
         "Description-Content-Type: text/markdown",
     ]
-    return "\n".join(lines) + "\n\n" + (ROOT / project["readme"]).read_text()
+    return "\n".join([*lines, "", (ROOT / project["readme"]).read_text()])
 
 
 def write_dist_info(folder: Path) -> Path:

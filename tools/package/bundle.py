@@ -15,6 +15,9 @@ _RUNTIME = "libonnxruntime.so.1"
 _CPP_SYMBOL = re.compile(r"(?m) ((?:_Z|__cxa_|__gxx_|__dynamic_cast|__once_proxy)\w*)(?:@.*)?$")
 # Compiled into the binaries.
 _HEADER_PACKAGES = ("cli11", "flatbuffers", "libonnx", "nlohmann_json")
+# The notices of these hold only their exception to this licence.
+_UNDER_THE_GPL = ("libgcc", "libstdcxx")
+_GPL = Path(__file__).parents[2] / "third_party/licenses/GPL-3.0.txt"
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,8 @@ class Bundle:
     def _rename_symbols(self) -> None:
         """The loader shares some C++ symbols across a process, whichever library has them. Two
         releases of libstdc++ or protobuf then use each other's data, and crash."""
-        nm = [self._prefix / "bin/x86_64-conda-linux-gnu-nm", "--dynamic", "--defined-only"]
-        listing = subprocess.check_output([*nm, *self._copies], text=True)
+        nm = self._prefix / "bin/x86_64-conda-linux-gnu-nm"
+        listing = subprocess.check_output([nm, "-D", "--defined-only", *self._copies], text=True)
         names = sorted(set(_CPP_SYMBOL.findall(listing)))
         with tempfile.NamedTemporaryFile("w") as table:
             table.writelines(f"{it} {it}.onnxmill\n" for it in names)
@@ -93,6 +96,8 @@ class Bundle:
                     shutil.copy(self._prefix / name, into)
             if not into.is_dir():
                 raise RuntimeError(f"{record['name']} came without a licence notice")
+            if record["name"] in _UNDER_THE_GPL:
+                shutil.copyfile(_GPL, into / _GPL.name)
 
     def _add_library(self, name: str) -> None:
         if name not in self._libraries:

@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from tests.passes.quantize.support import build, normal, quantize, tensors
-from tests.support import command
+from tests.support import command, judge
 
 _TOLERANCES = {"--int8": 0.04, "--int8-static": 0.05, "--int4": 0.2, "--weight-bits=8": 0.02}
 every_method = pytest.mark.parametrize("method", _TOLERANCES)
@@ -84,6 +84,18 @@ def test_fp16_takes_the_rest(method, target, tmp_path):
     assert len(result.notes("weights quantized")) == 2
     if "int8" not in method:
         assert onnx.TensorProto.FLOAT not in {it.data_type for it in tensors(result.model)}
+
+
+@every_target
+@pytest.mark.parametrize("optimized", [False, True])
+def test_fp16_with_a_shared_weight_between_float_kernels(target, optimized, tmp_path):
+    text = """g (float[N,64] x) => (float[N,64] y) {
+        a = MatMul(x, u) r = Relu(a) b = MatMul(r, w) s = Relu(b)
+        c = MatMul(s, w) t = Relu(c) y = MatMul(t, v) }"""
+    model = build(text, {name: normal(64, 64, seed=i) / 8 for i, name in enumerate("uvw")})
+    result = quantize(tmp_path, model, "--weight-bits", "8", target, "--fp16")
+    actual = judge.session(result.model.SerializeToString(), optimized).run(None, _X)
+    judge.assert_close(actual, judge.session(model.SerializeToString()).run(None, _X), 0.03)
 
 
 @every_method
