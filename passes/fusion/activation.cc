@@ -153,6 +153,7 @@ Rewrite MatchQuickGelu(const Node& root, FusionContext& context) {
 
 Rewrite MatchGeluBias(const Node& gelu, FusionContext& context) {
   if (!context.for_runtime()) return Decline("the standard has no such operator");
+  if (context.leaves_biases_to_products()) return Decline("the quantized product adds the bias");
   const auto biased = BiasOf(ExclusiveProducer(gelu.input(0), "Add"), context);
   if (!biased || gelu.input(1)) return Decline("no bias is added just for it");
   if (auto refusal = CheckType(gelu.input(0), context)) return *refusal;

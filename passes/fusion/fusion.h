@@ -29,6 +29,10 @@ struct FusionContext : MatchContext, FusionSettings {
   int64_t missed_opset = 0;
 
   bool for_runtime() const { return target != Target::kOnnx; }
+  // ONNX Runtime's quantized products add a bias faster than the operator after them would.
+  bool leaves_biases_to_products() const {
+    return target == Target::kOrtCpu && quantization != FusionOptions::Quantization::kNone;
+  }
   // Whether the opset has a standard operator. Ask only once it is the best choice for a match.
   bool HasOperator(std::string_view type, int64_t since) {
     if (opset >= since) return true;

@@ -45,7 +45,8 @@ Rewrite MatchResidual(const Node& norm, FusionContext& context) {
   const Node& add = *sum->producer();
   if (&add.graph() != &norm.graph()) return Decline("the sum is in an outer graph");
   const auto bias_of = [&](const Value* term) {
-    return BiasOf(ExclusiveProducer(term, "Add"), context);
+    return context.leaves_biases_to_products() ? std::nullopt
+                                               : BiasOf(ExclusiveProducer(term, "Add"), context);
   };
   const auto fits = [&](const Value* term) {
     return SameShape(context.facts(term), context.facts(sum)) &&

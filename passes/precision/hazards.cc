@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_split.h"
 #include "passes/selection.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
@@ -13,6 +14,23 @@ namespace {
 bool IsComputedIn(DataType type, const Value& value, const Flow& flow) {
   const bool is_given = value.initializer() || (value.is_input() && !value.graph().owner());
   return !is_given && flow.ElementOf(&value) == type;
+}
+
+// ONNX Runtime falls back from a GPU on the CPU, and from float16 on float32, but has nothing to
+// fall back on for bfloat16. So only operators that are known to have such a CUDA kernel convert.
+void KeepWhatCudaLacks(Flow& flow) {
+  static const auto& known = *new absl::flat_hash_set<std::string_view>(absl::StrSplit(
+      "Add Attention BiasGelu Cast Concat Constant Conv Div Expand FastGelu Flatten Gather "
+      "GatherND "
+      "Gelu Gemm Identity If LayerNormalization Loop MatMul Mul MultiHeadAttention QuickGelu Relu "
+      "Reshape RotaryEmbedding Shape SimplifiedLayerNormalization SkipLayerNormalization "
+      "SkipSimplifiedLayerNormalization Slice Softmax Split Squeeze Sub Tanh Transpose Unsqueeze "
+      "Where",
+      ' '));
+  for (Step& step : flow.steps()) {
+    if (step.kind == Step::Kind::kNode && !known.contains(step.node->op_type()))
+      step.Keep(Reason::kRuntime);
+  }
 }
 
 }  // namespace
@@ -92,6 +110,7 @@ void KeepAuthorsChoice(Flow& flow) {
 absl::Status KeepHazards(Flow& flow, Target target, PassContext& context) {
   const Origins origins = FindOrigins(flow);
   KeepUnrunnable(flow);
+  if (target == Target::kOrtCuda && flow.to() == DataType::kBfloat16) KeepWhatCudaLacks(flow);
   KeepQuantized(flow);
   KeepExact(flow, origins);
   KeepStatistics(flow, origins);

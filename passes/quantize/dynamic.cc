@@ -5,6 +5,7 @@
 
 #include "passes/quantize/int8_weight.h"
 #include "passes/quantize/method.h"
+#include "passes/quantize/smoothing.h"
 #include "toolkit/base/status.h"
 #include "toolkit/rewrite/build.h"
 
@@ -28,6 +29,12 @@ QuantizedInput AddDynamicQuantize(Patch& patch, Ref input) {
   return {outputs[0], outputs[1], outputs[2]};
 }
 
+Ref AddSmoothing(Patch& patch, const Weight& weight, Ref floats) {
+  const Tensor& factors = weight.smoothing.of_inputs;
+  if (!factors) return floats;
+  return patch.Add({"Mul"}, {floats, patch.Constant(factors, weight.name + "_smoothing")});
+}
+
 Operation RuntimeOperation(const char* type) { return {.type = type, .domain = kMicrosoftDomain}; }
 
 // In the order that ONNX Runtime recognizes, and fuses as it loads the model.
@@ -38,9 +45,9 @@ Ref AddStandardProduct(Patch& patch, Ref input, Ref codes, Ref scales) {
   return patch.Add({"Mul"}, {floats, patch.Add({"Mul"}, {x.scale, scales})});
 }
 
-Ref AddRuntimeProduct(Patch& patch, Ref input, Ref codes, Ref scales, Ref bias) {
+Ref AddRuntimeProduct(Patch& patch, Ref input, Ref codes, Ref scales, Ref bias, bool is_shared) {
   // Products of the same input share its quantization.
-  if (input.existing() && input.existing()->uses().size() > 1) {
+  if (is_shared) {
     const QuantizedInput x = AddDynamicQuantize(patch, input);
     return patch.Add(RuntimeOperation("MatMulIntegerToFloat"),
                      {x.codes, codes, x.scale, scales, x.zero_point, nullptr, bias});
@@ -63,7 +70,7 @@ absl::Status LowerToQAttention(const Weight& weight, const WeightUse& use, Lower
     if (const Attribute* it = node.FindAttribute(name)) operation.attributes.push_back(*it);
   }
   Patch patch;
-  const QuantizedInput x = AddDynamicQuantize(patch, node.input(0));
+  const QuantizedInput x = AddDynamicQuantize(patch, AddSmoothing(patch, weight, node.input(0)));
   const std::vector<Value*> results = node.outputs();
   const std::vector<Ref> outputs = patch.AddWithOutputs(
       std::move(operation),
@@ -83,7 +90,8 @@ absl::Status LowerLookup(const Weight& weight, const WeightUse& use, Lowering& l
     scales = patch.Add({"Gather"}, {scales, indices});
     scales = AddWithAxes(patch, lowering.opset(), {"Unsqueeze"}, scales, {-1});
   }
-  const Ref values = patch.Add({"Mul"}, {AddCast(patch, rows, kInt8, kFloat), scales});
+  const Ref values = AddSmoothing(
+      patch, weight, patch.Add({"Mul"}, {AddCast(patch, rows, kInt8, kFloat), scales}));
   patch.Replace(use.node->output(), AddCast(patch, values, kFloat, weight.tensor.type()));
   return lowering.Commit(std::move(patch), *use.node);
 }
@@ -102,6 +110,7 @@ class DynamicInt8 : public Method {
 
   absl::Status Study(const Model&, const std::vector<Weight*>& weights,
                      PassContext& context) override {
+    for (Weight* weight : weights) Smooth(*weight);
     return FindChannelScales(weights, range_, context.resources);
   }
 
@@ -151,8 +160,9 @@ absl::Status LowerDynamically(const Weight& weight, const WeightUse& use, Target
       weight, use, fused && type == kFloat, [&](Patch& patch, Ref input, Ref bias) {
         const Ref codes = AddCodes(patch, weight, use);
         const Ref scales = AddScales(patch, weight);
-        const Ref floats = AddCast(patch, input, type, kFloat);
-        const Ref product = fused ? AddRuntimeProduct(patch, floats, codes, scales, bias)
+        const Ref floats = AddSmoothing(patch, weight, AddCast(patch, input, type, kFloat));
+        const bool is_shared = input.existing() && input.existing()->uses().size() > 1;
+        const Ref product = fused ? AddRuntimeProduct(patch, floats, codes, scales, bias, is_shared)
                                   : AddStandardProduct(patch, floats, codes, scales);
         return AddCast(patch, product, kFloat, type);
       });

@@ -6,6 +6,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/contents.h"
 #include "toolkit/tensor/layout_recipes.h"
+#include "toolkit/tensor/value_recipes.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
@@ -24,7 +25,13 @@ int CodeLimit(const Weight& weight, Int8Range range) {
 Tensor ChannelMatrix(const Weight& weight) {
   const int64_t rows = weight.tensor.dims()[0];
   const Tensor flat = weight.tensor.Reshaped({rows, weight.tensor.element_count() / rows});
-  return weight.channel_axis == 1 ? flat : Transposed(flat, {1, 0});
+  const Tensor& factors = weight.smoothing.of_rows;
+  const Tensor stored =
+      !factors
+          ? flat
+          : Scaled(Converted(flat, DataType::kFloat),
+                   weight.channel_axis == 1 ? factors : factors.Reshaped({1, factors.dims()[0]}));
+  return weight.channel_axis == 1 ? stored : Transposed(stored, {1, 0});
 }
 
 int64_t ScaleCount(const Weight& weight) {

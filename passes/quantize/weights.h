@@ -40,6 +40,12 @@ struct Weight {
   std::string refusal;
   // Set by the method.
   QuantizedMatrix quantized;
+  // Factors that cancel out, or no tensors: float [K, 1] for the matrix, and [K] for its inputs and
+  // for what is looked up in it.
+  struct {
+    Tensor of_rows;
+    Tensor of_inputs;
+  } smoothing;
 
   bool Has(WeightUse::Kind kind) const;
   bool IsOnlyLookedUp() const;

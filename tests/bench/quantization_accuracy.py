@@ -24,9 +24,9 @@ _PEER = Path(__file__).with_name("quantization_peer.py")
 _TEXT_MODES = ("int8", "int4")
 # The modes, and how many samples to judge by.
 _MODELS = {
-    "minilm": (_TEXT_MODES, 64),
-    "distilbert-sst2": (_TEXT_MODES, 64),
-    "gpt2": (_TEXT_MODES, 16),
+    "minilm": (_TEXT_MODES, 128),
+    "distilbert-sst2": (_TEXT_MODES, 512),
+    "gpt2": (_TEXT_MODES, 32),
     "smollm2": (_TEXT_MODES, 16),
     "resnet-50": (("int8-static",), 40),
 }
@@ -82,10 +82,10 @@ def _rows(name: str, options: argparse.Namespace, folder: Path) -> Iterator[list
     expected = _outputs(models.path(name), samples)
     for mode in modes:
         made = _candidates(name, mode, options.binary, folder)
-        times = harness.latencies(made, samples[0]) if options.latency else {}
+        times = harness.latencies(made, samples[0], rounds=100) if options.latency else {}
         for label, path in made.items():
             scores = _scores(_outputs(path, samples), expected, are_logits=name != "minilm")
-            latency = [f"{1000 * times[label]:.1f} ms"] if times else []
+            latency = [f"{1000 * times[label]:.2f} ms"] if times else []
             yield [name, label, mib(path.stat().st_size), *scores, *latency]
 
 

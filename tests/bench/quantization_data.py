@@ -27,7 +27,13 @@ _DOCUMENTS: dict[Part, tuple[str, ...]] = {
         "perl/*/Memoize.pm",
         "perl/*/CPAN.pm",
         "perl/*/Text/Balanced.pm",
+        "perl/*/ExtUtils/MakeMaker.pm",
+        "perl/*/File/Temp.pm",
+        "perl/*/JSON/PP.pm",
+        "perl/*/Unicode/UCD.pm",
+        "perl/*/pod/perldiag.pod",
         "common-licenses/Apache-2.0",
+        "common-licenses/GPL-3",
     ),
 }
 _PICTURES: dict[Part, tuple[str, ...]] = {

@@ -75,3 +75,14 @@ def test_a_large_divisor_with_one_tiny_element_keeps_its_type(tmp_path):
     result = support.convert(model, tmp_path, "--fp16")
     assert support.weights(result)["deviation"] == support.FLOAT
     assert not support.run_in_true_half(result, {"x": np.zeros(2048, "f")})[0].any()
+
+
+@pytest.mark.parametrize(("target", "pools"), [("onnx", 1), ("ort-cuda", 0)])
+def test_cuda_gets_bf16_only_where_it_has_a_kernel(target, pools, tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 22]>
+    g (float[1,1,4] x) => (float[1,1,3] y) <float[1,1,1] w = {2}> {
+      a = Conv (x, w)  b = MaxPool <kernel_shape = [2]> (a)  y = Conv (b, w)
+    }""")
+    result = support.convert(model, tmp_path, "--bf16", "--target", target)
+    converted = support.operators_in(result, onnx.TensorProto.BFLOAT16)
+    assert (converted["Conv"], converted["MaxPool"]) == (2, pools)

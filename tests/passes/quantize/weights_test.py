@@ -179,3 +179,12 @@ def test_a_weight_whose_half_precision_scales_would_vanish_stays(tmp_path):
     model = build(_PRODUCT, {"w": normal(64, 48) * 1e-6})
     result = quantize(tmp_path, model, "--weight-bits", "8", "--fp16")
     assert "too small" in result.notes("weights kept in float")["w"]["text"]
+
+
+@pytest.mark.parametrize("method", ["--int8", "--int4"])
+def test_a_quantized_product_adds_the_bias_before_a_gelu(method, tmp_path):
+    text = "g (float[1,N,64] x) => (float[1,N,48] y) { p = MatMul(x, w) s = Add(p, b) y = Gelu(s) }"
+    model = build(text, {"w": normal(64, 48), "b": normal(48)}, opset=20)
+    result = quantize(tmp_path, model, method, "--target=ort-cpu")
+    assert result.operators["Gelu"] == 1 and result.operators.total() == 2
+    assert result.error({"x": normal(1, 9, 64)}) < 0.2

@@ -1,0 +1,56 @@
+"""--int8 on inputs whose channels a normalization makes uneven."""
+
+import numpy as np
+import pytest
+
+from tests.passes.quantize.support import build, normal, quantize, tensors
+
+every_target = pytest.mark.parametrize("target", ["--target=onnx", "--target=ort-cpu"])
+_UNEVEN = np.where(np.arange(64) % 32 == 0, 100, 1).astype("f")
+_X = {"x": normal(16, 64)}
+
+
+def _normed(product, gain, **weights):
+    text = f"""g (float[N,64] x) => (float[N,48] y) {{
+        h = LayerNormalization(x, gain) {product} }}"""
+    return build(text, {"gain": gain, **weights})
+
+
+def _factors(result):
+    return [it for it in tensors(result.model) if it.name.endswith("_smoothing")]
+
+
+@every_target
+@pytest.mark.parametrize("turned", [False, True])
+def test_large_channels_leave_the_others_their_precision(target, turned, tmp_path):
+    w = normal(64, 48) / _UNEVEN[:, None]
+    model = _normed(f"y = Gemm<transB={int(turned)}>(h, w)", _UNEVEN, w=w.T if turned else w)
+    result = quantize(tmp_path, model, "--int8", target, job="convert")
+    assert len(_factors(result)) == 1
+    assert result.error(_X) < 0.04
+
+
+@every_target
+def test_products_of_one_input_share_the_work(target, tmp_path):
+    weights = {"u": normal(64, 48), "w": normal(64, 48, seed=1)}
+    model = _normed("a = MatMul(h, u) b = MatMul(h, w) y = Max(a, b)", _UNEVEN, **weights)
+    result = quantize(tmp_path, model, "--int8", target)
+    assert len(_factors(result)) == result.operators["DynamicQuantizeLinear"] == 1
+    assert result.error(_X) < 0.04
+
+
+@every_target
+def test_a_tied_embedding_is_looked_up_unscaled(target, tmp_path):
+    text = """g (int64[N] ids) => (float[N,64] x, float[N,90] y) {
+        x = Gather(table, ids) h = LayerNormalization(x, gain)
+        w = Transpose(table) y = MatMul(h, w) }"""
+    model = build(text, {"table": normal(90, 64) / _UNEVEN, "gain": _UNEVEN})
+    result = quantize(tmp_path, model, "--int8", target)
+    assert _factors(result)
+    assert result.error({"ids": np.arange(90)}) < 0.04
+
+
+def test_even_channels_cost_no_node(tmp_path):
+    model = _normed("y = MatMul(h, w)", np.linspace(0.7, 1.4, 64, dtype="f"), w=normal(64, 48))
+    result = quantize(tmp_path, model, "--int8", "--target=ort-cpu")
+    assert result.operators == {"LayerNormalization": 1, "DynamicQuantizeMatMul": 1}
