@@ -33,6 +33,17 @@ void KeepWhatCudaLacks(Flow& flow) {
   }
 }
 
+// ONNX Runtime's CPU kernel sums in float16, without SIMD: over Whisper's 1,500 keys it takes
+// minutes, and is off by 6%.
+void KeepLongAttention(Flow& flow, ShapeAnalysis& shapes) {
+  constexpr int64_t kManyKeys = 128;
+  for (Step& step : flow.steps()) {
+    if (!step.Is({"Attention"})) continue;
+    const Facts& keys = shapes.Of(step.node->input(1));
+    if (keys.rank() >= 3 && keys.dim(-2).constant() >= kManyKeys) step.Keep(Reason::kRuntime);
+  }
+}
+
 }  // namespace
 
 absl::Status CheckOperatorNames(std::string_view flag, const std::vector<std::string>& operators,
@@ -111,6 +122,8 @@ absl::Status KeepHazards(Flow& flow, Target target, PassContext& context) {
   const Origins origins = FindOrigins(flow);
   KeepUnrunnable(flow);
   if (target == Target::kOrtCuda && flow.to() == DataType::kBfloat16) KeepWhatCudaLacks(flow);
+  if (target != Target::kOrtCuda && flow.to() == DataType::kFloat16)
+    KeepLongAttention(flow, context.shapes);
   KeepQuantized(flow);
   KeepExact(flow, origins);
   KeepStatistics(flow, origins);

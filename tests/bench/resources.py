@@ -30,7 +30,7 @@ def _goals(binary: Path, model: Path, mode: str) -> Iterator[harness.Goal]:
         with output.open("rb") as file:
             digests.add(hashlib.file_digest(file, "sha1").digest())
 
-    results = harness.race(model, {it: job(it) for it in _SETTINGS}, 3, judge=digest)
+    results = harness.race(model, {it: job(it) for it in _SETTINGS}, 9, judge=digest)
     print(mode, harness.results_table(results, _SETTINGS[0]), "", sep="\n\n", flush=True)
     one, two, small = results.values()
     is_same = len(digests) == 1 and not any(it.failure for it in results.values())

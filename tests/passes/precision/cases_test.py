@@ -86,3 +86,15 @@ def test_cuda_gets_bf16_only_where_it_has_a_kernel(target, pools, tmp_path):
     result = support.convert(model, tmp_path, "--bf16", "--target", target)
     converted = support.operators_in(result, onnx.TensorProto.BFLOAT16)
     assert (converted["Conv"], converted["MaxPool"]) == (2, pools)
+
+
+@pytest.mark.parametrize(
+    ("keys", "target", "is_half"), [(200, "onnx", 0), (200, "ort-cuda", 1), (20, "onnx", 1)]
+)
+def test_attention_over_many_keys_stays_for_the_cpu(keys, target, is_half, tmp_path):
+    model = onnx.parser.parse_model(f"""<ir_version: 11, opset_import: ["" : 23]>
+    g (float[1,2,4,8] q, float[1,2,{keys},8] k) => (float[1,2,4,8] y) {{
+      y = Attention (q, k, k)
+    }}""")
+    result = support.convert(model, tmp_path, "--fp16", "--target", target)
+    assert support.operators_in(result, support.FLOAT16)["Attention"] == is_half
