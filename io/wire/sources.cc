@@ -82,7 +82,7 @@ InputFile::~InputFile() {
 
 absl::Status InputFile::ReadAt(int64_t offset, int64_t count, void* out) const {
   MILL_ASSIGN_OR_RETURN(const auto file, Acquire());
-  const absl::Status read = file->ReadAt(offset, count, out);
+  absl::Status read = file->ReadAt(offset, count, out);
   MILL_RETURN_IF_ERROR(CheckSame(*file));
   return read;
 }

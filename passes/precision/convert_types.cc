@@ -27,7 +27,7 @@ bool TakesBfloat16(const Node& node, int64_t opset) {
          signature->input(0)->AllowsTensorOf(DataType::kBfloat16);
 }
 
-// The opset rises beyond the first with the type only for the sake of heavy operators.
+// The opset rises beyond the first with the type only for the sake of heavy operators and Clip.
 int64_t OpsetFor(DataType type, const Model& model, const Goal& goal) {
   if (type != DataType::kBfloat16) return kFirstOpsetForCasts;
   const int64_t opset = std::max(model.opset(), kFirstOpsetWithBfloat16);
@@ -35,9 +35,11 @@ int64_t OpsetFor(DataType type, const Model& model, const Goal& goal) {
     return node->IsAnyOf({"Conv", "ConvTranspose", "DeformConv", "GRU", "LSTM", "RNN"}) &&
            !TakesBfloat16(*node, opset);
   };
-  return !goal.opset && std::ranges::any_of(AllNodes(model.graph()), gains)
-             ? kOpsetWithBfloat16Everywhere
-             : kFirstOpsetWithBfloat16;
+  if (goal.opset) return kFirstOpsetWithBfloat16;
+  const std::vector<Node*> nodes = AllNodes(model.graph());
+  if (std::ranges::any_of(nodes, gains)) return kOpsetWithBfloat16Everywhere;
+  const auto is_clip = [](const Node* node) { return node->Is("Clip"); };
+  return std::ranges::any_of(nodes, is_clip) ? kOpsetWithBfloat16Clip : kFirstOpsetWithBfloat16;
 }
 
 std::string_view FlagFor(DataType type) {

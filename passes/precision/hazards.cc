@@ -86,8 +86,8 @@ void KeepUnrunnable(Flow& flow) {
     if (step.Is({"ScatterElements", "ScatterND"}) &&
         step.node->String("reduction", "none") != "none")
       step.Keep(Reason::kRuntime);
-    // It spells a bfloat16 Clip with Where, which takes that type only from opset 16.
-    if (step.Is({"Clip"}) && flow.to() == DataType::kBfloat16 && flow.model().opset() < 16)
+    if (step.Is({"Clip"}) && flow.to() == DataType::kBfloat16 &&
+        flow.model().opset() < kOpsetWithBfloat16Clip)
       step.Keep(Reason::kRuntime);
     // Its float16 kernel can't add a mask to scores that it gives out.
     if (step.Is({"Attention"}) && step.node->output(3)) step.Keep(Reason::kRuntime);

@@ -13,6 +13,9 @@
 // time, and none reads a weight but KeepExtremes.
 namespace onnxmill::internal::precision {
 
+// ONNX Runtime spells a bfloat16 Clip with Where, which takes that type only from this opset.
+inline constexpr int64_t kOpsetWithBfloat16Clip = 16;
+
 // What the numbers in a value are made from.
 enum class Origin {
   kConstants,    // Scalars and vectors. A matrix counts as data.

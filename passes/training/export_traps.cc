@@ -33,7 +33,7 @@ std::optional<std::string> MergedWith(const Value& weight) {
   for (const Use& use : weight.uses()) {
     if (use.node->Is("Identity") && IsNamedLikeParameter(use.node->output()->name()))
       return use.node->output()->name();
-    const std::string module = RecordedModule(*use.node);
+    std::string module = RecordedModule(*use.node);
     if (weight.constant()->rank() == 1 && IsNamedLikeParameter(weight.name()) && !module.empty() &&
         !weight.name().starts_with(module + "."))
       return module;

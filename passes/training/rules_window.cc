@@ -15,7 +15,7 @@ class Windows {
   static absl::StatusOr<Windows> Of(Backward& b, Value* kernel) {
     MILL_ASSIGN_OR_RETURN(const int rank, b.RankOf(b.x()));
     if (rank < 3) return ModelError("its input has no spatial axis");
-    const Windows windows(b, kernel, rank - 2);
+    Windows windows(b, kernel, rank - 2);
     if (b.node.String("auto_pad", "").starts_with("SAME") && windows.MaySkipMuch(kernel)) {
       return ModelError(
           "its stride is well above its kernel's size, and runtimes disagree on where ",

@@ -119,12 +119,13 @@ def test_a_causal_model_that_drops_its_mask_is_caught(verify):
     assert "after the first token" in result["reason"]
 
 
-def test_a_bf16_clip_loads(tmp_path):
+@pytest.mark.parametrize(("flags", "opset"), [([], 16), (["--opset", 14], 14)])
+def test_a_bf16_clip_loads(flags, opset, tmp_path):
     text = """g (float[N,2] x) => (float[N,2] y) <float[2,2] w = {1,2,3,4}, float top = {5}> {
         a = MatMul(x, w)  b = Clip(a, , top)  y = MatMul(b, w) }"""
     source = write(tmp_path / "in.onnxtxt", text, opset=14)
-    result = report("optimize", source, "-o", tmp_path / "out.onnx", "--bf16", "--verify")
-    assert result["verification"]["verdict"] == "match"
+    result = report("optimize", source, "-o", tmp_path / "out.onnx", "--bf16", "--verify", *flags)
+    assert (result["verification"]["verdict"], result["after"]["opset"]) == ("match", opset)
 
 
 def test_an_axis_of_features_is_not_taken_for_positions(verify, tmp_path):
