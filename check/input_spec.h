@@ -35,8 +35,8 @@ struct InputSpec {
   bool is_sequence = false;
   std::optional<std::vector<InputAxis>> axes;  // Absent when the rank is unknown.
   Meaning meaning = Meaning::kPlain;
-  bool is_additive =
-      false;               // A mask that holds 0 to keep a score, and the lowest float to hide it.
+  // For a mask: it holds 0 to keep a score, and the lowest float to hide it.
+  bool is_additive = false;
   int64_t table_size = 0;  // Of the smallest table that it indexes, or 0.
   Tensor default_value;    // Set for an input that a run may leave out.
 };

@@ -29,8 +29,7 @@ void Declare(const CommandSyntax& syntax, CLI::App& app, Arguments& arguments) {
         ->option_text(" ");
   }
   if (!syntax.output_help.empty()) {
-    command.add_option("-o,--output", arguments.output, syntax.output_help)
-        ->required()
+    command.add_option("-o,--output", arguments.output, syntax.output_help + " (required)")
         ->option_text("OUT");
   }
   for (const Flag& flag : syntax.flags) Declare(flag, command);
@@ -46,7 +45,7 @@ absl::Status Collect(const CommandSyntax& syntax, const CLI::App& command, Argum
                       "'; see `onnxmill ", syntax.name, " --help`");
   }
   if (!syntax.output_help.empty() && (arguments.output.empty() || arguments.output == "-"))
-    return UsageError("-o: name the file to write");
+    return UsageError("-o: name the output, as in `onnxmill ", syntax.name, " IN -o OUT`");
   for (const Flag& flag : syntax.flags) {
     std::vector<std::string> values = command.get_option("--" + flag.name)->results();
     // As in most tools, the last one wins, so a script can override what it was handed.

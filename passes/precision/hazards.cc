@@ -39,8 +39,12 @@ void KeepLongAttention(Flow& flow, ShapeAnalysis& shapes) {
   constexpr int64_t kManyKeys = 128;
   for (Step& step : flow.steps()) {
     if (!step.Is({"Attention"})) continue;
-    const Facts& keys = shapes.Of(step.node->input(1));
-    if (keys.rank() >= 3 && keys.dim(-2).constant() >= kManyKeys) step.Keep(Reason::kRuntime);
+    int64_t count = 0;
+    for (const int new_or_past : {1, 4}) {
+      const Facts& keys = shapes.Of(step.node->input(new_or_past));
+      if (keys.rank() >= 3) count += keys.dim(-2).constant().value_or(0);
+    }
+    if (count >= kManyKeys) step.Keep(Reason::kRuntime);
   }
 }
 

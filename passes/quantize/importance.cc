@@ -49,8 +49,21 @@ Tensor Normalized(std::vector<double> sums) {
   return MakeTensor(DataType::kFloat, {std::ssize(sums)}, sums);
 }
 
+// Whether it comes from a normalization, or is divided by a root that the model computes.
+bool IsNormalized(const Value* value) {
+  while (const Node* cast = Producer(value, "Cast")) value = cast->input(0);
+  const Node* node = value ? value->producer() : nullptr;
+  if (!node) return false;
+  const auto inverts_root = [](const Node* it) {
+    return it && (it->Is("Pow") ||
+                  (it->IsAnyOf({"Div", "Reciprocal"}) && Producer(it->inputs().back(), "Sqrt")));
+  };
+  if (node->Is("Mul")) return std::ranges::any_of(node->inputs(), inverts_root, &Value::producer);
+  return node->op_type().ends_with("Normalization") || (node->Is("Div") && inverts_root(node));
+}
+
 // The gain and the bias, which may be null, that were last applied to the channels of `value`.
-std::array<const Value*, 2> GainAndBias(const Value* value) {
+std::array<const Value*, 2> GainAndBias(const Value* value, Gains gains) {
   const Node* node = value->producer();
   for (; node && (IsReshaping(*node) || node->IsAnyOf({"Cast", "Slice"}));
        node = value->producer()) {
@@ -62,25 +75,34 @@ std::array<const Value*, 2> GainAndBias(const Value* value) {
   if (type == "SkipLayerNormalization") return {node->input(2), node->input(3)};
   if (type == "SkipSimplifiedLayerNormalization") return {node->input(2)};
   if (type == "RMSNormalization" || type == "SimplifiedLayerNormalization") return {node->input(1)};
-  if (node->Is("Mul")) return {FindConstantOperand(node).found};
   const OperandPair shift = node->Is("Add") ? FindConstantOperand(node) : OperandPair();
-  const OperandPair gain = FindConstantOperand(Producer(shift.other, "Mul"));
-  return {gain.found, gain ? shift.found : nullptr};
+  const OperandPair gain = FindConstantOperand(Producer(shift ? shift.other : value, "Mul"));
+  if (!gain || (gains == Gains::kOfNorms && !IsNormalized(gain.other))) return {};
+  return {gain.found, shift.found};
 }
 
 }  // namespace
 
+std::vector<double> EstimateMeanSquares(const Weight& weight, const WeightUse& use, Gains gains) {
+  const Value* input = ObservableInput(use);
+  if (!input) return {};
+  const int64_t channels = weight.Matrix().dims()[0];
+  std::vector<double> sums;
+  for (const Value* factor : GainAndBias(input, gains)) {
+    const Tensor* tensor = ConstantOf(factor);
+    if (!tensor || tensor->dims() != Dims{channels}) return sums;
+    sums.resize(channels);
+    // A read that fails here fails again in the saver, which reports it.
+    AddSquares(*tensor, sums).IgnoreError();
+  }
+  return sums;
+}
+
 Tensor EstimateImportance(const Weight& weight) {
   std::vector<double> sums(weight.Matrix().dims()[0]);
   for (const WeightUse& use : weight.uses) {
-    const Value* input = ObservableInput(use);
-    if (!input) continue;
-    for (const Value* factor : GainAndBias(input)) {
-      const Tensor* tensor = ConstantOf(factor);
-      if (!tensor || tensor->dims() != Dims{std::ssize(sums)}) continue;
-      // A read that fails here fails again in the saver, which reports it.
-      AddSquares(*tensor, sums).IgnoreError();
-    }
+    std::ranges::transform(EstimateMeanSquares(weight, use, Gains::kAny), sums, sums.begin(),
+                           std::plus());
   }
   return Normalized(std::move(sums));
 }

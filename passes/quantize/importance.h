@@ -19,4 +19,9 @@ absl::StatusOr<std::vector<Tensor>> MeasureImportance(const Model& model,
 // large each channel is. There is no tensor for other weights.
 Tensor EstimateImportance(const Weight& weight);
 
+// A factor that follows no normalization may just as well even its input out.
+enum class Gains { kAny, kOfNorms };
+// That estimate for one use, unscaled. Empty if there is none.
+std::vector<double> EstimateMeanSquares(const Weight& weight, const WeightUse& use, Gains gains);
+
 }  // namespace onnxmill::internal

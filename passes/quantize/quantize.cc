@@ -43,11 +43,11 @@ absl::StatusOr<std::vector<Weight>> Choose(const Method& method, const QuantizeR
   for (Weight* weight : WithoutRefusal(weights)) {
     if (excluded.Has(*weight->initializer) || std::ranges::any_of(weight->uses, is_excluded)) {
       weight->refusal = "--exclude names it";
-    } else if (weight->tensor.element_count() < least) {
-      weight->refusal = absl::StrCat("it has fewer than ", least, " elements (--min-elements)");
     } else {
       weight->refusal = method.Refusal(*weight, context.shapes);
     }
+    if (weight->refusal.empty() && weight->tensor.element_count() < least)
+      weight->refusal = absl::StrCat("it has fewer than ", least, " elements (--min-elements)");
   }
   MILL_RETURN_IF_ERROR(RefuseTablesOfFactors(weights, context.resources));
   MILL_RETURN_IF_ERROR(JoinTiedWeights(weights, context.resources));

@@ -9,29 +9,44 @@
 namespace onnxmill::internal {
 namespace {
 
-// Each as a multiple of the median channel. Less than the first does not repay the extra Mul.
+// As a multiple of the median channel. Less does not repay the extra Mul.
 constexpr double kLeastOutlier = 2;
-constexpr double kLargestOutlier = 256;
 // At 1 the weights would take on all the unevenness, though its size is only an estimate.
 constexpr double kShareMoved = 0.75;
+constexpr double kLargestFactor = 64;
+// A row that is looked up gains nothing, and its other channels lose codes.
+constexpr double kLargestFactorInTable = 8;
 
-bool MultipliesLastAxis(const WeightUse& use) {
-  return !use.crosswise && use.kind != WeightUse::Kind::kConvolution && !use.node->Int("transA", 0);
+// Of each input channel, as a multiple of the median live one. Empty if that is not known.
+std::vector<double> RelativeSizes(const Weight& weight, const WeightUse& use) {
+  constexpr double kDeadShare = 1e-8;
+  std::vector<double> sizes = EstimateMeanSquares(weight, use, Gains::kOfNorms);
+  if (sizes.empty()) return sizes;
+  std::vector<double> live = sizes;
+  std::erase_if(live,
+                [least = kDeadShare * std::ranges::max(sizes)](double it) { return it <= least; });
+  if (live.empty()) return live;
+  std::ranges::sort(live);
+  for (double& it : sizes) it = std::sqrt(it / live[live.size() / 2]);
+  return sizes;
 }
 
 }  // namespace
 
 void Smooth(Weight& weight) {
-  if (weight.tensor.rank() != 2 || !std::ranges::all_of(weight.uses, MultipliesLastAxis)) return;
-  const Tensor squares = EstimateImportance(weight);
-  std::vector<float> sorted(squares ? squares.element_count() : 0);
-  if (sorted.empty() || !squares.ReadBytes(0, squares.byte_size(), sorted.data()).ok()) return;
-  std::vector<double> factors(sorted.begin(), sorted.end());
-  std::ranges::sort(sorted);
-  const double median = sorted[sorted.size() / 2];
-  if (sorted.back() < kLeastOutlier * kLeastOutlier * median) return;
-  for (double& it : factors)
-    it = std::pow(std::clamp(std::sqrt(it / median), 1.0, kLargestOutlier), kShareMoved);
+  if (weight.tensor.rank() != 2 || weight.HasCrosswiseUse()) return;
+  // A channel counts as large only if it is in every product.
+  std::vector<double> factors;
+  for (const WeightUse& use : weight.uses) {
+    if (use.kind == WeightUse::Kind::kLookup) continue;
+    const std::vector<double> sizes = RelativeSizes(weight, use);
+    if (sizes.empty()) return;
+    if (factors.empty()) factors = sizes;
+    std::ranges::transform(factors, sizes, factors.begin(), std::ranges::min);
+  }
+  if (factors.empty() || std::ranges::max(factors) < kLeastOutlier) return;
+  const double most = weight.Has(WeightUse::Kind::kLookup) ? kLargestFactorInTable : kLargestFactor;
+  for (double& it : factors) it = std::clamp(std::pow(it, kShareMoved), 1.0, most);
   weight.smoothing.of_rows = MakeTensor(DataType::kFloat, {std::ssize(factors), 1}, factors);
   for (double& it : factors) it = 1 / it;
   weight.smoothing.of_inputs = MakeTensor(DataType::kFloat, {std::ssize(factors)}, factors);

@@ -103,5 +103,9 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     os.close(screen)
 
 
+def test_an_output_without_its_flag_gets_the_spelling(tmp_path):
+    assert "IN -o OUT" in command.run("optimize", MODEL, tmp_path / "out.onnx", status=2).stderr
+
+
 def test_an_unknown_command_gets_the_list():
     assert "the commands are optimize, convert" in command.run("optimise", status=2).stderr

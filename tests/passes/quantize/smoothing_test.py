@@ -44,13 +44,34 @@ def test_a_tied_embedding_is_looked_up_unscaled(target, tmp_path):
     text = """g (int64[N] ids) => (float[N,64] x, float[N,90] y) {
         x = Gather(table, ids) h = LayerNormalization(x, gain)
         w = Transpose(table) y = MatMul(h, w) }"""
-    model = build(text, {"table": normal(90, 64) / _UNEVEN, "gain": _UNEVEN})
+    model = build(text, {"table": normal(90, 64), "gain": _UNEVEN})
     result = quantize(tmp_path, model, "--int8", target)
-    assert _factors(result)
-    assert result.error({"ids": np.arange(90)}) < 0.04
+    assert result.array(_factors(result)[0].name).min() == 1 / 8
+    assert result.error({"ids": np.arange(90)}) < 0.07
 
 
 def test_even_channels_cost_no_node(tmp_path):
     model = _normed("y = MatMul(h, w)", np.linspace(0.7, 1.4, 64, dtype="f"), w=normal(64, 48))
     result = quantize(tmp_path, model, "--int8", "--target=ort-cpu")
     assert result.operators == {"LayerNormalization": 1, "DynamicQuantizeMatMul": 1}
+
+
+def test_a_norm_that_is_spelled_out_counts_but_a_plain_factor_does_not(tmp_path):
+    text = """g (float[N,64] x) => (float[N,48] y) {
+        s = Mul(x, x) m = ReduceMean<axes=[-1]>(s) r = Sqrt(m) i = Reciprocal(r) n = Mul(x, i)
+        h = Mul(n, gain) y = MatMul(h, w) }"""
+    weights = {"gain": _UNEVEN, "w": normal(64, 48)}
+    assert _factors(quantize(tmp_path, build(text, weights), "--int8"))
+    plain = quantize(tmp_path, build(text.replace("(n, gain)", "(x, gain)"), weights), "--int8")
+    assert not _factors(plain)
+    assert plain.error({"x": _X["x"] / _UNEVEN}) < 0.04
+
+
+def test_a_weight_with_another_kind_of_input_is_left_even(tmp_path):
+    model = _normed("a = MatMul(h, w) b = MatMul(x, w) y = Add(a, b)", _UNEVEN, w=normal(64, 48))
+    assert not _factors(quantize(tmp_path, model, "--int8"))
+
+
+def test_dead_channels_make_no_outliers_of_the_others(tmp_path):
+    model = _normed("y = MatMul(h, w)", (np.arange(64) > 40).astype("f"), w=normal(64, 48))
+    assert not _factors(quantize(tmp_path, model, "--int8"))
