@@ -12,7 +12,6 @@ namespace {
 constexpr int64_t kElementsAtOnce = 1 << 16;
 // Numbers this low, and minus infinity, all say "never": masks and suppressed logits hold whichever
 // their type allows. Left in, they would also drown every other error in the norm.
-constexpr double kLowestFloat16 = -65504;
 constexpr double kNever = -1e30;
 // A lesser "never" counts as one only where both models have the same.
 constexpr double kLesserNever = -1e4;

@@ -8,6 +8,8 @@
 
 namespace onnxmill::internal {
 
+inline constexpr double kLowestFloat16 = -65504;
+
 // The IsFloat and IsInteger types, and bool.
 bool IsNumber(DataType type);
 

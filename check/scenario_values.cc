@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "check/numbers.h"
 #include "check/padding.h"
 #include "check/scenario.h"
 #include "toolkit/kernels/hash.h"
@@ -21,7 +22,6 @@ constexpr double kFaintScale = 0.02;
 constexpr int64_t kFirstToken = 3;
 
 double LowestOf(DataType type) {
-  constexpr double kLowestFloat16 = -65504;
   constexpr double kLowestBfloat16 = -0x1.FEp127;
   return type == DataType::kFloat16 ? kLowestFloat16 : kLowestBfloat16;
 }

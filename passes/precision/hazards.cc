@@ -21,11 +21,10 @@ bool IsComputedIn(DataType type, const Value& value, const Flow& flow) {
 void KeepWhatCudaLacks(Flow& flow) {
   static const auto& known = *new absl::flat_hash_set<std::string_view>(absl::StrSplit(
       "Add Attention BiasGelu Cast Concat Constant Conv Div Expand FastGelu Flatten Gather "
-      "GatherND "
-      "Gelu Gemm Identity If LayerNormalization Loop MatMul Mul MultiHeadAttention QuickGelu Relu "
-      "Reshape RotaryEmbedding Shape SimplifiedLayerNormalization SkipLayerNormalization "
-      "SkipSimplifiedLayerNormalization Slice Softmax Split Squeeze Sub Tanh Transpose Unsqueeze "
-      "Where",
+      "GatherND Gelu Gemm Identity If LayerNormalization Loop MatMul Mul MultiHeadAttention "
+      "QuickGelu Relu Reshape RotaryEmbedding Shape SimplifiedLayerNormalization "
+      "SkipLayerNormalization SkipSimplifiedLayerNormalization Slice Softmax Split Squeeze Sub "
+      "Tanh Transpose Unsqueeze Where",
       ' '));
   for (Step& step : flow.steps()) {
     if (step.kind == Step::Kind::kNode && !known.contains(step.node->op_type()))

@@ -24,14 +24,13 @@ int CodeLimit(const Weight& weight, Int8Range range) {
 // A matrix whose columns each lie within one channel. A ConvTranspose's channel has several.
 Tensor ChannelMatrix(const Weight& weight) {
   const int64_t rows = weight.tensor.dims()[0];
-  const Tensor flat = weight.tensor.Reshaped({rows, weight.tensor.element_count() / rows});
-  const Tensor& factors = weight.smoothing.of_rows;
-  const Tensor stored =
-      !factors
-          ? flat
-          : Scaled(Converted(flat, DataType::kFloat),
-                   weight.channel_axis == 1 ? factors : factors.Reshaped({1, factors.dims()[0]}));
-  return weight.channel_axis == 1 ? stored : Transposed(stored, {1, 0});
+  Tensor flat = weight.tensor.Reshaped({rows, weight.tensor.element_count() / rows});
+  const bool is_turned = weight.channel_axis != 1;
+  if (const Tensor& factors = weight.smoothing.of_rows) {
+    flat = Scaled(Converted(flat, DataType::kFloat),
+                  is_turned ? factors.Reshaped({1, factors.dims()[0]}) : factors);
+  }
+  return is_turned ? Transposed(flat, {1, 0}) : flat;
 }
 
 int64_t ScaleCount(const Weight& weight) {

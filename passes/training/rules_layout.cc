@@ -26,17 +26,19 @@ Value* AddInto(Emitter& e, Value* shape, Value* indices, Value* updates, int64_t
 Value* Repeat(Backward& b, Value* operand) {
   std::vector<Value*> inputs = b.node.inputs();
   inputs[0] = operand;
-  // Unused by the modes that come here, but it would have to be of the operand's type.
-  if (b.node.Is("Pad") && inputs.size() > 2) inputs[2] = nullptr;
   return b.e.Op(b.node.op_type(), inputs, b.node.attributes());
+}
+
+// In the shape of the first operand, where each of its elements lies.
+Value* Positions(Backward& b) {
+  Emitter& e = b.e;
+  return e.Reshape(e.Op("Range", {e.Int(0), e.Op("Size", {b.x()}), e.Int(1)}), e.ShapeOf(b.x()));
 }
 
 // Serves any operator that only copies: run on the positions, it tells where each element came
 // from.
 Gradient TracePositions(Backward& b) {
-  Emitter& e = b.e;
-  Value* positions = e.Op("Range", {e.Int(0), e.Op("Size", {b.x()}), e.Int(1)});
-  return ScatterBack(e, b.g(), Repeat(b, e.Reshape(positions, e.ShapeOf(b.x()))), b.x());
+  return ScatterBack(b.e, b.g(), Repeat(b, Positions(b)), b.x());
 }
 
 Gradient Reshape(Backward& b) { return b.e.Reshape(b.g(), b.e.ShapeOf(b.x())); }
@@ -90,7 +92,10 @@ Gradient Slice(Backward& b) {
 Gradient Pad(Backward& b) {
   Emitter& e = b.e;
   if (b.node.String("mode", "constant") != "constant") {
-    return b.input > 0 ? nullptr : TracePositions(b);
+    if (b.input > 0) return nullptr;
+    // These modes ignore the constant value, which would have to be an integer here.
+    Value* sources = e.Op("Pad", {Positions(b), b.x(1), nullptr, b.x(3)}, b.node.attributes());
+    return ScatterBack(e, b.g(), sources, b.x());
   }
   Value* inner = e.Op("Pad", {b.g(), e.Op("Neg", {b.x(1)}), nullptr, b.x(3)});
   return b.input == 0 ? inner : e.Sub(b.Unbroadcast(b.g()), b.Unbroadcast(inner));
