@@ -25,8 +25,8 @@ mill_library(
     implementation_deps = [
         "//io:file_system",
         "//toolkit/proto",
+        "@miniz",
         "@re2",
-        "@zlib",
     ],
     precompiled = "proto",
     deps = ["//toolkit/pass:runtime"],

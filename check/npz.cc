@@ -1,6 +1,6 @@
 #include "check/npz.h"
 
-#include <zlib.h>
+#include <miniz/miniz.h>
 
 #include <algorithm>
 #include <cstring>
@@ -88,7 +88,7 @@ absl::StatusOr<std::string> Extract(std::string_view zip, const Entry& entry) {
       Part(local, 30 + Number(local, 26, 2) + Number(local, 28, 2), entry.stored_size);
   std::string bytes = entry.method == 0 ? std::string(stored) : Inflate(stored, entry.size);
   if (bytes.size() != entry.size ||
-      crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) != entry.checksum)
+      crc32(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) != entry.checksum)
     return ModelError("it is damaged");
   return bytes;
 }
