@@ -15,3 +15,8 @@ def pytest_test(name, srcs, data = [], size = "large", **kwargs):
         size = size,
         **kwargs
     )
+
+def pytest_test_in_both_runtimes(name, **kwargs):
+    """As `pytest_test`, and again as `<name>_newest` with the newest onnx and ONNX Runtime."""
+    pytest_test(name = name, **kwargs)
+    pytest_test(name = name + "_newest", env = {"ONNXMILL_TEST_OVERLAY": "newest"}, **kwargs)
