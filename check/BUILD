@@ -128,6 +128,7 @@ mill_library(
     name = "model_traits",
     srcs = ["model_traits.cc"],
     hdrs = ["model_traits.h"],
+    implementation_deps = ["//passes:accuracy_level"],
     deps = ["//toolkit/ir"],
 )
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/accuracy_level.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/tensor/values.h"
 
@@ -40,8 +41,7 @@ void NoteNode(const Node& node, ModelTraits& traits) {
   if (const Tensor* value = node.TensorAttribute("value")) NoteWeight(*value, traits);
   const bool is_blockwise = type == "MatMulNBits" || type == "GatherBlockQuantized";
   if (is_blockwise) (node.Int("bits", 4) < 8 ? traits.has_4_bits : traits.has_8_bits) = true;
-  if (node.Is("QuantizeLinear") || type.starts_with("DynamicQuantize") ||
-      (type == "MatMulNBits" && node.Int("accuracy_level", 0) == 4))
+  if (node.Is("QuantizeLinear") || type.starts_with("DynamicQuantize") || UsesInt8Kernel(node))
     traits.quantizes_activations = true;
   if (traits.random_node.empty() && IsRandom(node)) traits.random_node = Describe(node);
 }

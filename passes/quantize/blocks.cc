@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "passes/accuracy_level.h"
 #include "passes/quantize/importance.h"
 #include "passes/quantize/lowering.h"
 #include "passes/quantize/method.h"
@@ -22,8 +23,6 @@ using Kind = WeightUse::Kind;
 using Codes = BlockScheme::Codes;
 
 constexpr int64_t kDefaultBlockSize = 32;
-// Lets the CPU quantize the input to int8, block by block, and multiply in integers.
-constexpr int kIntegerAccuracyLevel = 4;
 
 Tensor Turned(const Tensor& matrix) { return Transposed(matrix, {1, 0}); }
 
@@ -53,9 +52,7 @@ class RuntimeForm {
     Operation operation = OperationOf("MatMulNBits");
     operation.attributes.emplace_back("K", quantized_.matrix.dims()[0]);
     operation.attributes.emplace_back("N", quantized_.matrix.dims()[1]);
-    if (target_ == Target::kOrtCpu) {
-      operation.attributes.emplace_back("accuracy_level", kIntegerAccuracyLevel);
-    }
+    if (target_ == Target::kOrtCpu) RequestInt8Kernel(operation, weight_.tensor.type());
     // The CUDA kernel takes no bias.
     return lowering.ReplaceProduct(
         weight_, use, target_ == Target::kOrtCpu, [&](Patch& patch, Ref input, Ref bias) {

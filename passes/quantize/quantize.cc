@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "passes/opset/convert.h"
 #include "passes/quantize/error_budget.h"
+#include "passes/quantize/spectra.h"
 #include "passes/selection.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
@@ -49,6 +50,7 @@ absl::StatusOr<std::vector<Weight>> Choose(const Method& method, const QuantizeR
     if (weight->refusal.empty() && weight->tensor.element_count() < least)
       weight->refusal = absl::StrCat("it has fewer than ", least, " elements (--min-elements)");
   }
+  RefuseSpectralWeights(model, weights);
   MILL_RETURN_IF_ERROR(RefuseTablesOfFactors(weights, context.resources));
   MILL_RETURN_IF_ERROR(JoinTiedWeights(weights, context.resources));
   return weights;

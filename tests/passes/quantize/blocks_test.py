@@ -40,6 +40,30 @@ def test_the_cpu_gets_the_fast_accuracy_level(tmp_path):
     assert {it.name: it.i for it in node.attribute}["accuracy_level"] == 4
 
 
+@pytest.mark.parametrize("bits", [4, 8])
+def test_scales_that_come_through_a_cast_lose_the_fast_accuracy_level(bits, tmp_path):
+    """The product stays in float32 for its large input, but its scales are stored in float16."""
+    text = """g (float[N,128] x) => (float[N,256] y) <float large = {1e6}> {
+        h = Mul(x, large) y = MatMul(h, w) }"""
+    flags = ["--weight-bits", bits, "--target", "ort-cpu", "--fp16"]
+    result = quantize(tmp_path, build(text, {"w": normal(128, 256)}), *flags, job="convert")
+    assert result.array("w_scale").dtype == np.float16
+    (node,) = (it for it in result.model.graph.node if it.op_type == "MatMulNBits")
+    assert "accuracy_level" not in {it.name for it in node.attribute}
+    assert result.error({"x": normal(3, 128)}) < (0.11 if bits == 4 else 0.007)
+
+
+@pytest.mark.parametrize("target", ["onnx", "ort-cpu"])
+@pytest.mark.parametrize("bits", [4, 8])
+def test_a_float16_model_between_float32_kernels(target, bits, tmp_path):
+    text = """g (float16[N,64] x) => (float16[N,64] y) {
+        t = Tanh(x) p = MatMul(t, w) y = Add(p, x) }"""
+    model = build(text, {"w": (normal(64, 64) / 8).astype(np.float16)})
+    result = quantize(tmp_path, model, "--weight-bits", bits, "--target", target)
+    assert len(result.notes("weights quantized")) == 1
+    assert result.error({"x": normal(3, 64).astype(np.float16)}) < (0.07 if bits == 4 else 0.01)
+
+
 def test_the_search_beats_rounding_to_nearest(tmp_path):
     weight = normal(128, 64)
     blocks = weight.reshape(4, 32, 64)

@@ -26,8 +26,18 @@ def test_trap(trap, target, tmp_path):
     if "--int8-static" in trap.args:
         flags += ["--calibration", support.write_samples(tmp_path / "samples", trap.feeds())]
     result = traps.check(trap, tmp_path, *flags)
-    weights = [it for it in trap.model().graph.initializer if len(it.dims) > 1]
-    stored = [it for it in result.graph.initializer if len(it.dims) > 1]
+    before = judge.session(trap.model().SerializeToString())
+    fused = judge.session(result.SerializeToString(), optimized=True)
+    for feeds in trap.feeds():
+        tolerance = trap.settings["tolerance"]
+        judge.assert_close(fused.run(None, feeds), before.run(None, feeds), tolerance)
+
+    kept = set(trap.settings.get("kept", []))
+    assert kept <= {it.name for it in result.graph.initializer}
+    weights, stored = (
+        [it for it in model.graph.initializer if len(it.dims) > 1 and it.name not in kept]
+        for model in (trap.model(), result)
+    )
     assert sum(it.data_type in _CODES for it in stored) == len(weights)
     smallest = min(np.prod(it.dims) for it in weights)
     assert all(it.data_type in _CODES or np.prod(it.dims) < smallest for it in stored)
