@@ -22,6 +22,7 @@ mill_library(
     ),
     hdrs = ["family.h"],
     implementation_deps = [
+        "//passes:accuracy_level",
         "//passes:selection",
         "//passes/opset:convert",
         "//toolkit/pass:calibration",

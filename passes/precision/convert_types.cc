@@ -75,18 +75,6 @@ absl::StatusOr<int64_t> RaiseOpset(DataType from, DataType to, const Goal& goal,
   return changes + relabelled;
 }
 
-// On the CPU, ONNX Runtime may widen a half-precision MatMulNBits again, and cast its scales. The
-// int8 kernel then gives garbage, since it packs the scales as the model loads.
-void ForgoIntegerKernels(Flow& flow) {
-  constexpr int64_t kIntegerAccuracyLevel = 4;
-  for (const Step& step : flow.steps()) {
-    if (step.kind == Step::Kind::kNode && step.kept == Reason::kNone &&
-        step.node->Is("MatMulNBits", kMicrosoftDomain) &&
-        step.node->Int("accuracy_level", 0) == kIntegerAccuracyLevel)
-      step.node->RemoveAttribute("accuracy_level");
-  }
-}
-
 absl::StatusOr<int64_t> Finish(Flow& flow, PassContext& context) {
   flow.KeepGroupsWhole();
   NoteWhatIsKept(flow, context.notes);
@@ -110,7 +98,6 @@ absl::StatusOr<int64_t> Narrow(DataType half, const PrecisionOptions& options, c
   MILL_RETURN_IF_ERROR(KeepHazards(flow, goal.target, context));
   KeepAuthorsChoice(flow);
   PlaceCasts(flow, Aim::kMostHalf);
-  ForgoIntegerKernels(flow);
   MILL_ASSIGN_OR_RETURN(const int64_t narrowed, Finish(flow, context));
   return raised + widened + narrowed;
 }

@@ -125,7 +125,7 @@ Origins FindOrigins(Flow& flow) {
         origins[value] = Origin::kConstants;
     }
   }
-  flow.Forward([&](const Step& step) {
+  flow.Forward(origins, [&](const Step& step) {
     const Origin origin = OriginOfResults(flow, step, origins);
     for (const Value* result : step.results) origins[result] = std::max(origins[result], origin);
   });
@@ -135,7 +135,7 @@ Origins FindOrigins(Flow& flow) {
 void KeepQuantized(Flow& flow) {
   ValueTable<bool> is_needed(flow, false);
   KeepRescaling(flow, is_needed);
-  flow.Backward([&](Step& step) {
+  flow.Backward(is_needed, [&](Step& step) {
     const bool passes_on =
         step.role == Role::kMoves || step.role == Role::kLight || step.Is({"DequantizeLinear"});
     const bool is_lookup = step.Is({"Gather"}) && step.node->input(0)->constant();
@@ -153,7 +153,7 @@ void KeepQuantized(Flow& flow) {
 
 void KeepExact(Flow& flow, const Origins& origins) {
   ValueTable<bool> is_needed(flow, false);
-  flow.Backward([&](Step& step) {
+  flow.Backward(is_needed, [&](Step& step) {
     if (step.kind == Step::Kind::kInterface) return;
     const bool passes_on = PassesOnErrors(step, origins);
     const auto must_be_exact = [&](const Value* result) {

@@ -19,6 +19,8 @@ namespace onnxmill::internal::precision {
 namespace {
 
 constexpr double kHighestFloat = 3.4e38;
+// Stays extreme when divided by any float.
+constexpr double kUnbounded = kHighestFloat * kHighestFloat;
 
 // The tensor under transposes and casts, which has much the same range and is quicker to read.
 Tensor Underlying(const Tensor& tensor) {
@@ -76,7 +78,7 @@ absl::StatusOr<double> SmallestOf(const Tensor& tensor, Resources& resources) {
 std::vector<const Value*> FindMaskInputs(Flow& flow) {
   enum class Leads { kElsewhere, kToSoftmax, kToScores };
   ValueTable<Leads> leads(flow, Leads::kElsewhere);
-  flow.Backward([&](const Step& step) {
+  flow.Backward(leads, [&](const Step& step) {
     Leads state = step.Is({"LogSoftmax", "Softmax"}) ? Leads::kToSoftmax : Leads::kElsewhere;
     for (const Value* result : step.results) {
       if (step.role == Role::kMoves || KeepsMagnitude(step)) state = std::max(state, leads[result]);
@@ -103,7 +105,8 @@ class Extremes {
         resources_(resources),
         safe_(flow.to()),
         sizes_(flow, kUnset),
-        smallest_(flow, kUnset) {}
+        smallest_(flow, kUnset),
+        rises_(flow, 0) {}
 
   absl::Status Run() {
     for (const Value* mask : FindMaskInputs(flow_)) sizes_[mask] = kHighestFloat;
@@ -111,7 +114,7 @@ class Extremes {
       MILL_RETURN_IF_ERROR(MeasureConstants(step));
       MILL_RETURN_IF_ERROR(MeasureDivisor(step));
     }
-    flow_.Forward([&](Step& step) { Advance(step); });
+    flow_.Forward(sizes_, [&](Step& step) { Advance(step); });
     return absl::OkStatus();
   }
 
@@ -216,6 +219,12 @@ class Extremes {
     return step.role == Role::kMoves ? size : Settled(size);
   }
 
+  // A value that grows with every trip round a loop, as in h = h * 1.5, has no bound.
+  void Raise(const Value* value, double size) {
+    constexpr int kMostRises = 8;
+    if (size > sizes_[value]) sizes_[value] = ++rises_[value] > kMostRises ? kUnbounded : size;
+  }
+
   void Advance(Step& step) {
     for (const Use& use : step.reads) {
       const Value* operand = use.node->input(use.index);
@@ -226,11 +235,10 @@ class Extremes {
     }
     if (step.results.empty() || step.kept == Reason::kQuantized || step.kept == Reason::kUnknown)
       return;
-    const double size = std::min(SizeOfResults(step), kHighestFloat * kHighestFloat);
+    const double size = std::min(SizeOfResults(step), kUnbounded);
     for (const Value* result : step.results) {
       if (!step.Is({"Constant", "ConstantOfShape"}))
-        sizes_[result] = std::max(sizes_[result], size);
-      if (IsMaskedScores(*result)) sizes_[result] = kHighestFloat;
+        Raise(result, IsMaskedScores(*result) ? kHighestFloat : size);
       if (safe_.IsExtreme(Size(result))) step.Keep(Reason::kValueRange);
     }
   }
@@ -241,6 +249,7 @@ class Extremes {
   SafeRange safe_;
   ValueTable<double> sizes_;
   ValueTable<double> smallest_;  // Of the constants that divide.
+  ValueTable<int> rises_;
 };
 
 }  // namespace

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
+#include "absl/container/btree_set.h"
 #include "absl/strings/str_cat.h"
 #include "toolkit/ir/walk.h"
 
 namespace onnxmill::internal::precision {
 namespace {
-
-// Enough for a fact to go round a loop, and on through a second carried value.
-constexpr int kRoundsWithLoops = 3;
 
 // As schemas spell it, with `element` inside.
 std::string Spelled(const Type* container, DataType element) {
@@ -18,6 +16,9 @@ std::string Spelled(const Type* container, DataType element) {
   return absl::StrCat(container->kind == Type::Kind::kSequence ? "seq(" : "optional(",
                       Spelled(&container->inner[0], element), ")");
 }
+
+// Its schema lists the half types, but onnx defines it by a body with float32 constants.
+bool ExistsOnlyInFloat32(const Node& node) { return node.Is("MeanVarianceNormalization"); }
 
 // Calls `visit` with each input and output that is present, and its slot, which may be null.
 void ForEachSlot(const Node& node, const Signature& signature,
@@ -48,13 +49,33 @@ DataType Flow::ElementOf(const Value* value) const {
   return type->kind == Type::Kind::kTensor ? type->element : DataType::kUndefined;
 }
 
-void Flow::Forward(absl::FunctionRef<void(Step&)> visit) {
-  for (int round = 0; round < rounds_; ++round) std::ranges::for_each(steps_, visit);
-}
-
-void Flow::Backward(absl::FunctionRef<void(Step&)> visit) {
-  for (int round = 0; round < rounds_; ++round)
-    std::for_each(steps_.rbegin(), steps_.rend(), visit);
+void Flow::Sweep(Direction direction, absl::FunctionRef<void(Step&)> visit,
+                 absl::FunctionRef<bool(const Value*)> has_changed) {
+  const bool is_forward = direction == Direction::kForward;
+  const auto step_at = [&](size_t turn) -> Step& {
+    return steps_[is_forward ? turn : steps_.size() - 1 - turn];
+  };
+  if (!has_loops_) {
+    for (size_t turn = 0; turn < steps_.size(); ++turn) visit(step_at(turn));
+    return;
+  }
+  ValueTable<std::vector<size_t>> dependents(*this, {});
+  absl::btree_set<size_t> pending;
+  for (size_t turn = 0; turn < steps_.size(); ++turn) {
+    const Step& step = step_at(turn);
+    for (const Value* value : is_forward ? step.sources : step.results)
+      dependents[value].push_back(turn);
+    pending.insert(turn);
+  }
+  // Taking the earliest first settles each loop before the steps after it are visited.
+  while (!pending.empty()) {
+    Step& step = step_at(*pending.begin());
+    pending.erase(pending.begin());
+    visit(step);
+    for (const Value* value : is_forward ? step.results : step.sources) {
+      if (has_changed(value)) pending.insert(dependents[value].begin(), dependents[value].end());
+    }
+  }
 }
 
 const Step* Flow::Writer(const Value& value) const {
@@ -131,7 +152,8 @@ void Flow::AddPorts(Step& step, const Signature& signature) {
   };
   if ((!step.reads.empty() && is_fixed_read(step.reads[0])) ||
       (!step.writes.empty() && is_fixed_write(step.writes[0])) || node.Is("BitCast") ||
-      (node.Is("Constant") && !HeldTensor(node))) {
+      (node.Is("Constant") && !HeldTensor(node)) ||
+      (to_ != DataType::kFloat && ExistsOnlyInFloat32(node))) {
     return step.Keep(Reason::kNoSuchForm);
   }
   std::erase_if(step.reads, is_fixed_read);
@@ -167,7 +189,7 @@ void Flow::AddIf(Node& node) {
 }
 
 void Flow::AddIteration(Node& node, const Graph& body) {
-  rounds_ = kRoundsWithLoops;
+  has_loops_ = true;
   const Signature& signature = *FindSlots(node);
   // A Loop has a counter and a condition before its inputs, and its body a condition before its
   // outputs.

@@ -21,6 +21,7 @@ enum class Reason {
   kUnknown,
   kQuantized,
   kExact,
+  kQuotient,
   kNotAllowed,
   // Under these it may read a weight that is stored in the other type.
   kNoSuchForm,
@@ -65,6 +66,9 @@ inline bool IsWeight(const Value& value) {
   return value.constant() && value.constant()->element_count() >= kMinWeightElements;
 }
 
+template <typename Entry>
+class ValueTable;
+
 // The plan for changing one float type to another. It starts out changing every step whose schema
 // allows it; analyses then keep steps back, and Retype carries out what is left. The model must not
 // change in between.
@@ -83,9 +87,18 @@ class Flow {
   // In running order.
   std::vector<Step>& steps() { return steps_; }
   const std::vector<Step>& steps() const { return steps_; }
-  // These visit each step several times where loops carry values back.
-  void Forward(absl::FunctionRef<void(Step&)> visit);
-  void Backward(absl::FunctionRef<void(Step&)> visit);
+  // These run an analysis to its fixed point. Going forward, `visit` derives the entries of a
+  // step's results from those of its operands; going backward, the reverse. Where a loop carries a
+  // changed entry back, the steps that depend on it are visited again. So `visit` must change each
+  // entry only a few times.
+  template <typename Entry>
+  void Forward(const ValueTable<Entry>& table, absl::FunctionRef<void(Step&)> visit) {
+    Solve(Direction::kForward, table, visit);
+  }
+  template <typename Entry>
+  void Backward(const ValueTable<Entry>& table, absl::FunctionRef<void(Step&)> visit) {
+    Solve(Direction::kBackward, table, visit);
+  }
 
   // Null where the type can't change, and for a constant, which follows its readers.
   const Step* Writer(const Value& value) const;
@@ -104,6 +117,20 @@ class Flow {
   absl::flat_hash_set<const Value*> extreme_constants;
 
  private:
+  enum class Direction { kForward, kBackward };
+
+  template <typename Entry>
+  void Solve(Direction direction, const ValueTable<Entry>& table,
+             absl::FunctionRef<void(Step&)> visit) {
+    ValueTable<Entry> seen = table;
+    Sweep(direction, visit, [&](const Value* value) {
+      return std::exchange(seen[value], table[value]) != table[value];
+    });
+  }
+  // `has_changed` compares a value's entry with what it was when last asked.
+  void Sweep(Direction direction, absl::FunctionRef<void(Step&)> visit,
+             absl::FunctionRef<bool(const Value*)> has_changed);
+
   void AddGraph(const Graph& graph);
   void AddNode(Node& node);
   void AddPorts(Step& step, const Signature& signature);
@@ -123,7 +150,7 @@ class Flow {
   ShapeAnalysis& shapes_;
   DataType from_;
   DataType to_;
-  int rounds_ = 1;
+  bool has_loops_ = false;
   std::vector<Step> steps_;
   std::vector<int> groups_;
   absl::flat_hash_map<const Value*, int> writers_;

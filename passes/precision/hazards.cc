@@ -33,8 +33,10 @@ void KeepWhatCudaLacks(Flow& flow) {
 }
 
 // ONNX Runtime's CPU kernel sums in float16, without SIMD: over Whisper's 1,500 keys it takes
-// minutes, and is off by 6%.
-void KeepLongAttention(Flow& flow, ShapeAnalysis& shapes) {
+// minutes, and is off by 6%. A model for that CPU gains nothing from it at any length. A portable
+// one may well run on a GPU, so it gives up half precision only where the keys are known to be
+// many.
+void KeepSlowAttention(Flow& flow, Target target, ShapeAnalysis& shapes) {
   constexpr int64_t kManyKeys = 128;
   for (Step& step : flow.steps()) {
     if (!step.Is({"Attention"})) continue;
@@ -43,7 +45,7 @@ void KeepLongAttention(Flow& flow, ShapeAnalysis& shapes) {
       const Facts& keys = shapes.Of(step.node->input(new_or_past));
       if (keys.rank() >= 3) count += keys.dim(-2).constant().value_or(0);
     }
-    if (count >= kManyKeys) step.Keep(Reason::kRuntime);
+    if (target == Target::kOrtCpu || count >= kManyKeys) step.Keep(Reason::kRuntime);
   }
 }
 
@@ -65,7 +67,7 @@ absl::Status KeepExcluded(Flow& flow, const Goal& goal, const std::vector<std::s
   MILL_ASSIGN_OR_RETURN(const Selection excluded, Selection::Make(goal.exclude, flow.model()));
   // A weight must not be rounded on its way to an excluded node.
   ValueTable<bool> is_read(flow, false);
-  flow.Backward([&](Step& step) {
+  flow.Backward(is_read, [&](Step& step) {
     if (step.kind == Step::Kind::kInterface) return;
     const bool leads_there = step.Is({"Cast", "DequantizeLinear", "Identity", "Transpose"}) &&
                              is_read[step.node->output()];
@@ -92,8 +94,10 @@ void KeepUnrunnable(Flow& flow) {
     if (step.Is({"Clip"}) && flow.to() == DataType::kBfloat16 &&
         flow.model().opset() < kOpsetWithBfloat16Clip)
       step.Keep(Reason::kRuntime);
-    // Its float16 kernel can't add a mask to scores that it gives out.
-    if (step.Is({"Attention"}) && step.node->output(3)) step.Keep(Reason::kRuntime);
+    // Its float16 kernel can't add a mask to scores that it gives out, nor take one of integers.
+    if (step.Is({"Attention"}) &&
+        (step.node->output(3) || IsInteger(flow.ElementOf(step.node->input(3)))))
+      step.Keep(Reason::kRuntime);
     // ONNX Runtime 1.26 crashes as it loads a float16 input that has a default.
     if (step.kind == Step::Kind::kInterface && !step.writes.empty() &&
         step.writes[0]->initializer())
@@ -103,14 +107,14 @@ void KeepUnrunnable(Flow& flow) {
 
 void KeepAuthorsChoice(Flow& flow) {
   ValueTable<bool> was_half(flow, false);
-  flow.Forward([&](Step& step) {
+  flow.Forward(was_half, [&](Step& step) {
     const bool widens = step.Is({"Cast"}) && IsComputedIn(flow.to(), *step.node->input(0), flow);
     if (!widens && std::ranges::none_of(step.sources, [&](auto* it) { return was_half[it]; }))
       return;
     for (const Value* result : step.results) was_half[result] = true;
   });
   ValueTable<bool> will_be_half(flow, false);
-  flow.Backward([&](Step& step) {
+  flow.Backward(will_be_half, [&](Step& step) {
     const auto is_between = [&](const Value* it) { return was_half[it] && will_be_half[it]; };
     if (std::ranges::any_of(step.results, is_between)) {
       step.Keep(Reason::kAuthorsChoice);
@@ -126,10 +130,11 @@ absl::Status KeepHazards(Flow& flow, Target target, PassContext& context) {
   KeepUnrunnable(flow);
   if (target == Target::kOrtCuda && flow.to() == DataType::kBfloat16) KeepWhatCudaLacks(flow);
   if (target != Target::kOrtCuda && flow.to() == DataType::kFloat16)
-    KeepLongAttention(flow, context.shapes);
+    KeepSlowAttention(flow, target, context.shapes);
   KeepQuantized(flow);
   KeepExact(flow, origins);
-  KeepStatistics(flow, origins);
+  const ValueTable<bool> is_statistic = KeepStatistics(flow, origins);
+  KeepQuotients(flow, origins, is_statistic);
   MILL_RETURN_IF_ERROR(KeepExtremes(flow, target, context.resources));
   return KeepMeasuredExtremes(flow, target, context);
 }

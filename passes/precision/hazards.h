@@ -43,8 +43,13 @@ void KeepQuantized(Flow& flow);
 void KeepExact(Flow& flow, const Origins& origins);
 
 // What lies between a square, a sum, an exponential or an epsilon and the root, quotient or
-// logarithm that brings it back into range: above all, norms that are spelled out.
-void KeepStatistics(Flow& flow, const Origins& origins);
+// logarithm that brings it back into range: above all, norms that are spelled out. Returns the
+// values that are such a statistic.
+ValueTable<bool> KeepStatistics(Flow& flow, const Origins& origins);
+
+// What leads into any other quotient by a computed value, an inverse trigonometric function or a
+// Fourier transform.
+void KeepQuotients(Flow& flow, const Origins& origins, const ValueTable<bool>& is_statistic);
 
 // What meets a constant too large or too small for the half type, until it is back in range.
 absl::Status KeepExtremes(Flow& flow, Target target, Resources& resources);

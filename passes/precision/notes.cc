@@ -23,6 +23,8 @@ std::string Explain(Reason reason, const Flow& flow) {
       return "it is part of a quantized operator";
     case Reason::kExact:
       return "it computes positions, sizes, indices or angles";
+    case Reason::kQuotient:
+      return "it leads into a quotient, a phase or a spectrum, where the smallest values count too";
     case Reason::kNoSuchForm:
       return absl::StrCat("it has no ", to, " form at opset ", flow.model().opset());
     case Reason::kRuntime:

@@ -29,8 +29,8 @@ absl::flat_hash_map<std::string_view, Role> MakeRoles() {
       "FastGelu Floor Gelu GlobalAveragePool GlobalMaxPool HardSwish LeakyRelu Log LogSoftmax Max "
       "MaxPool Mean Min Mish Mod Mul Neg Pow PRelu QuickGelu Range Reciprocal ReduceL1 ReduceL2 "
       "ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
-      "ReduceSumSquare Relu Round Selu Shrink Sinh Softplus Sqrt Sub Sum Swish Tan "
-      "ThresholdedRelu");
+      "ReduceSumSquare Relu Resize Round Selu Shrink Sinh Softplus Sqrt Sub Sum Swish Tan "
+      "ThresholdedRelu Upsample");
   add(Role::kBounds,
       "Acos Acosh Asin Asinh Atan Atanh Cos Erf Hardmax HardSigmoid Sigmoid Sign Sin Softmax "
       "Softsign Tanh");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "passes/accuracy_level.h"
 #include "passes/precision/safe_range.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
@@ -23,6 +24,12 @@ void SetElement(Type& type, DataType element) {
 std::string_view Suffix(DataType type) {
   if (type == DataType::kFloat) return "_fp32";
   return type == DataType::kFloat16 ? "_fp16" : "_bf16";
+}
+
+// An output of the model, or of a subgraph that an operator such as BeamSearch reads by name.
+bool IsNamedOutput(const Use& use) {
+  const Node* owner = use.node->graph().owner();
+  return use.node->is_exit() && (!owner || !owner->is_standard());
 }
 
 void RetypeAttributes(const Step& step, DataType from, DataType to) {
@@ -64,6 +71,7 @@ class Retyper {
       std::erase_if(graph->stray_declarations,
                     [&](const auto& stray) { return retyped_names_.contains(stray.first); });
     }
+    if (changes_ > 0) DropUnsafeInt8Kernels(model_);
     MILL_RETURN_IF_ERROR(SortNodes(model_.graph()));
     return changes_;
   }
@@ -99,11 +107,10 @@ class Retyper {
                         absl::StrCat(value.name(), Suffix(type)), nullptr);
   }
 
-  // Makes `uses` read `twin`, which is `value` in `type`. The model's outputs keep their names.
+  // Makes `uses` read `twin`, which is `value` in `type`. Named outputs keep their names.
   void Redirect(Value& value, Value* twin, DataType type, const std::vector<Use>& uses) {
     for (const Use& use : uses) use.node->SetInput(use.index, twin);
-    const auto is_model_output = [&](const Use& use) { return use.node == &model_.graph().exit(); };
-    if (std::ranges::none_of(uses, is_model_output)) return;
+    if (std::ranges::none_of(uses, IsNamedOutput)) return;
     const std::string name = value.name();
     retyped_names_.insert(name);
     value.set_name(model_.FreshName(

@@ -49,9 +49,16 @@ class Statistics {
   Statistics(Flow& flow, const Origins& origins)
       : flow_(flow), origins_(origins), states_(flow, State::kPlain), is_closed_(flow, false) {}
 
-  void Run() {
-    flow_.Forward([&](Step& step) { Advance(step); });
-    flow_.Backward([&](Step& step) { KeepIfClosed(step); });
+  ValueTable<bool> Run() {
+    flow_.Forward(states_, [&](Step& step) { Advance(step); });
+    flow_.Backward(is_closed_, [&](Step& step) { KeepIfClosed(step); });
+    ValueTable<bool> is_statistic(flow_, false);
+    for (const Step& step : flow_.steps()) {
+      for (const Value* result : step.results)
+        is_statistic[result] =
+            states_[result] == State::kStatistic || states_[result] == State::kInverse;
+    }
+    return is_statistic;
   }
 
  private:
@@ -143,6 +150,8 @@ class Statistics {
 
 }  // namespace
 
-void KeepStatistics(Flow& flow, const Origins& origins) { Statistics(flow, origins).Run(); }
+ValueTable<bool> KeepStatistics(Flow& flow, const Origins& origins) {
+  return Statistics(flow, origins).Run();
+}
 
 }  // namespace onnxmill::internal::precision

@@ -75,6 +75,7 @@ def _trained() -> Iterator[Entry]:
     ):
         yield Entry(name, "trained", family, "script", repo, attention, opset)
     yield Entry("piper", "trained", "piper", "download", "rhasspy/piper-voices")
+    yield Entry("kokoro", "trained", "kokoro", "download", "onnx-community/Kokoro-82M-v1.0-ONNX")
 
 
 def _tiny() -> Iterator[Entry]:

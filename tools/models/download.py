@@ -32,6 +32,17 @@ _MODELS = {
             vocabulary=130,
         ),
     ),
+    "kokoro": (
+        "onnx/model.onnx",
+        Interface(
+            [
+                Input("input_ids", "tokens", [1, "sequence"]),
+                Input("style", "style", [1, 256]),
+                Input("speed", "ones", [1]),
+            ],
+            vocabulary=178,
+        ),
+    ),
 }
 
 

@@ -10,7 +10,18 @@ import numpy.typing as npt
 
 Array: TypeAlias = npt.NDArray[Any]
 Padding = Literal["none", "left", "right"]
-Kind = Literal["tokens", "mask", "segments", "positions", "normal", "use_cache", "lengths", "voice"]
+Kind = Literal[
+    "tokens",
+    "mask",
+    "segments",
+    "positions",
+    "normal",
+    "use_cache",
+    "lengths",
+    "voice",
+    "style",
+    "ones",
+]
 
 _FILE = "inputs.json"
 # Lower ids are special tokens in most vocabularies.
@@ -89,6 +100,11 @@ class Interface:
                 case "voice":
                     # Noise, speed, duration noise: without noise, the audio repeats exactly.
                     return np.array([0, 1, 0], np.float32)
+                case "style":
+                    # Stands in for one of Kokoro's voices.
+                    return random.normal(0, 0.05, shape).astype(np.float32)
+                case "ones":
+                    return np.ones(shape, np.float32)
 
         return {each.name: make(each) for each in self.inputs}
 

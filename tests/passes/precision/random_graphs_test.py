@@ -1,4 +1,5 @@
-"""Cast propagation on seeded random mixed graphs, against a search of every assignment."""
+"""Seeded random graphs: cast propagation against a search of every assignment, and --fp16 on
+values that are out of its range."""
 
 import itertools
 import random
@@ -90,6 +91,74 @@ def test_insert_and_reduce_converts_all_that_is_allowed(seed, tmp_path):
     result = support.convert(model, tmp_path, *flags)
     assert set(support.operators_in(result, support.FLOAT)) <= set(_OTHERS)
     _assert_agree(result, model)
+
+
+def _relay(order):
+    """A loop whose variable order[0] overflows float16, and hands that on to the next each trip."""
+    count = len(order)
+    steps = [f"o{order[0]} = Mul (x, big)"]
+    steps += [f"o{to} = MatMul (s{source}, w)" for source, to in itertools.pairwise(order)]
+
+    def variables(prefix):
+        return ", ".join(f"float[2,2] {prefix}{i}" for i in range(count))
+
+    return onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["" : 17]>
+    g (float[2,2] x) => (float[2,2] f{order[-1]}, float[2,2] other)
+    <int64 trips = {{{count}}}, bool go = {{1}}, float big = {{1e7}},
+     float[2,2] w = {{0, 1, 1, 0}}> {{
+      other = MatMul (x, w)
+      {", ".join(f"f{i}" for i in range(count))} = Loop (trips, go{", x" * count})
+        <body = b (int64 i, bool c, {variables("s")}) => (bool still, {variables("o")}) {{
+          still = Identity (c)  {" ".join(steps)}
+        }}>
+    }}""")
+
+
+def _assert_holds_in_true_half(result, model, feeds):
+    expected = judge.session(model.SerializeToString()).run(None, feeds)
+    judge.assert_close(support.run_in_true_half(result, feeds), expected, 1e-2)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_overflow_is_followed_round_a_loop(seed, tmp_path):
+    rng = random.Random(seed)
+    count = rng.randrange(4, 16)
+    model = _relay(rng.sample(range(count), count))
+    result = support.convert(model, tmp_path, "--fp16")
+    assert support.operators_in(result, support.FLOAT16) == {"MatMul": 1}
+    _assert_holds_in_true_half(result, model, {"x": np.float32([[1, 2], [3, 4]])})
+
+
+def test_an_overflow_is_followed_through_thousands_of_variables(tmp_path):
+    result = support.convert(_relay(range(5000)), tmp_path, "--fp16")
+    assert support.operators_in(result, support.FLOAT16) == {"MatMul": 1}
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_quotient_of_quiet_values_keeps_its_worth(seed, tmp_path):
+    """Each operand is a product of the input, with random cheap steps before and after it."""
+    rng = random.Random(seed)
+    cheap = ["Tanh ({})", "Neg ({})", "Abs ({})", "Transpose ({})", "Mul ({}, half)", "Erf ({})"]
+    lines = []
+
+    def operand(name):
+        value = "x"
+        steps = [*rng.choices(cheap, k=2), f"MatMul ({{}}, {name})", *rng.choices(cheap, k=2)]
+        for index, step in enumerate(steps):
+            lines.append(f"{name}{index} = {step.format(value)}")
+            value = f"{name}{index}"
+        return value
+
+    above, below = operand("u"), operand("v")
+    quotient = rng.choice(["q = Div ({0}, {1})", "r = Reciprocal ({1})  q = Mul ({0}, r)"])
+    model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["" : 17]>
+    g (float[2,2] x) => (float[2,2] y)
+    <float half = {{0.5}}, float[2,2] u = {{1, 2, 3, 4}}, float[2,2] v = {{2, 1, 1, 3}}> {{
+      {" ".join(lines)}  {quotient.format(above, below)}  y = MatMul (q, u)
+    }}""")
+    result = support.convert(model, tmp_path, "--fp16")
+    assert support.operators_in(result, support.FLOAT16) == {"MatMul": 1}
+    _assert_holds_in_true_half(result, model, {"x": np.float32([[1, 2], [3, 4]]) * 1e-9})
 
 
 def test_a_long_chain(tmp_path):
