@@ -1,6 +1,7 @@
 #include "check/load_check.h"
 
 #include "check/child.h"
+#include "io/endings.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
@@ -9,7 +10,7 @@ absl::Status CheckLoadsAsDeployed(const Model& model, const std::string& path,
                                   OnnxRuntime& runtime) {
   // Reading a weight may call the user's code, which must not run in the child.
   std::optional<StagedModel> staged;
-  if (path.empty() || path.ends_with(".onnxtxt")) {
+  if (path.empty() || IsTextPath(path)) {
     MILL_ASSIGN_OR_RETURN(staged, StageModel(model, runtime.temp_dir(), runtime.resources()));
   }
   const auto load = [&](ChildProcess::Send send) {

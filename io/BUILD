@@ -12,7 +12,10 @@ mill_library(
         "file_system.cc",
         "posix_file_system.cc",
     ],
-    hdrs = ["file_system.h"],
+    hdrs = [
+        "endings.h",
+        "file_system.h",
+    ],
     deps = ["//toolkit/base"],
 )
 
@@ -23,6 +26,14 @@ mill_library(
         "save_options.h",
         "source_file.h",
     ],
+    deps = [":file_system"],
+)
+
+mill_library(
+    name = "folder_survey",
+    srcs = ["folder_survey.cc"],
+    hdrs = ["folder_survey.h"],
+    implementation_deps = ["//io/read"],
     deps = [":file_system"],
 )
 

@@ -25,6 +25,16 @@ std::string_view WithoutTrailingSlashes(std::string_view path) {
   return path;
 }
 
+std::string DraftIn(std::string_view folder) {
+  return JoinPath(folder, ".onnxmill-draft-" + RandomDigits());
+}
+
+absl::Status CheckReplaceable(const std::string& path, FileSystem& files) {
+  const std::optional<FileInfo> old = FindFile(path, files);
+  if (!old || old->is_regular()) return absl::OkStatus();
+  return IoError("can't write '", path, "': it is not a regular file");
+}
+
 absl::Status WriteAndSync(const std::string& path, std::string_view contents, FileSystem& files) {
   MILL_ASSIGN_OR_RETURN(const auto file, files.Create(path));
   MILL_RETURN_IF_ERROR(file->WriteAt(0, contents));
@@ -72,12 +82,31 @@ absl::StatusOr<std::string> ReadSmallFile(const std::string& path, FileSystem& f
   return contents;
 }
 
-absl::Status WriteSmallFile(const std::string& path, std::string_view contents, FileSystem& files) {
-  if (const auto old = FindFile(path, files); old && !old->is_regular()) {
-    return IoError("can't write '", path, "': it is not a regular file");
+absl::Status CheckWritable(const std::string& path, FileSystem& files) {
+  MILL_RETURN_IF_ERROR(CheckReplaceable(path, files));
+  // The missing folders are tried inside a draft folder, since another job may start to use them.
+  std::string folder = FolderOf(path);
+  std::string rest = NameOf(path);
+  for (; folder != FolderOf(folder); folder = FolderOf(folder)) {
+    if (files.Stat(folder, FileSystem::Links::kDontFollow).value_or(std::nullopt)) break;
+    if (NameOf(folder) != "..") rest = JoinPath(NameOf(folder), rest);
   }
+  const std::string draft = DraftIn(folder);
+  absl::Status status = WriteSmallFile(JoinPath(draft, rest), "\n", files);
+  std::ignore = RemoveTree(draft, files);
+  if (status.ok()) return status;
+  // The message ends with the cause, and the draft's name would only confuse.
+  const std::string_view message = status.message();
+  const size_t cause = message.rfind("': ");
+  return IoError("can't write '", path,
+                 cause == std::string_view::npos ? absl::StrCat("': ", message)
+                                                 : std::string(message.substr(cause)));
+}
+
+absl::Status WriteSmallFile(const std::string& path, std::string_view contents, FileSystem& files) {
+  MILL_RETURN_IF_ERROR(CheckReplaceable(path, files));
   MILL_RETURN_IF_ERROR(MakeFolders(FolderOf(path), files).status());
-  const std::string draft = JoinPath(FolderOf(path), ".onnxmill-draft-" + RandomDigits());
+  const std::string draft = DraftIn(FolderOf(path));
   absl::Status status = WriteAndSync(draft, contents, files);
   if (status.ok()) status = files.Rename(draft, path);
   if (!status.ok()) std::ignore = files.Remove(draft);

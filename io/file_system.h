@@ -101,6 +101,8 @@ absl::StatusOr<std::string> ReadSmallFile(const std::string& path,
 // Makes the folder if need be, and replaces the file in one step.
 absl::Status WriteSmallFile(const std::string& path, std::string_view contents,
                             FileSystem& files = RealFileSystem());
+// Tries whether WriteSmallFile would work, and leaves nothing behind.
+absl::Status CheckWritable(const std::string& path, FileSystem& files = RealFileSystem());
 // Makes a folder and those above it. Returns the ones that were missing, outermost first.
 absl::StatusOr<std::vector<std::string>> MakeFolders(const std::string& path,
                                                      FileSystem& files = RealFileSystem());

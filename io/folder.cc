@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "absl/container/btree_set.h"
+#include "io/endings.h"
+#include "io/folder_survey.h"
 #include "io/plan/data_files.h"
 #include "io/read/external_data.h"
-#include "io/read/locations.h"
 #include "io/wire/sources.h"
 #include "io/write/file_writer.h"
 #include "io/write/workspace.h"
@@ -30,6 +31,11 @@ class TreeLister {
       std::erase_if(folder.others,
                     [&](const std::string& name) { return !IsCopied(folder, name); });
     }
+    for (FolderContents& folder : tree_.folders) {
+      std::erase_if(folder.others, [&](const std::string& name) {
+        return LosesItsData(PathOf(folder.path, name));
+      });
+    }
     std::erase_if(tree_.folders,
                   [](const auto& it) { return it.models.empty() && it.others.empty(); });
     std::ranges::sort(tree_.folders, {}, &FolderContents::path);
@@ -50,11 +56,10 @@ class TreeLister {
       if (!info || IsHousekeeping(name)) continue;
       if (info->is_folder()) {
         if (!skip_ || info->id != skip_->id) MILL_RETURN_IF_ERROR(Enter(JoinPath(folder, name)));
-      } else if (name.ends_with(".onnx") && !name.starts_with("._")) {
+      } else if (IsBinaryPath(name) && !name.starts_with("._")) {
         contents.models.push_back(name);
         // A model that can't be read is reported when its turn comes.
-        for (const auto& file :
-             io::FilesNamedBy(path, files_).value_or(std::vector<std::string>())) {
+        for (const std::string& file : CompanionsOf(path, files_)) {
           if (const auto data = FindFile(file, files_)) model_files_.insert(data->id);
         }
       } else {
@@ -74,13 +79,29 @@ class TreeLister {
       problem = "it is not a regular file, or a link to one";
     } else if (!io::BelongsToFolder(files_.RealPath(path).value_or(""), real_top_)) {
       problem = "it is a link that leaves the folder";
-    } else if (std::ranges::count(folder.models, io::StemOfCompanion(name)) != 0) {
-      problem = "it is named like a model's data, but no model uses it";
+    } else if (std::ranges::binary_search(folder.models, io::StemOfCompanion(name),
+                                          std::less<>())) {
+      problem = "it is named like a model's data, but that model does not use it";
     } else {
+      copied_.insert(info->id);
       return true;
     }
-    tree_.warnings.push_back(absl::StrCat("'", path, "' is not copied: ", problem));
+    Warn(path, problem);
     return false;
+  }
+
+  // In the output, a copy such as "model.bak" would find the new model's data under the old name.
+  bool LosesItsData(const std::string& path) {
+    for (const std::string& file : CompanionsOf(path, files_)) {
+      if (const auto data = FindFile(file, files_); data && copied_.contains(data->id)) continue;
+      Warn(path, absl::StrCat("it is a model that needs '", file, "', which is not copied"));
+      return true;
+    }
+    return false;
+  }
+
+  void Warn(const std::string& path, std::string_view problem) {
+    tree_.warnings.push_back(absl::StrCat("'", path, "' is not copied: ", problem));
   }
 
   const std::string& top_;
@@ -88,6 +109,7 @@ class TreeLister {
   std::optional<FileInfo> skip_;
   FileSystem& files_;
   absl::btree_set<FileId> model_files_;
+  absl::btree_set<FileId> copied_;
   ModelTree tree_;
 };
 
@@ -102,7 +124,7 @@ absl::Status CopyFiles(const std::string& from_folder, const std::vector<std::st
                        const std::string& to_folder, Resources& resources, FileSystem& files) {
   if (names.empty()) return absl::OkStatus();
   const std::vector<SourceFile> no_inputs;
-  const io::Destination destination(to_folder, {}, no_inputs, files);
+  const io::Destination destination(to_folder, names, no_inputs, files);
   MILL_ASSIGN_OR_RETURN(const auto workspace, io::Workspace::Open(destination, resources));
   std::vector<io::FilePlan> plans(names.size());
   std::vector<io::FileToWrite> outputs;
@@ -116,13 +138,12 @@ absl::Status CopyFiles(const std::string& from_folder, const std::vector<std::st
   MILL_RETURN_IF_ERROR(io::WriteFiles(outputs, {}, files, resources));
   MILL_RETURN_IF_ERROR(workspace->LockDestination(resources));
   // Only now can no other save change what the models there need.
-  const io::NameSet needed = destination.NeededByOthers();
   for (const std::string& name : names) {
-    if (needed.contains(name)) {
+    if (destination.IsNeededByOthers(name)) {
       return IoError("can't copy '", JoinPath(from_folder, name), "': a model keeps its data in '",
                      destination.PathOf(name), "'; choose another output folder");
     }
-    MILL_RETURN_IF_ERROR(files.Rename(workspace->PathOf(name), destination.PathOf(name)));
+    MILL_RETURN_IF_ERROR(workspace->MoveOut(name, name));
   }
   MILL_RETURN_IF_ERROR(workspace->SyncDestination());
   return workspace->Close({});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/btree_set.h"
+#include "io/endings.h"
 #include "io/metadata/sidecar.h"
 #include "io/read/external_data.h"
 #include "io/read/foreign_file.h"
@@ -85,7 +86,8 @@ class Loader {
   }
 
   absl::Status ReadProto(onnx::ModelProto& proto) {
-    if (io::IsTextPath(file_->name())) {
+    MILL_ASSIGN_OR_RETURN(const bool is_binary, io::StartsAsBinaryModel(*file_));
+    if (IsTextPath(file_->name()) && !is_binary) {
       MILL_RETURN_IF_ERROR(io::RefusePlaceholder(*file_));
       std::string text(file_->size(), '\0');
       MILL_RETURN_IF_ERROR(file_->ReadAt(0, file_->size(), text.data()));

@@ -1,7 +1,7 @@
 #include "io/save.h"
 
+#include "io/endings.h"
 #include "io/plan/save_plan.h"
-#include "io/text/parser.h"
 #include "io/write/destination.h"
 #include "io/write/transaction.h"
 #include "toolkit/base/status.h"
@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kSharedStem = "shared";
 
 absl::Status CheckNames(const std::vector<NamedModel>& models, const SaveOptions& options) {
-  io::NameSet names;
+  NameSet names;
   for (const auto& [model, name] : models) {
     if (name.empty() || name == "." || name == ".." || name.find('/') != std::string::npos) {
       return UsageError("'", name, "' is not the name of a file");
@@ -20,13 +20,13 @@ absl::Status CheckNames(const std::vector<NamedModel>& models, const SaveOptions
     // Other tools would read these as the formats that they name.
     for (const std::string_view ending :
          {".ort", ".json", ".textproto", ".prototxt", ".pbtxt", ".txtpb"}) {
-      if (name.ends_with(ending))
+      if (absl::EndsWithIgnoreCase(name, ending))
         return UsageError(name, ": onnxmill writes .onnx and .onnxtxt files, not ", ending);
     }
     if (!names.insert(name).second) {
       return UsageError("two models would both be saved as '", name, "'; rename one");
     }
-    if (io::IsTextPath(name) && options.metadata == MetadataMode::kSplit) {
+    if (IsTextPath(name) && options.metadata == MetadataMode::kSplit) {
       return UsageError(name, ": a text file can't have a sidecar; leave out --metadata split");
     }
   }
@@ -40,7 +40,8 @@ absl::StatusOr<SaveResult> Save(const std::vector<NamedModel>& models, const std
   std::vector<std::string> names;
   names.reserve(models.size());
   for (const NamedModel& model : models) names.push_back(model.file_name);
-  io::Destination destination(folder, std::move(names), options.inputs, *options.file_system);
+  io::Destination destination(folder, std::move(names), options.inputs, *options.file_system,
+                              options.survey);
   MILL_RETURN_IF_ERROR(destination.CheckModelPaths());
 
   std::vector<std::string> renamings;

@@ -12,6 +12,8 @@
 
 namespace onnxmill::internal {
 
+class FolderSurvey;
+
 enum class ExternalData { kAuto, kAlways, kNever };
 enum class WeightsFormat { kRaw, kSafetensors };
 enum class MetadataMode { kAuto, kKeep, kSplit, kStrip };
@@ -42,6 +44,8 @@ struct SaveOptions {
   // published. An error ends the save and leaves the output as it was.
   std::function<absl::Status(const std::string& path)> before_publish;
   FileSystem* file_system = &RealFileSystem();
+  // A survey of the output's folder that a series of saves shares, or null.
+  FolderSurvey* survey = nullptr;
 };
 
 // What the saver did beyond writing one file, in the order in which it resorts to them.

@@ -4,7 +4,7 @@
 #include <climits>
 
 #include "absl/strings/str_join.h"
-#include "io/text/parser.h"
+#include "io/endings.h"
 #include "io/text/printer.h"
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"

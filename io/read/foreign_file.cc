@@ -42,8 +42,8 @@ constexpr Format kFormats[] = {
     {0, "ONNXMETA", "the metadata sidecar of a model", "give the .onnx file beside it"},
 };
 
-absl::StatusOr<std::string> ReadHead(const ByteSource& file) {
-  std::string head(std::min<int64_t>(file.size(), 512), '\0');
+absl::StatusOr<std::string> ReadHead(const ByteSource& file, int64_t size = 512) {
+  std::string head(std::min(file.size(), size), '\0');
   MILL_RETURN_IF_ERROR(file.ReadAt(0, std::ssize(head), head.data()));
   return head;
 }
@@ -53,7 +53,25 @@ std::string_view TextOf(std::string_view head) {
   return absl::StripLeadingAsciiWhitespace(head);
 }
 
+// A model starts with its IR version, and what follows may be any text.
+bool StartsWithIrVersion(std::string_view head) {
+  return head.size() > 1 && head[0] == '\x08' && head[1] != '\0';
+}
+
 }  // namespace
+
+absl::StatusOr<bool> StartsAsBinaryModel(const ByteSource& file) {
+  MILL_ASSIGN_OR_RETURN(const std::string head, ReadHead(file, 2));
+  return StartsWithIrVersion(head);
+}
+
+// The header, in angle brackets, comes first. Comments may precede it.
+absl::StatusOr<bool> StartsAsTextModel(const ByteSource& file) {
+  MILL_ASSIGN_OR_RETURN(const std::string head, ReadHead(file, 16 << 10));
+  const std::string_view text = TextOf(head);
+  return (text.starts_with('<') || text.starts_with('#')) &&
+         (absl::StrContains(text, "ir_version") || absl::StrContains(text, "opset_import"));
+}
 
 absl::Status RefusePlaceholder(const ByteSource& file) {
   MILL_ASSIGN_OR_RETURN(const std::string head, ReadHead(file));
@@ -73,10 +91,8 @@ absl::Status RefusePlaceholder(const ByteSource& file) {
 absl::Status RefuseForeignFile(const ByteSource& file) {
   MILL_RETURN_IF_ERROR(RefusePlaceholder(file));
   MILL_ASSIGN_OR_RETURN(const std::string head, ReadHead(file));
-  // A model starts with its IR version, and what follows may be any text.
-  const bool starts_as_model = head.size() > 1 && head[0] == '\x08' && head[1] != '\0';
   for (const Format& format : kFormats) {
-    if (starts_as_model && format.magic[0] != '\0') continue;
+    if (StartsWithIrVersion(head) && format.magic[0] != '\0') continue;
     if (head.size() < format.offset || !head.substr(format.offset).starts_with(format.magic)) {
       continue;
     }

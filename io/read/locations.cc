@@ -1,8 +1,10 @@
 #include "io/read/locations.h"
 
 #include "absl/container/btree_set.h"
+#include "io/endings.h"
 #include "io/metadata/sidecar.h"
 #include "io/read/external_data.h"
+#include "io/read/foreign_file.h"
 #include "io/text/parser.h"
 #include "io/wire/proto_walk.h"
 #include "io/wire/schema.h"
@@ -16,6 +18,8 @@ using google::protobuf::Descriptor;
 
 // No entry that holds a path is longer.
 constexpr int64_t kLongestEntry = 16 << 10;
+// Protobuf writes fields in the order of their numbers, and the graph's is 7.
+constexpr int kMostFieldsBeforeGraph = 1000;
 
 struct Locations {
   absl::btree_set<std::string> of_data;
@@ -57,10 +61,25 @@ absl::Status ScanText(const std::string& path, FileSystem& files, Locations& fou
   return absl::OkStatus();
 }
 
+// Keeps a large file of another kind, whose bytes happen to read as fields, from being read whole.
+absl::StatusOr<bool> HasEarlyGraph(WireCursor& cursor, int64_t size) {
+  int64_t position = 0;
+  for (int count = 0; count < kMostFieldsBeforeGraph && position < size; ++count) {
+    MILL_ASSIGN_OR_RETURN(const WireField field, cursor.FieldAt(position, size));
+    if (field.number == onnx::ModelProto::kGraphFieldNumber) return field.has_bytes();
+    position = field.end;
+  }
+  return false;
+}
+
 absl::Status ScanFile(const std::string& path, FileSystem& files, Locations& found) {
-  if (IsTextPath(path)) return ScanText(path, files, found);
   MILL_ASSIGN_OR_RETURN(const auto file, InputFile::Open(path, InputFile::Keep::kAlways, files));
+  MILL_ASSIGN_OR_RETURN(const bool is_binary, StartsAsBinaryModel(*file));
+  MILL_ASSIGN_OR_RETURN(const bool is_text, StartsAsTextModel(*file));
+  if (is_text || (IsTextPath(path) && !is_binary)) return ScanText(path, files, found);
   WireCursor cursor(*file);
+  MILL_ASSIGN_OR_RETURN(const bool has_graph, HasEarlyGraph(cursor, file->size()));
+  if (!has_graph && !IsModelPath(path)) return absl::OkStatus();
   return Scan(cursor, {.end = file->size()}, onnx::ModelProto::descriptor(), 0, found);
 }
 

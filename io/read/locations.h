@@ -9,7 +9,8 @@
 namespace onnxmill::internal::io {
 
 // The paths of the data files and the sidecar that the model at `path` names, found without
-// loading it. None if there is no model there; an error only if the file can't be read.
+// loading it. A model is known by its contents, so `path` may have any ending. None if there is no
+// model there; an error only if the file can't be read.
 absl::StatusOr<std::vector<std::string>> FilesNamedBy(const std::string& path, FileSystem& files);
 
 }  // namespace onnxmill::internal::io

@@ -7,8 +7,6 @@
 
 namespace onnxmill::internal::io {
 
-inline bool IsTextPath(std::string_view path) { return path.ends_with(".onnxtxt"); }
-
 // onnx's parser, with a limit on nesting and with the spellings of escapes.h.
 absl::Status ParseProtoText(std::string_view text, onnx::ModelProto& model);
 

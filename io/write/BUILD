@@ -9,5 +9,8 @@ mill_library(
         "//io:__subpackages__",
         "//tests:__subpackages__",
     ],
-    deps = ["//io/plan"],
+    deps = [
+        "//io:folder_survey",
+        "//io/plan",
+    ],
 )

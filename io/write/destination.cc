@@ -5,10 +5,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "io/endings.h"
 #include "io/metadata/sidecar.h"
 #include "io/plan/data_files.h"
+#include "io/read/foreign_file.h"
 #include "io/read/locations.h"
-#include "io/text/parser.h"
 #include "io/wire/sources.h"
 #include "toolkit/base/status.h"
 
@@ -37,54 +38,60 @@ bool IsSidecar(const std::string& path, FileSystem& files) {
   return file.ok() && LooksLikeSidecar(**file);
 }
 
-// A model, or a backup of one such as "model.onnx.bak".
-bool MayBeModel(const std::string& name) {
-  if (name.ends_with(".onnx") || IsTextPath(name)) return true;
-  return absl::StrContains(name, ".onnx") && StemOfCompanion(name).empty() &&
-         !name.ends_with("data");
+// Then the other files of its folder need not be read to see whether it is somebody's data.
+bool IsPlainlyAModel(const std::string& path, FileSystem& files) {
+  if (!IsModelPath(path)) return false;
+  const auto file = InputFile::Open(path, InputFile::Keep::kAlways, files);
+  return file.ok() &&
+         (StartsAsBinaryModel(**file).value_or(false) || StartsAsTextModel(**file).value_or(false));
+}
+
+// Whether we would give `name` to a companion of the stem `wanted`, or of that stem with a number.
+bool IsCompanionName(std::string_view name, std::string_view wanted) {
+  std::string_view rest = StemOfCompanion(name);
+  if (!absl::ConsumePrefix(&rest, wanted)) return false;
+  return rest.empty() || (rest.size() > 1 && rest[0] == '.' &&
+                          std::ranges::all_of(rest.substr(1), absl::ascii_isdigit));
 }
 
 // Names that we would give a companion, but that other programs use too.
 bool IsForeign(const std::string& path, FileSystem& files) {
   if (path.ends_with(kSidecarExtension)) return !IsSidecar(path, files);
-  return path.ends_with(".safetensors") && !absl::StrContains(NameOf(path), ".onnx");
+  return path.ends_with(".safetensors") && !absl::StrContainsIgnoreCase(NameOf(path), ".onnx");
 }
 
 }  // namespace
 
 Destination::Destination(std::string folder, std::vector<std::string> model_names,
-                         const std::vector<SourceFile>& inputs, FileSystem& files)
+                         const std::vector<SourceFile>& inputs, FileSystem& files,
+                         FolderSurvey* shared)
     : folder_(std::move(folder)),
       model_names_(std::move(model_names)),
+      replaced_(model_names_.begin(), model_names_.end()),
       inputs_(inputs),
       files_(files),
-      real_folder_(files.RealPath(folder_).value_or("")) {}
-
-std::vector<std::string> Destination::Names() const {
-  return files_.List(folder_).value_or(std::vector<std::string>());
+      own_survey_(shared ? nullptr : std::make_unique<FolderSurvey>(folder_, files)),
+      survey_(shared ? *shared : *own_survey_) {
+  Refresh();
 }
 
-// A link is needed as much as what it leads to.
-void Destination::Add(const std::string& path, NameSet& names) const {
-  const auto real_parent = files_.RealPath(FolderOf(path));
-  const auto real_folder = real_folder_.empty() ? files_.RealPath(folder_) : real_folder_;
-  if (!real_parent.ok() || !real_folder.ok()) return;
-  for (const std::string& absolute :
-       {JoinPath(*real_parent, NameOf(path)), files_.RealPath(path).value_or("")}) {
-    std::string_view relative = absolute;
-    if (!absl::ConsumePrefix(&relative, JoinPath(*real_folder, ""))) continue;
-    names.emplace(relative);
-    names.emplace(relative.substr(0, relative.find('/')));
-  }
+// A lone save can afford to look again, and so does not depend on the file system's clock.
+void Destination::Refresh() const {
+  own_survey_ ? survey_.Forget() : survey_.ForgetIfChanged();
+  needed_by_inputs_.reset();
 }
 
 bool Destination::IsReplaced(const std::string& model_path) const {
   NameSet names;
-  Add(model_path, names);
-  return std::ranges::any_of(model_names_, [&](const auto& name) { return names.contains(name); });
+  survey_.AddNamesOf(model_path, names);
+  return std::ranges::any_of(names, [&](const auto& name) { return replaced_.contains(name); });
 }
 
 absl::Status Destination::CheckModelPaths() const {
+  absl::btree_set<FileId> input_data;
+  for (const SourceFile& input : inputs_) {
+    if (input.role != SourceFile::Role::kModel) input_data.insert(input.info.id);
+  }
   for (const std::string& name : model_names_) {
     const std::string path = PathOf(name);
     if (name.starts_with(kWorkingPrefix)) {
@@ -94,26 +101,38 @@ absl::Status Destination::CheckModelPaths() const {
     if (!info) continue;
     if (info->is_folder()) return UsageError(path, ": it is a folder; name the file to write");
     if (!info->is_regular()) return UsageError(path, ": it is a pipe or a device; name a file");
-    for (const SourceFile& input : inputs_) {
-      if (input.role == SourceFile::Role::kModel || input.info.id != info->id) continue;
+    if (input_data.contains(info->id)) {
       return UsageError(path, ": the input keeps its data in this file; choose another name");
     }
-    if (!MayBeModel(name) && NeededByOthers().contains(name)) {
+    if (!IsPlainlyAModel(path, files_) && IsNeededByOthers(name)) {
       return UsageError(path, ": another model keeps its data in this file; choose another name");
     }
   }
   return absl::OkStatus();
 }
 
+NameSet Destination::TakenStems(const std::string& usual) const {
+  const std::string prefix = usual + ".";
+  NameSet taken;
+  const auto take = [&](const NameSet& names) {
+    for (auto it = names.lower_bound(prefix); it != names.end() && it->starts_with(prefix); ++it)
+      taken.emplace(StemOfCompanion(*it));
+  };
+  take(replaced_);
+  // Most folders have no file of this stem, and then no model there has to be read.
+  const auto is_ours = [&](const std::string& name) { return IsCompanionName(name, usual); };
+  if (std::ranges::none_of(survey_.NamesStartingWith(prefix), is_ours)) return taken;
+  take(NeededByInputs());
+  for (const std::string& name : survey_.NeededStartingWith(prefix)) {
+    if (IsNeededByOthers(name)) taken.emplace(StemOfCompanion(name));
+  }
+  return taken;
+}
+
 std::string Destination::ChooseStem(std::string_view wanted, std::vector<std::string>& warnings) {
   const std::string usual = UsableStem(wanted);
   wanted_stems_.push_back(usual);
-  const std::vector<std::string> names = Names();
-  const auto is_near = [&](const auto& name) { return StemOfCompanion(name).starts_with(usual); };
-  NameSet needed(model_names_.begin(), model_names_.end());
-  if (std::ranges::any_of(names, is_near)) needed.merge(NeededByOthers());
-  NameSet taken;
-  for (const std::string& name : needed) taken.emplace(StemOfCompanion(name));
+  const NameSet taken = TakenStems(usual);
   std::string stem = usual;
   for (int number = 2; taken.contains(stem); ++number) stem = absl::StrCat(usual, ".", number);
   if (stem != usual) {
@@ -127,49 +146,52 @@ absl::StatusOr<NameSet> Destination::NeededBy(const std::vector<std::string>& mo
   NameSet needed;
   for (const std::string& name : model_names) {
     MILL_ASSIGN_OR_RETURN(const auto paths, FilesNamedBy(PathOf(name), files_));
-    for (const std::string& path : paths) Add(path, needed);
+    for (const std::string& path : paths) survey_.AddNamesOf(path, needed);
   }
   return needed;
 }
 
-NameSet Destination::NeededByOthers() const {
-  NameSet needed;
+const NameSet& Destination::NeededByInputs() const {
+  if (needed_by_inputs_) return *needed_by_inputs_;
+  NameSet& needed = needed_by_inputs_.emplace();
+  absl::btree_set<std::string_view> loaded;
+  for (const SourceFile& input : inputs_) loaded.insert(input.path);
   bool replaced = false;
   for (const SourceFile& input : inputs_) {
     if (input.role == SourceFile::Role::kModel) replaced = IsReplaced(input.path);
-    if (!replaced) Add(input.path, needed);
+    if (!replaced) survey_.AddNamesOf(input.path, needed);
     // A sidecar that the loader had to ignore holds the only copy of its metadata.
     const std::string sidecar = absl::StrCat(input.path, kSidecarExtension);
-    if (input.role == SourceFile::Role::kModel &&
-        std::ranges::count(inputs_, sidecar, &SourceFile::path) == 0 &&
+    if (input.role == SourceFile::Role::kModel && !loaded.contains(sidecar) &&
         IsSidecar(sidecar, files_)) {
-      Add(sidecar, needed);
+      survey_.AddNamesOf(sidecar, needed);
     }
-  }
-  for (const std::string& name : Names()) {
-    if (!MayBeModel(name) || IsReplaced(PathOf(name))) continue;
-    needed.merge(NeededBy({name}).value_or(NameSet()));
   }
   return needed;
 }
 
-bool Destination::IsCompanionName(std::string_view name) const {
-  return std::ranges::any_of(wanted_stems_, [&](const std::string& wanted) {
-    std::string_view rest = StemOfCompanion(name);
-    if (!absl::ConsumePrefix(&rest, wanted)) return false;
-    return rest.empty() || (rest.size() > 1 && rest[0] == '.' &&
-                            std::ranges::all_of(rest.substr(1), absl::ascii_isdigit));
-  });
+bool Destination::IsNeededByOthers(const std::string& name) const {
+  const auto stays = [&](const std::string& model) { return !IsReplaced(PathOf(model)); };
+  return NeededByInputs().contains(name) ||
+         std::ranges::any_of(survey_.ModelsThatNeed(name), stays);
+}
+
+NameSet Destination::PresentCompanions() const {
+  NameSet present;
+  for (const std::string& wanted : wanted_stems_) {
+    for (const std::string& name : survey_.NamesStartingWith(wanted + ".")) {
+      if (IsCompanionName(name, wanted)) present.insert(name);
+    }
+  }
+  return present;
 }
 
 absl::StatusOr<Destination::OldFiles> Destination::FindOldFiles(
     const NameSet& new_companions) const {
   OldFiles old;
-  std::vector<std::string> present = Names();
-  std::erase_if(present, [&](const std::string& name) { return !IsCompanionName(name); });
+  const NameSet present = PresentCompanions();
   if (present.empty()) return old;
   MILL_ASSIGN_OR_RETURN(const NameSet old_needs, NeededBy(model_names_));
-  std::optional<NameSet> others_need;
   for (const std::string& name : present) {
     const auto info = FindFile(PathOf(name), files_);
     if (new_companions.contains(name)) {
@@ -182,10 +204,9 @@ absl::StatusOr<Destination::OldFiles> Destination::FindOldFiles(
             "' is in the way, and is not ours to replace; move it, or choose another output");
       }
       old.in_the_way |= old_needs.contains(name);
-    } else if (info && info->is_regular() && std::ranges::count(model_names_, name) == 0 &&
+    } else if (info && info->is_regular() && !replaced_.contains(name) &&
                (old_needs.contains(name) || IsSidecar(PathOf(name), files_))) {
-      if (!others_need) others_need = NeededByOthers();
-      if (!others_need->contains(name)) old.stale.push_back(name);
+      if (!IsNeededByOthers(name)) old.stale.push_back(name);
     }
   }
   return old;
@@ -201,9 +222,8 @@ std::vector<std::string> Destination::OrphanedInputData() const {
     if (now && now->SameVersion(input.info)) left.insert(NameOf(input.path));
   }
   std::vector<std::string> paths;
-  const NameSet needed = left.empty() ? NameSet() : NeededByOthers();
   for (const std::string& name : left) {
-    if (!needed.contains(name)) paths.push_back(PathOf(name));
+    if (!IsNeededByOthers(name)) paths.push_back(PathOf(name));
   }
   return paths;
 }

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "absl/container/btree_set.h"
 #include "absl/status/statusor.h"
 #include "io/file_system.h"
+#include "io/folder_survey.h"
 #include "io/source_file.h"
 
 namespace onnxmill::internal::io {
@@ -14,20 +16,23 @@ namespace onnxmill::internal::io {
 // Our working files and folders start with this, and no output may.
 inline constexpr std::string_view kWorkingPrefix = ".onnxmill-";
 
-// Paths relative to the destination's folder. With "a/b" it also holds "a".
-using NameSet = absl::btree_set<std::string>;
-
 // The folder that a save goes to: which of its files are the old output's, and which ones other
 // models need. It only looks, and the folder need not exist.
 class Destination {
  public:
+  // `shared` is a survey of `folder` that outlives this save, or null.
   Destination(std::string folder, std::vector<std::string> model_names,
-              const std::vector<SourceFile>& inputs, FileSystem& files);
+              const std::vector<SourceFile>& inputs, FileSystem& files,
+              FolderSurvey* shared = nullptr);
 
   const std::string& folder() const { return folder_; }
   const std::vector<std::string>& model_names() const { return model_names_; }
   FileSystem& files() const { return files_; }
+  FolderSurvey& survey() const { return survey_; }
   std::string PathOf(std::string_view name) const { return JoinPath(folder_, name); }
+
+  // Makes the answers below take in what other processes have done to the folder.
+  void Refresh() const;
 
   // Fails if a model's path is taken by a folder, a device, or an input's data.
   absl::Status CheckModelPaths() const;
@@ -37,8 +42,8 @@ class Destination {
 
   // What the models that are now under these names need.
   absl::StatusOr<NameSet> NeededBy(const std::vector<std::string>& model_names) const;
-  // What the inputs and the other .onnx files here need, apart from the models being replaced.
-  NameSet NeededByOthers() const;
+  // Whether an input or a model here needs the file, apart from the models being replaced.
+  bool IsNeededByOthers(const std::string& name) const;
 
   struct OldFiles {
     // Whether an old model needs a file that one of the new companions replaces.
@@ -56,16 +61,19 @@ class Destination {
   int PermissionsFor(const std::string& name) const;
 
  private:
-  std::vector<std::string> Names() const;
-  void Add(const std::string& path, NameSet& names) const;
+  const NameSet& NeededByInputs() const;
+  NameSet TakenStems(const std::string& usual) const;
   bool IsReplaced(const std::string& model_path) const;
-  bool IsCompanionName(std::string_view name) const;
+  NameSet PresentCompanions() const;
 
   std::string folder_;
   std::vector<std::string> model_names_;
+  NameSet replaced_;  // The same names, sorted.
   const std::vector<SourceFile>& inputs_;
   FileSystem& files_;
-  std::string real_folder_;  // Empty if the folder did not exist.
+  std::unique_ptr<FolderSurvey> own_survey_;
+  FolderSurvey& survey_;
+  mutable std::optional<NameSet> needed_by_inputs_;
   std::vector<std::string> wanted_stems_;
 };
 

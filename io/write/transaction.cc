@@ -83,11 +83,9 @@ class Transaction {
  private:
   // The names were chosen before the lock was held, so another save may have taken one since.
   absl::Status CheckNamesStillFree() const {
-    std::optional<NameSet> needed;
     for (const FilePlan& file : plan_.companions()) {
       if (!FindFile(destination_.PathOf(file.name), files_)) continue;
-      if (!needed) needed = destination_.NeededByOthers();
-      if (!needed->contains(file.name)) continue;
+      if (!destination_.IsNeededByOthers(file.name)) continue;
       return IoError("another model has just been saved with '", destination_.PathOf(file.name),
                      "'; run the command again");
     }
@@ -150,8 +148,7 @@ class Transaction {
   absl::Status MoveIn(const std::vector<FilePlan>& group, bool twins) {
     for (size_t i = 0; i < group.size(); ++i) {
       MILL_RETURN_IF_ERROR(
-          files_.Rename(workspace_.PathOf(twins ? TwinOf(group, i) : group[i].name),
-                        destination_.PathOf(group[i].name)));
+          workspace_.MoveOut(twins ? TwinOf(group, i) : group[i].name, group[i].name));
       has_replaced_a_model_ |= &group == &plan_.models();
     }
     return group.empty() ? absl::OkStatus() : workspace_.SyncDestination();

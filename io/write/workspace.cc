@@ -40,6 +40,7 @@ absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Open(const Destination& de
 
 Workspace::~Workspace() {
   if (closed_) return;
+  destination_.Refresh();
   if (!name_.empty()) Clear(name_).IgnoreError();
   for (const std::string& folder : std::views::reverse(made_folders_)) {
     destination_.files().Remove(folder).IgnoreError();
@@ -50,8 +51,11 @@ absl::Status Workspace::Create() {
   for (int number = 0; name_.empty(); ++number) {
     const std::string name = absl::StrCat(kWorkspacePrefix, number);
     path_ = destination_.PathOf(name);
-    MILL_ASSIGN_OR_RETURN(const bool is_new, destination_.files().MakeFolder(path_, 0777));
-    if (is_new) name_ = name;
+    MILL_RETURN_IF_ERROR(destination_.survey().Change(name, [&]() -> absl::Status {
+      MILL_ASSIGN_OR_RETURN(const bool is_new, destination_.files().MakeFolder(path_, 0777));
+      if (is_new) name_ = name;
+      return absl::OkStatus();
+    }));
   }
   MILL_ASSIGN_OR_RETURN(folder_, destination_.files().Open(path_));
   folder_->TryLock();
@@ -68,6 +72,7 @@ absl::Status Workspace::LockDestination(Resources& resources) {
     }
     std::this_thread::sleep_for(kLockInterval);
   }
+  destination_.Refresh();
   return absl::OkStatus();
 }
 
@@ -85,11 +90,22 @@ absl::Status Workspace::SyncDestination() {
   return absl::OkStatus();
 }
 
+absl::Status Workspace::MoveOut(std::string_view file, const std::string& name) {
+  return destination_.survey().Change(
+      name, [&] { return destination_.files().Rename(PathOf(file), destination_.PathOf(name)); });
+}
+
+absl::Status Workspace::Remove(const std::string& name) {
+  const std::string path = destination_.PathOf(name);
+  FileSystem& files = destination_.files();
+  return destination_.survey().Change(name, [&] {
+    return name.starts_with(kWorkspacePrefix) ? RemoveTree(path, files) : files.Remove(path);
+  });
+}
+
 absl::Status Workspace::Close(const std::vector<std::string>& stale) {
-  for (const std::string& name : stale) {
-    MILL_RETURN_IF_ERROR(destination_.files().Remove(destination_.PathOf(name)));
-  }
-  MILL_RETURN_IF_ERROR(RemoveTree(path_, destination_.files()));
+  for (const std::string& name : stale) MILL_RETURN_IF_ERROR(Remove(name));
+  MILL_RETURN_IF_ERROR(Remove(name_));
   closed_ = true;
   ClearAbandoned();
   return absl::OkStatus();
@@ -97,8 +113,7 @@ absl::Status Workspace::Close(const std::vector<std::string>& stale) {
 
 void Workspace::ClearAbandoned() {
   FileSystem& files = destination_.files();
-  for (const auto& name : files.List(destination_.folder()).value_or(std::vector<std::string>())) {
-    if (!name.starts_with(kWorkspacePrefix)) continue;
+  for (const std::string& name : destination_.survey().NamesStartingWith(kWorkspacePrefix)) {
     const auto info = files.Stat(destination_.PathOf(name), FileSystem::Links::kDontFollow);
     if (!info.ok() || !info->has_value() || !(*info)->is_folder()) continue;
     const auto folder = files.Open(destination_.PathOf(name));
@@ -112,26 +127,28 @@ absl::Status Workspace::Clear(const std::string& name) {
   const std::string path = destination_.PathOf(name);
   const std::string journal_path = JoinPath(path, kJournalName);
   MILL_ASSIGN_OR_RETURN(const auto found, files.Stat(journal_path, FileSystem::Links::kFollow));
-  if (!found) return RemoveTree(path, files);
+  if (!found) return Remove(name);
   MILL_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(journal_path, files));
   MILL_ASSIGN_OR_RETURN(Journal journal, ParseJournal(text));
   // Otherwise a power cut could bring back a model that needs what is about to go.
   MILL_RETURN_IF_ERROR(SyncFolder(destination_.folder(), files));
   journal.models.insert(journal.models.end(), destination_.model_names().begin(),
                         destination_.model_names().end());
-  MILL_ASSIGN_OR_RETURN(NameSet needed, destination_.NeededBy(journal.models));
-  needed.merge(destination_.NeededByOthers());
+  MILL_ASSIGN_OR_RETURN(const NameSet needed, destination_.NeededBy(journal.models));
+  const auto is_needed = [&](const std::string& file) {
+    return needed.contains(file) || destination_.IsNeededByOthers(file);
+  };
 
   for (const Journal::Candidate& candidate : journal.candidates) {
     const std::string file = destination_.PathOf(candidate.name);
     MILL_ASSIGN_OR_RETURN(const auto info, files.Stat(file, FileSystem::Links::kDontFollow));
     const bool is_same = info && Journal::Candidate::Of(candidate.name, *info) == candidate;
-    if (is_same && !needed.contains(candidate.name)) MILL_RETURN_IF_ERROR(files.Remove(file));
+    if (is_same && !is_needed(candidate.name)) MILL_RETURN_IF_ERROR(Remove(candidate.name));
   }
-  if (!needed.contains(name)) return RemoveTree(path, files);
+  if (!is_needed(name)) return Remove(name);
   MILL_ASSIGN_OR_RETURN(const auto entries, files.List(path));
   for (const std::string& entry : entries) {
-    if (entry == kJournalName || needed.contains(JoinPath(name, entry))) continue;
+    if (entry == kJournalName || is_needed(JoinPath(name, entry))) continue;
     MILL_RETURN_IF_ERROR(files.Remove(JoinPath(path, entry)));
   }
   return absl::OkStatus();

@@ -30,6 +30,9 @@ class Workspace {
   absl::Status SyncEntries() { return folder_->Sync(); }
   absl::Status SyncDestination();
 
+  // Renames a file of this folder to `name` in the destination.
+  absl::Status MoveOut(std::string_view file, const std::string& name);
+
   // After the last change has been synced: removes `stale`, this folder, and any abandoned one
   // that the old models pointed into.
   absl::Status Close(const std::vector<std::string>& stale);
@@ -37,6 +40,7 @@ class Workspace {
  private:
   explicit Workspace(const Destination& destination) : destination_(destination) {}
   absl::Status Create();
+  absl::Status Remove(const std::string& name);
   void ClearAbandoned();
   absl::Status Clear(const std::string& name);
 

@@ -249,7 +249,9 @@ def test_the_inputs_data_is_kept_when_the_output_wants_its_name(out):
     assert contents(out.parent) == before
 
 
-@pytest.mark.parametrize("name", ["backup.onnx", "model.onnx.bak"])
+@pytest.mark.parametrize(
+    "name", ["backup.onnx", "model.onnx.bak", "model.bak", ".orig", "MODEL_OLD.ONNX", "old.data"]
+)
 def test_a_neighbours_data_is_kept_too(out, name):
     old, new = models.sum_of_weights(prefix="old"), models.sum_of_weights(prefix="new")
     backup = out.with_name(name)
@@ -259,6 +261,45 @@ def test_a_neighbours_data_is_kept_too(out, name):
         run("convert", save(new, out.parents[1] / "new.onnx"), "-o", out, *flags)
         assert_runs_like(backup, old)
         assert_runs_like(out, new)
+
+
+def test_a_copy_of_a_text_model_keeps_its_data(out):
+    old, text = models.sum_of_weights(prefix="old"), out.with_suffix(".onnxtxt")
+    run("convert", save(old, out.parents[1] / "old.onnx"), "-o", text, *ALWAYS)
+    text.with_suffix(".bak").write_bytes(text.read_bytes())
+    new = save(models.sum_of_weights(prefix="new"), out.parents[1] / "new.onnx")
+    run("convert", new, "-o", text, *ALWAYS)
+    run("convert", text.with_suffix(".bak").rename(out.with_name("old.onnxtxt")), "-o", out)
+    assert_runs_like(out, old)
+
+
+def test_a_file_that_only_mentions_the_data_does_not_keep_it(out):
+    source = save_external(models.sum_of_weights(), out)
+    out.with_name("notes.md").write_text('# ir_version 10, "location": "model.onnx.data"')
+    out.with_name("eights.bin").write_bytes(b"\x08" * 100_000)
+    run("convert", source, "-o", out)
+    assert listing(out.parent) == ["eights.bin", "model.onnx", "notes.md"]
+
+
+def test_the_text_ending_matches_in_any_case(tmp_path, out):
+    model, text = models.sum_of_weights(), tmp_path / "X.ONNXTXT"
+    run("convert", save(model, tmp_path / "in.onnx"), "-o", text, "--verify")
+    assert text.read_bytes().startswith(b"<")
+    run("convert", text, "-o", out)
+    assert_runs_like(out, model)
+
+
+def test_a_binary_model_under_the_text_ending_opens(tmp_path, out):
+    model = models.sum_of_weights()
+    run("convert", save(model, tmp_path / "X.ONNXTXT"), "-o", out)
+    assert_runs_like(out, model)
+
+
+def test_data_under_a_models_ending_is_no_output(tmp_path, out):
+    save_external(models.sum_of_weights(), out, "weights.onnx")
+    source = save(models.sum_of_weights(prefix="new"), tmp_path / "in.onnx")
+    run("convert", source, "-o", out.with_name("weights.onnx"), status=2)
+    assert_runs_like(out, models.sum_of_weights())
 
 
 def test_outputs_that_cant_be_are_refused(tmp_path):
@@ -358,7 +399,7 @@ def test_another_programs_file_is_not_replaced(tmp_path, output, flags, victim):
     assert (tmp_path / victim).read_text() == "not ours"
 
 
-@pytest.mark.parametrize("output", ["weights.bin", "model.ort", "model.json"])
+@pytest.mark.parametrize("output", ["weights.bin", "model.ort", "model.json", "MODEL.ORT"])
 def test_a_neighbours_data_and_other_formats_are_no_outputs(tmp_path, out, output):
     save_external(models.sum_of_weights(), out, "weights.bin")
     before = contents(out.parent)
