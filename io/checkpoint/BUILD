@@ -5,6 +5,7 @@ mill_library(
     name = "checkpoint",
     srcs = glob(["*.cc"]) + [
         "format.h",
+        "old_checkpoint.h",
         "plan.h",
     ],
     hdrs = ["checkpoint.h"],

@@ -36,7 +36,8 @@ absl::StatusOr<Checkpoint> LoadCheckpoint(const std::string& path);
 
 // Heeds external_data, dry_run, inputs, progress and before_publish. The format fixes the data
 // file's name, so while an old pair is replaced the checkpoint is absent for an instant; it never
-// stands beside the data of another.
+// stands beside the data of another. An old checkpoint with other contents may be the result of
+// training, so it is renamed to PATH.old-N, with a warning.
 absl::StatusOr<SaveResult> SaveCheckpoint(const Checkpoint& checkpoint, const std::string& path,
                                           const SaveOptions& options, Resources& resources);
 

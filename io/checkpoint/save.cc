@@ -1,6 +1,7 @@
 #include <ranges>
 
 #include "io/checkpoint/checkpoint.h"
+#include "io/checkpoint/old_checkpoint.h"
 #include "io/checkpoint/plan.h"
 #include "io/write/file_writer.h"
 #include "io/write/workspace.h"
@@ -9,24 +10,30 @@
 namespace onnxmill::internal {
 namespace {
 
-bool NeedsItsDataFile(const std::string& path) {
-  const absl::StatusOr<Checkpoint> old = LoadCheckpoint(path);
-  return old.ok() && old->files.size() > 1;
+std::string DescribeKeeping(const io::OldCheckpoint::Renaming& renaming, bool dry_run) {
+  return absl::StrCat("'", renaming.from, "' differs from the new checkpoint, so it ",
+                      dry_run ? "would be" : "is", " kept as '", renaming.to, "'");
 }
 
-absl::Status Publish(const std::vector<io::FilePlan>& files, const io::Destination& destination,
-                     io::Workspace& workspace, Resources& resources) {
+absl::Status Publish(const std::vector<io::FilePlan>& files, const io::OldCheckpoint& old,
+                     const io::Destination& destination, io::Workspace& workspace,
+                     Resources& resources, std::vector<std::string>& warnings) {
   MILL_RETURN_IF_ERROR(workspace.LockDestination(resources));
   MILL_RETURN_IF_ERROR(resources.CheckCancelled());
   const std::string& name = files[0].name;
-  const bool had_data = NeedsItsDataFile(destination.PathOf(name));
+  const bool had_data = old.IsDisposablePair();
+  const std::vector<io::OldCheckpoint::Renaming> renamings = old.Renamings();
+  for (const auto& [from, to] : renamings) {
+    MILL_RETURN_IF_ERROR(destination.files().Rename(from, to));
+    MILL_RETURN_IF_ERROR(workspace.SyncDestination());
+  }
+  if (!renamings.empty()) warnings.push_back(DescribeKeeping(renamings.back(), /*dry_run=*/false));
   if (had_data && files.size() > 1) {
     MILL_RETURN_IF_ERROR(destination.files().Remove(destination.PathOf(name)));
     MILL_RETURN_IF_ERROR(workspace.SyncDestination());
   }
   for (const io::FilePlan& file : std::views::reverse(files)) {
-    MILL_RETURN_IF_ERROR(
-        destination.files().Rename(workspace.PathOf(file.name), destination.PathOf(file.name)));
+    MILL_RETURN_IF_ERROR(workspace.MoveOut(file.name, file.name));
     MILL_RETURN_IF_ERROR(workspace.SyncDestination());
   }
   if (had_data && files.size() == 1) return workspace.Close({name + kCheckpointDataSuffix});
@@ -46,7 +53,13 @@ absl::StatusOr<SaveResult> SaveCheckpoint(const Checkpoint& checkpoint, const st
   SaveResult result;
   for (const io::FilePlan& file : *files)
     result.files.push_back({SourceFile::Role::kData, destination.PathOf(file.name), file.size});
-  if (options.dry_run) return result;
+  MILL_ASSIGN_OR_RETURN(const auto old,
+                        io::OldCheckpoint::Find(path, checkpoint, files->size() > 1, resources));
+  if (options.dry_run) {
+    if (const auto renamings = old.Renamings(); !renamings.empty())
+      result.warnings.push_back(DescribeKeeping(renamings.back(), /*dry_run=*/true));
+    return result;
+  }
 
   const auto workspace = io::Workspace::Open(destination, resources);
   MILL_RETURN_IF_ERROR(InContext(path, workspace.status()));
@@ -57,7 +70,8 @@ absl::StatusOr<SaveResult> SaveCheckpoint(const Checkpoint& checkpoint, const st
   MILL_RETURN_IF_ERROR(InContext(path, io::WriteFiles(outputs, {.progress = options.progress},
                                                       destination.files(), resources)));
   if (options.before_publish) MILL_RETURN_IF_ERROR(options.before_publish(outputs[0].path));
-  MILL_RETURN_IF_ERROR(InContext(path, Publish(*files, destination, **workspace, resources)));
+  MILL_RETURN_IF_ERROR(
+      InContext(path, Publish(*files, old, destination, **workspace, resources, result.warnings)));
   return result;
 }
 

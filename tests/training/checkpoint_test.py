@@ -43,6 +43,44 @@ def test_the_weights_come_back(name, tmp_path):
     assert "3 trained and 1 frozen" in command.run("inspect", checkpoint).stdout
 
 
+def kept_files(folder):
+    return {it.name: it.read_bytes() for it in (folder / "out").glob("*.old-*")}
+
+
+@pytest.mark.parametrize("old_layout", ["auto", "always"])
+@pytest.mark.parametrize("layout", ["auto", "always"])
+def test_a_rerun_keeps_a_trained_checkpoint(old_layout, layout, tmp_path):
+    proto, trained = support.model(support.MLP), support.model(support.MLP)
+    values = support.weights(trained)["w2"].copy()
+    values.flat[-1] += 1
+    next(it for it in trained.graph.initializer if it.name == "w2").raw_data = values.tobytes()
+    support.generate(trained, tmp_path, "--external-data", old_layout)
+    flags = ["--external-data", layout]
+    assert "would be kept" in support.generate(proto, tmp_path, *flags, "--dry-run").stderr
+    assert not kept_files(tmp_path)
+    assert "checkpoint.old-1'" in support.generate(proto, tmp_path, *flags).stderr
+    assert "kept" not in support.generate(proto, tmp_path, *flags).stderr
+    assert "checkpoint.old-2'" in support.generate(trained, tmp_path, *flags).stderr
+    for name, model in {".old-1": trained, ".old-2": proto, "": trained}.items():
+        restore(tmp_path, tmp_path / f"out/checkpoint{name}")
+        np.testing.assert_equal(
+            support.weights(onnx.load(tmp_path / "back.onnx")), support.weights(model)
+        )
+
+
+def test_a_rerun_keeps_what_it_cant_read(tmp_path):
+    (tmp_path / "out").mkdir()
+    for name in ("checkpoint", "checkpoint.data", "nominal_checkpoint"):
+        (tmp_path / "out" / name).write_text(name)
+    for _ in range(2):
+        support.generate(support.model(support.MLP), tmp_path, "--nominal-checkpoint")
+    assert kept_files(tmp_path) == {
+        "checkpoint.old-1": b"checkpoint",
+        "checkpoint.old-1.data": b"checkpoint.data",
+        "nominal_checkpoint.old-1": b"nominal_checkpoint",
+    }
+
+
 def test_what_does_not_belong_together_is_refused(tmp_path):
     support.generate(support.model(support.MLP), tmp_path, "--nominal-checkpoint")
     checkpoint = tmp_path / "out/checkpoint"
