@@ -27,6 +27,7 @@ mill_library(
     hdrs = ["transform.h"],
     implementation_deps = [
         ":cache",
+        ":job_files",
         ":pass_runner",
         "//api/report:files",
         "//api/report:render",
@@ -38,6 +39,17 @@ mill_library(
         ":options",
         "//api/report",
     ],
+)
+
+mill_library(
+    name = "job_files",
+    srcs = ["job_files.cc"],
+    hdrs = ["job_files.h"],
+    implementation_deps = [
+        "//io:folder_survey",
+        "//io/checkpoint",
+    ],
+    deps = [":options"],
 )
 
 mill_library(
@@ -56,7 +68,7 @@ mill_library(
     srcs = ["verify.cc"],
     hdrs = ["verify.h"],
     implementation_deps = [
-        "//api/report:files",
+        ":job_files",
         "//check:verifier",
     ],
     deps = [

@@ -4,6 +4,7 @@
 
 #include "api/apply_checkpoint.h"
 #include "api/cache.h"
+#include "api/job_files.h"
 #include "api/pass_runner.h"
 #include "api/report/files.h"
 #include "api/report/render.h"
@@ -75,12 +76,14 @@ absl::Status LoadAndTransform(Job job, const Options& options, Report& report) {
 }
 
 // What every form of the job does before and after its work.
-absl::Status RunReported(Job job, const Options& options, Report& report,
+absl::Status RunReported(Job job, const Options& options, JobFiles files, Report& report,
                          absl::FunctionRef<absl::Status()> work) {
   const auto start = std::chrono::steady_clock::now();
   report.dry_run = options.save.dry_run;
   absl::Status status = MakeRegistry(job, options.passes, options.own_passes).status();
   status.Update(ValidateSaveOptions(options.save));
+  files.AddOutput(report.output, report.input);
+  if (status.ok()) status = files.Check();
   if (status.ok()) status = work();
   report.error = status.message();
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -148,14 +151,18 @@ absl::Status TransformModel(Job job, LoadedModel& loaded, const Options& options
 absl::Status TransformFile(Job job, const std::string& input, const std::string& output,
                            const Options& options, Report& report) {
   report = {.input = input, .output = output};
-  return RunReported(job, options, report,
+  JobFiles files(options);
+  files.AddModel(input);
+  return RunReported(job, options, std::move(files), report,
                      [&] { return TransformUnlessCached(job, options, report); });
 }
 
 absl::StatusOr<Report> TransformLoaded(Job job, LoadedModel& loaded, const std::string& output,
                                        const Options& options) {
   Report report{.input = loaded.name(), .output = output};
-  MILL_RETURN_IF_ERROR(RunReported(job, options, report, [&]() -> absl::Status {
+  JobFiles files(options);
+  files.AddModel(loaded);
+  MILL_RETURN_IF_ERROR(RunReported(job, options, std::move(files), report, [&]() -> absl::Status {
     MILL_ASSIGN_OR_RETURN(const int64_t bytes, BytesInMemory(*loaded.model));
     if (output.empty()) {
       Resources resources(options.limits);

@@ -12,7 +12,8 @@ namespace onnxmill::internal {
 // that the options ask for. If the job fails, the output is as it was.
 absl::StatusOr<Report> TransformFile(Job job, const std::string& input, const std::string& output,
                                      const Options& options);
-// The same, but `report` also tells how far a failed job came.
+// The same, but `report` also tells how far a failed job came. If it lists saved files, then only
+// the writing of a report failed.
 absl::Status TransformFile(Job job, const std::string& input, const std::string& output,
                            const Options& options, Report& report);
 

@@ -1,6 +1,6 @@
 #include "api/verify.h"
 
-#include "api/report/files.h"
+#include "api/job_files.h"
 #include "check/verifier.h"
 #include "io/load.h"
 #include "toolkit/base/status.h"
@@ -16,6 +16,10 @@ absl::StatusOr<Verification> VerifyFiles(const std::string& a, const std::string
 
 absl::StatusOr<Verification> VerifyModels(const LoadedModel& a, const LoadedModel& b,
                                           bool is_b_as_saved, const Options& options) {
+  JobFiles files(options);
+  files.AddModel(a);
+  files.AddModel(b);
+  MILL_RETURN_IF_ERROR(files.Check());
   Resources resources(options.limits);
   OnnxRuntime runtime(options.check.runtime, options.temp_dir, resources);
   if (options.progress) options.progress("running A", 0, 0);
@@ -24,10 +28,7 @@ absl::StatusOr<Verification> VerifyModels(const LoadedModel& a, const LoadedMode
   if (is_b_as_saved) setup.candidate_name = b.name();
   MILL_ASSIGN_OR_RETURN(const auto verifier, Verifier::Make(*a.model, *b.model, setup, runtime));
   if (options.progress) options.progress("running B", 0, 0);
-  MILL_ASSIGN_OR_RETURN(Verification verification,
-                        verifier->Judge({*b.model, is_b_as_saved ? b.name() : ""}));
-  MILL_RETURN_IF_ERROR(WriteReports(verification, options.reports));
-  return verification;
+  return verifier->Judge({*b.model, is_b_as_saved ? b.name() : ""});
 }
 
 }  // namespace onnxmill::internal

@@ -9,8 +9,9 @@
 
 namespace onnxmill::internal {
 
-// Runs both models and compares `b` with `a`. Writes the reports that the options ask for. A wrong
-// model is a verdict; an error means that a file could not be read or written.
+// Runs both models and compares `b` with `a`. A wrong model is a verdict; an error means that a
+// file could not be read or written. The paths of the reports are checked first, and writing them
+// is left to the caller.
 absl::StatusOr<Verification> VerifyFiles(const std::string& a, const std::string& b,
                                          const Options& options);
 

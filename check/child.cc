@@ -138,6 +138,7 @@ void ChildProcess::Stop(Ending ending, std::string cause) {
   kill(pid_, SIGKILL);
   Reap();
   ending_ = ending;
+  hit_limit_ = true;
   cause_ = std::move(cause);
 }
 

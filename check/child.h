@@ -36,6 +36,7 @@ class ChildProcess {
   // These are for one that has ended.
   Ending ending() const { return ending_; }
   const std::string& cause() const { return cause_; }  // "ran longer than 5 s".
+  bool hit_limit() const { return hit_limit_; }        // One of its own Limits.
   double seconds() const { return seconds_; }
   // Those that it sent in full.
   std::vector<std::string> messages() const;
@@ -54,6 +55,7 @@ class ChildProcess {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::string received_;
   Ending ending_ = Ending::kFinished;
+  bool hit_limit_ = false;
   std::string cause_;
   double seconds_ = 0;
 };

@@ -27,6 +27,8 @@ struct Verification {
   std::string reason;  // Empty for a match.
   // Whether an earlier version of B might have matched, so that a search for the cause makes sense.
   bool is_traceable = false;
+  // Whether it is inconclusive because the machine ran short of memory or disk space.
+  bool lacked_resources = false;
   std::string precision;
   double tolerance = 0;
   std::string runtime_version;

@@ -147,6 +147,7 @@ absl::Status Verifier::CheckLoad(const Candidate& candidate, const Model& runnin
   absl::Status status =
       CheckLoadsAsDeployed(running, &running == &candidate.model ? candidate.path : "", runtime_);
   if (absl::IsResourceExhausted(status)) {
+    result.lacked_resources = result.verdict == Verdict::kMatch;
     Rule(
         Verdict::kInconclusive,
         absl::StrCat("loading ", setup_.candidate_name, " at default settings: ", status.message()),

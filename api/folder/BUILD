@@ -3,13 +3,15 @@ load("//tools:layers.bzl", "visible_above")
 
 mill_library(
     name = "folder",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["*.cc"]) + ["outputs.h"],
+    hdrs = ["folder.h"],
     implementation_deps = [
+        "//api:job_files",
         "//api:transform",
         "//api/report:files",
         "//api/report:render",
         "//io:folder",
+        "//io:folder_survey",
     ],
     visibility = visible_above("api"),
     deps = [

@@ -2,10 +2,15 @@
 
 #include <algorithm>
 #include <chrono>
+#include <span>
 
+#include "api/folder/outputs.h"
+#include "api/job_files.h"
 #include "api/report/files.h"
 #include "api/transform.h"
+#include "io/endings.h"
 #include "io/folder.h"
+#include "io/folder_survey.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
@@ -14,35 +19,6 @@ namespace {
 bool IsFolder(const std::string& path) {
   const std::optional<FileInfo> info = FindFile(path);
   return info && info->is_folder();
-}
-
-std::string Under(const std::string& top, const std::string& relative) {
-  return relative == "." ? top : JoinPath(top, relative);
-}
-
-bool IsSameFile(const std::string& a, const std::string& b) {
-  const std::optional<FileInfo> first = FindFile(a);
-  const std::optional<FileInfo> second = FindFile(b);
-  return first && second && first->id == second->id;
-}
-
-// As when the output is the input's parent, and the input has a subfolder of its own name.
-absl::Status CheckNoOverlap(const ModelTree& tree, const std::string& input,
-                            const std::string& output) {
-  std::vector<FileId> sources;
-  for (const FolderContents& folder : tree.folders) {
-    if (const auto info = FindFile(Under(input, folder.path))) sources.push_back(info->id);
-  }
-  std::ranges::sort(sources);
-  for (const FolderContents& folder : tree.folders) {
-    const std::string target = Under(output, folder.path);
-    const std::optional<FileInfo> info = FindFile(target);
-    if (!info || IsSameFile(target, Under(input, folder.path))) continue;
-    if (std::ranges::binary_search(sources, info->id)) {
-      return UsageError("'", target, "' is part of the input and of the output; choose another -o");
-    }
-  }
-  return absl::OkStatus();
 }
 
 class Batch {
@@ -59,13 +35,17 @@ class Batch {
     if (std::ranges::all_of(tree.folders, [](const auto& it) { return it.models.empty(); })) {
       return ModelError(input, ": the folder holds no .onnx file");
     }
-    MILL_RETURN_IF_ERROR(CheckNoOverlap(tree, input, output));
+    LeaveOutOldReports(input, options_.reports, tree);
+    MILL_RETURN_IF_ERROR(CheckOutputs(input, output, options_, tree));
+    absl::Status status;
     for (const FolderContents& folder : tree.folders) {
-      MILL_RETURN_IF_ERROR(
-          RunModels(folder, Under(input, folder.path), Under(output, folder.path)));
+      status = RunModels(folder, Under(input, folder.path), Under(output, folder.path));
+      if (!status.ok()) break;
     }
-    if (report_.models.empty() || IsSameFile(input, output)) return absl::OkStatus();
+    if (report_.models.empty() || IsSameFile(input, output)) return status;
     report_.warnings = std::move(tree.warnings);
+    if (!report_.dry_run) status.Update(MarkIfInsideInput(input, output));
+    MILL_RETURN_IF_ERROR(status);
     for (const FolderContents& folder : tree.folders) {
       const std::string target = Under(output, folder.path);
       if (!report_.dry_run) {
@@ -78,6 +58,17 @@ class Batch {
     return absl::OkStatus();
   }
 
+  absl::Status RunListed(const std::vector<std::string>& inputs, const std::string& output) {
+    JobFiles files(options_);
+    for (const std::string& input : inputs) {
+      files.AddModel(input);
+      files.AddOutput(JoinPath(output, NameOf(input)), input);
+    }
+    MILL_RETURN_IF_ERROR(files.Check());
+    return RunShared(inputs, output);
+  }
+
+ private:
   // All of the models are saved, or none.
   absl::Status RunShared(const std::vector<std::string>& inputs, const std::string& output) {
     const auto start = std::chrono::steady_clock::now();
@@ -97,10 +88,11 @@ class Batch {
     }
     MILL_ASSIGN_OR_RETURN(const SaveResult saved,
                           SaveModelsSharingWeights(named, output, save, resources_));
+    const auto companions = std::span(saved.files).subspan(reports.size());
     for (size_t i = 0; i < reports.size(); ++i) {
       Report& report = reports[i];
       report.saved = {.files = {saved.files[i]}, .steps = saved.steps};
-      std::ranges::copy_if(saved.files, std::back_inserter(report.saved.files),
+      std::ranges::copy_if(companions, std::back_inserter(report.saved.files),
                            [&](const auto& file) {
                              return file.role == SourceFile::Role::kData ||
                                     (file.role == SourceFile::Role::kMetadata &&
@@ -117,15 +109,16 @@ class Batch {
     return absl::OkStatus();
   }
 
- private:
   absl::Status RunModels(const FolderContents& folder, const std::string& from,
                          const std::string& to) {
     std::vector<std::string> inputs;
     inputs.reserve(folder.models.size());
     for (const std::string& name : folder.models) inputs.push_back(JoinPath(from, name));
     if (options_.share_weights && !inputs.empty()) return Tolerate(RunShared(inputs, to));
+    FolderSurvey survey(to, *options_.save.file_system);
     for (const std::string& input : inputs) {
       Options options = OptionsFor(input);
+      options.save.survey = &survey;
       // One report covers all the models, and needs the details that --json asks for.
       options.json |= !std::exchange(options.reports, {}).empty();
       absl::StatusOr<Report> report =
@@ -171,17 +164,21 @@ absl::StatusOr<BatchReport> TransformBatch(Job job, const std::vector<std::strin
   }
   if (!options.checkpoint.empty())
     return UsageError("--checkpoint belongs to one model; give just that");
-  if (!IsFolder(output) && (FindFile(output) || output.ends_with(".onnx"))) {
+  if (!IsFolder(output) && (FindFile(output) || IsModelPath(output))) {
     return UsageError("-o ", output, ": with ",
                       has_folder ? "a folder as input" : "--share-weights",
                       ", the output is a folder");
   }
   MILL_RETURN_IF_ERROR(ValidateSaveOptions(options.save));
   Batch batch(job, options);
-  MILL_RETURN_IF_ERROR(has_folder ? batch.RunFolder(inputs[0], output)
-                                  : batch.RunShared(inputs, output));
+  const absl::Status status =
+      has_folder ? batch.RunFolder(inputs[0], output) : batch.RunListed(inputs, output);
   BatchReport report = std::move(batch).Take();
-  MILL_RETURN_IF_ERROR(WriteReports(report.models, options.reports));
+  if (!status.ok() && report.models.empty() && report.failures.empty()) return status;
+  const absl::Status written = WriteReports(report.models, options.reports);
+  for (const absl::Status& failure : {written, status}) {
+    if (!failure.ok()) report.failures.push_back(failure);
+  }
   return report;
 }
 

@@ -7,7 +7,8 @@
 #include "api/report/report.h"
 #include "api/report/zoo_report.h"
 
-// Each writes one file for each path, in the format of its ending.
+// Each writes one file for each path, in the format of its ending. One that fails does not stop the
+// others.
 namespace onnxmill::internal {
 
 // .json, .md, .html or .xml (JUnit).
@@ -17,5 +18,8 @@ absl::Status WriteReports(const std::vector<Report>& reports,
 absl::Status WriteReports(const ZooReport& zoo, const std::vector<std::string>& paths);
 // .json or .md.
 absl::Status WriteReports(const Verification& verification, const std::vector<std::string>& paths);
+
+// Whether the file is one that WriteReports wrote for several models, going by its contents.
+bool IsReportOfModels(const std::string& path);
 
 }  // namespace onnxmill::internal

@@ -68,6 +68,7 @@ ZooRow RowOf(const Report& report) {
   if (!row.has_result()) row.failures = {row.message};
   for (const Blame& blame : report.rolled_back) row.rolled_back.push_back(blame.pass);
   if (!report.verification) return row;
+  row.is_machine_failure = report.verification->lacked_resources;
   row.tolerance = report.verification->tolerance;
   Difference worst;
   for (const OutputVerdict& output : report.verification->outputs) worst.Absorb(output.difference);
@@ -83,24 +84,26 @@ int64_t ZooReport::failure_count() const {
 }
 
 Json RowToJson(const ZooRow& row) {
-  return Json::Object()
-      .Set("name", row.name)
-      .Set("status", RowStatusName(row.status))
-      .Set("message", row.message)
-      .Set("failures", ArrayOf(row.failures))
-      .Set("before", SummaryToJson(row.before))
-      .Set("after", SummaryToJson(row.after))
-      .Set("fused", CountsToJson(row.fused()))
-      .Set("relative_error", Optional(row.relative_error))
-      .Set("absolute_error", Optional(row.absolute_error))
-      .Set("tolerance", row.tolerance)
-      .Set("rolled_back", ArrayOf(row.rolled_back))
-      .Set("seconds", row.seconds)
-      .Set("verify_seconds", row.verify_seconds)
-      .Set("peak_memory_bytes", row.peak_memory)
-      .Set("latency_before_seconds", Optional(row.latency_before))
-      .Set("latency_after_seconds", Optional(row.latency_after))
-      .Set("cached", row.cached);
+  Json json = Json::Object()
+                  .Set("name", row.name)
+                  .Set("status", RowStatusName(row.status))
+                  .Set("message", row.message)
+                  .Set("failures", ArrayOf(row.failures))
+                  .Set("before", SummaryToJson(row.before))
+                  .Set("after", SummaryToJson(row.after))
+                  .Set("fused", CountsToJson(row.fused()))
+                  .Set("relative_error", Optional(row.relative_error))
+                  .Set("absolute_error", Optional(row.absolute_error))
+                  .Set("tolerance", row.tolerance)
+                  .Set("rolled_back", ArrayOf(row.rolled_back))
+                  .Set("seconds", row.seconds)
+                  .Set("verify_seconds", row.verify_seconds)
+                  .Set("peak_memory_bytes", row.peak_memory)
+                  .Set("latency_before_seconds", Optional(row.latency_before))
+                  .Set("latency_after_seconds", Optional(row.latency_after))
+                  .Set("cached", row.cached);
+  if (row.is_machine_failure) json.Set("machine_failure", true);
+  return json;
 }
 
 absl::StatusOr<ZooRow> RowFromJson(const Json& json) {
@@ -123,6 +126,7 @@ absl::StatusOr<ZooRow> RowFromJson(const Json& json) {
                 .latency_before = json["latency_before_seconds"].number(),
                 .latency_after = json["latency_after_seconds"].number(),
                 .cached = json["cached"].boolean().value_or(false),
+                .is_machine_failure = json["machine_failure"].boolean().value_or(false),
                 .failures = StringsOf(json["failures"])};
 }
 

@@ -47,6 +47,8 @@ struct ZooRow {
   std::optional<double> latency_before;  // In seconds.
   std::optional<double> latency_after;
   bool cached = false;
+  // The machine failed, as with a full disk, so the status says nothing about the model.
+  bool is_machine_failure = false;
   // Why it fails the run. A status that the baseline expects is no reason.
   std::vector<std::string> failures;
 
@@ -62,6 +64,8 @@ struct ZooReport {
   int shard_index = 0;
   int shard_count = 1;
   std::string filter;
+  // What cut the run short, or kept the baseline or a report from being written.
+  absl::Status error;
 
   int64_t failure_count() const;
 };

@@ -13,6 +13,7 @@ mill_library(
     hdrs = ["zoo.h"],
     implementation_deps = [
         "//api:cache",
+        "//api:job_files",
         "//api:transform",
         "//api/flags",
         "//api/report:files",

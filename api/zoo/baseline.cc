@@ -5,7 +5,9 @@
 
 #include "absl/strings/str_format.h"
 #include "api/report/render.h"
+#include "re2/re2.h"
 #include "toolkit/base/status.h"
+#include "toolkit/base/text.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -23,11 +25,35 @@ std::optional<double> Rounded(std::optional<double> value) {
   return std::strtod(absl::StrFormat("%.1e", *value).c_str(), nullptr);
 }
 
+// "its data file '/home/me/m.data' is too short" becomes "its data file 'm.data' is too short".
+std::optional<std::string> DescribeFailure(const ZooRow& row) {
+  // These messages tell only the limit.
+  if (row.status == RowStatus::kTimeout || row.status == RowStatus::kOutOfMemory)
+    return std::nullopt;
+  static const LazyRE2 kQuotedFolders = {R"((^|\s)'[^']*/)"};
+  static const LazyRE2 kFolders = {R"([^\s'"(]*/)"};
+  static const LazyRE2 kFirstTensor = {", from tensor '.*?' on"};
+  static const LazyRE2 kAdvice = {"; (nothing was saved|--verify=rollback goes on).*"};
+  static const LazyRE2 kNumber = {R"(-?\b\d+(\.\d+)?(e[-+]?\d+)?\b)"};
+  std::string text = Printable(row.message);
+  RE2::GlobalReplace(&text, *kQuotedFolders, "\\1'");
+  RE2::GlobalReplace(&text, *kFolders, "");
+  RE2::Replace(&text, *kAdvice, "");
+  // How far the values are off, and from where on, depends on the CPU.
+  if (row.status == RowStatus::kMismatch) {
+    RE2::Replace(&text, *kFirstTensor, "");
+    RE2::GlobalReplace(&text, *kNumber, "N");
+  }
+  return text;
+}
+
 absl::StatusOr<Expectation> ExpectationFromJson(const Json& json) {
   MILL_RETURN_IF_ERROR(ExpectObject(
-      json, {"status", "nodes", "bytes", "fused", "relative_error", "latency_seconds"}));
+      json, {"status", "failure", "nodes", "bytes", "fused", "relative_error", "latency_seconds"}));
   const std::optional<RowStatus> status = ParseRowStatus(json["status"].string().value_or(""));
   if (!status) return UsageError("its \"status\" is none that `zoo` reports, such as \"ok\"");
+  if (!json["failure"].is_null() && !json["failure"].string())
+    return UsageError("\"failure\" is not text");
   const Json fused = json["fused"];
   if (!fused.is_null() && !fused.is_object()) return UsageError("\"fused\" is not an object");
   auto counts = fused.members();
@@ -45,7 +71,8 @@ absl::StatusOr<Expectation> ExpectationFromJson(const Json& json) {
                      json["bytes"].integer(),
                      CountsFromJson(fused),
                      json["relative_error"].number(),
-                     json["latency_seconds"].number()};
+                     json["latency_seconds"].number(),
+                     json["failure"].string()};
 }
 
 absl::StatusOr<Baseline> BaselineFromJson(const Json& json) {
@@ -107,6 +134,7 @@ absl::Status WriteBaseline(const Baseline& baseline, const std::string& path) {
   Json models = Json::Object();
   for (const auto& [name, expected] : baseline) {
     Json entry = Json::Object().Set("status", RowStatusName(expected.status));
+    if (expected.failure) entry.Set("failure", *expected.failure);
     if (expected.nodes) entry.Set("nodes", *expected.nodes);
     if (expected.bytes) entry.Set("bytes", *expected.bytes);
     if (!expected.fused.empty()) entry.Set("fused", CountsToJson(expected.fused));
@@ -121,7 +149,9 @@ absl::Status WriteBaseline(const Baseline& baseline, const std::string& path) {
 
 Expectation ExpectationOf(const ZooRow& row) {
   if (!row.has_result())
-    return {.status = row.status, .relative_error = Rounded(row.relative_error)};
+    return {.status = row.status,
+            .relative_error = Rounded(row.relative_error),
+            .failure = DescribeFailure(row)};
   return {row.status,
           row.after.nodes,
           row.after.bytes,
@@ -135,9 +165,14 @@ std::vector<std::string> FailuresOf(const ZooRow& row, const Baseline& baseline)
   const bool is_listed = entry != baseline.end();
   if (row.has_result())
     return is_listed ? Regressions(row, entry->second) : std::vector<std::string>();
-  if (is_listed && entry->second.status == row.status && row.status != RowStatus::kMissing)
-    return ErrorRegression(row, entry->second);
-  return {row.message};
+  if (row.is_machine_failure) return {"the machine failed, not the model: " + row.message};
+  if (!is_listed || entry->second.status != row.status || row.status == RowStatus::kMissing)
+    return {row.message};
+  const Expectation& was = entry->second;
+  std::vector<std::string> found = ErrorRegression(row, was);
+  if (was.failure && was.failure != DescribeFailure(row))
+    found.push_back("it fails in another way than the baseline records: " + row.message);
+  return found;
 }
 
 }  // namespace onnxmill::internal

@@ -20,6 +20,8 @@ struct Expectation {
   std::map<std::string, int64_t> fused;
   std::optional<double> relative_error;
   std::optional<double> latency_seconds;
+  // For a model without a result: its message, less what differs between machines and runs.
+  std::optional<std::string> failure;
 };
 
 using Baseline = std::map<std::string, Expectation>;
@@ -30,7 +32,8 @@ absl::Status WriteBaseline(const Baseline& baseline, const std::string& path);
 // Rounds the measurements, so that noise seldom shows in a diff.
 Expectation ExpectationOf(const ZooRow& row);
 
-// A model that the baseline lacks need only have a result.
+// A model that the baseline lacks need only have a result. A failure of the machine is never
+// excused.
 std::vector<std::string> FailuresOf(const ZooRow& row, const Baseline& baseline);
 
 }  // namespace onnxmill::internal

@@ -4,14 +4,20 @@
 #include <set>
 
 #include "absl/strings/match.h"
+#include "api/report/json.h"
+#include "io/endings.h"
 #include "passes/registry.h"
 #include "toolkit/base/status.h"
+#include "toolkit/base/text.h"
 
 namespace onnxmill::internal {
 namespace {
 
-bool IsModelName(std::string_view name) {
-  return absl::EndsWithIgnoreCase(name, ".onnx") || name.ends_with(".onnxtxt");
+// A name must come back from a baseline as it went in, and JSON holds only UTF-8. So the bytes of
+// a Latin-1 name are spelled out: "caf\xe9.onnx".
+std::string StorableName(const std::string& name) {
+  const absl::StatusOr<Json> stored = Json::Parse(Json(name).ToString());
+  return stored.ok() && stored->string() == name ? name : Printable(name);
 }
 
 // Follows links, as Bazel's and Hugging Face's trees need, but not back up the way that it came.
@@ -22,9 +28,9 @@ absl::Status Search(const std::string& folder, const std::string& label, std::se
   for (const std::string& name : names) {
     const std::string path = JoinPath(folder, name);
     const std::optional<FileInfo> info = FindFile(path);
-    if (name.starts_with('.') || name.ends_with(".repro")) continue;
+    if (name.starts_with('.') || absl::EndsWithIgnoreCase(name, ".repro")) continue;
     if (!info || !info->is_folder()) {
-      if (IsModelName(name)) members.push_back({JoinPath(label, name), path, options});
+      if (IsModelPath(name)) members.push_back({JoinPath(label, name), path, options});
     } else if (!above.contains(info->id)) {
       MILL_RETURN_IF_ERROR(Search(path, JoinPath(label, name), above, options, members));
     }
@@ -45,7 +51,7 @@ absl::StatusOr<std::vector<ZooMember>> FindMembers(const std::vector<std::string
   for (const std::string& source : sources) {
     const std::optional<FileInfo> info = FindFile(source);
     if (!info) return ModelError(source, ": no such file or folder");
-    if (!info->is_folder() && !IsModelName(source)) {
+    if (!info->is_folder() && !IsModelPath(source)) {
       MILL_ASSIGN_OR_RETURN(std::vector<ZooMember> listed, ReadManifest(source, options));
       for (ZooMember& member : listed) {
         MILL_RETURN_IF_ERROR(InContext(absl::StrCat(source, ": model '", member.name, "'"),
@@ -62,6 +68,7 @@ absl::StatusOr<std::vector<ZooMember>> FindMembers(const std::vector<std::string
       members.push_back({source, source, options});
     }
   }
+  for (ZooMember& member : members) member.name = StorableName(member.name);
   std::ranges::sort(members, {}, &ZooMember::name);
   const auto twin = std::ranges::adjacent_find(members, {}, &ZooMember::name);
   if (twin != members.end()) {

@@ -19,10 +19,8 @@ std::string LimitsOf(const ZooOptions& options) {
   return absl::StrCat(options.timeout_seconds, " s, ", options.memory_limit, " bytes");
 }
 
-// A load check that is short of memory makes the row inconclusive.
 bool MayHaveHitLimit(RowStatus status) {
-  return status == RowStatus::kTimeout || status == RowStatus::kOutOfMemory ||
-         status == RowStatus::kInconclusive;
+  return status == RowStatus::kTimeout || status == RowStatus::kOutOfMemory;
 }
 
 ZooRow Process(const ZooMember& member, Options options, const std::string& folder) {
@@ -37,6 +35,8 @@ ZooRow Process(const ZooMember& member, Options options, const std::string& fold
   const std::string output = JoinPath(folder, "result/model.onnx");
   const absl::Status status = TransformFile(Job::kOptimize, member.path, output, options, report);
   ZooRow row = RowOf(report);
+  row.is_machine_failure |=
+      absl::IsUnavailable(status) || absl::IsResourceExhausted(status) || absl::IsCancelled(status);
   if (status.ok() && options.check.zoo.latency) {
     Resources resources(options.limits);
     OnnxRuntime runtime(options.check.runtime, folder, resources);
@@ -62,7 +62,10 @@ void Work(const ZooMember& member, int threads, const std::string& folder,
       row->cached = true;
       return send(RowToJson(*row).ToString());
     }
-    send(Json::Object().Set("slot", slot->path).Set("inputs", std::move(slot->inputs)).ToString());
+    send(Json::Object()
+             .Set("slot", NameOf(slot->path))
+             .Set("inputs", std::move(slot->inputs))
+             .ToString());
   }
   send(RowToJson(Process(member, options, folder)).ToString());
 }
@@ -73,7 +76,7 @@ struct Task {
   std::unique_ptr<ChildProcess> child;  // Ends before its folder goes.
 };
 
-ZooRow RowOfUnfinished(const ChildProcess& child) {
+ZooRow RowOfUnfinished(const ChildProcess& child, const ZooOptions& options) {
   using enum ChildProcess::Ending;
   ZooRow row{
       .status = RowStatus::kCrash, .message = "it " + child.cause(), .seconds = child.seconds()};
@@ -83,29 +86,32 @@ ZooRow RowOfUnfinished(const ChildProcess& child) {
   } else if (child.ending() == kOutOfMemory) {
     row.status = RowStatus::kOutOfMemory;
     row.message += "; --memory-limit and --jobs decide how much it gets";
+    // The default limit depends on the machine.
+    row.is_machine_failure = !child.hit_limit() || options.memory_limit == 0;
   }
   return row;
 }
 
 // What may go better next time as it is (a crash, a full disk, a crowded machine) is not kept.
-bool IsWorthCaching(const ZooRow& row, const ZooOptions& options) {
-  if (row.status == RowStatus::kOutOfMemory) return options.memory_limit > 0;
-  return row.status != RowStatus::kCrash && row.status != RowStatus::kError;
+bool IsWorthCaching(const ZooRow& row) {
+  return !row.is_machine_failure && row.status != RowStatus::kCrash &&
+         row.status != RowStatus::kError;
 }
 
 ZooRow Finish(const Task& task) {
-  ZooRow row = RowOfUnfinished(*task.child);
+  const ZooOptions& options = task.member.options.check.zoo;
+  ZooRow row = RowOfUnfinished(*task.child, options);
   CacheSlot slot;
   for (const std::string& text : task.child->messages()) {
     const absl::StatusOr<Json> message = Json::Parse(text);
     if (!message.ok()) continue;
     if (absl::StatusOr<ZooRow> sent = RowFromJson(*message); sent.ok()) row = *std::move(sent);
-    if (const auto path = (*message)["slot"].string())
-      slot = {.path = *path, .inputs = (*message)["inputs"]};
+    if (const auto name = (*message)["slot"].string())
+      slot = {.path = JoinPath(task.member.options.check.cache_dir, *name),
+              .inputs = (*message)["inputs"]};
   }
   row.name = task.member.name;
-  const ZooOptions& options = task.member.options.check.zoo;
-  if (!slot.path.empty() && IsWorthCaching(row, options)) {
+  if (!slot.path.empty() && IsWorthCaching(row)) {
     const absl::Status stored =
         FillCacheSlot(std::move(slot),
                       Json::Object().Set("row", RowToJson(row)).Set("limits", LimitsOf(options)));
@@ -128,13 +134,12 @@ absl::StatusOr<Task> Start(const ZooMember& member, int jobs, int threads) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<ZooRow>> RunMembers(const std::vector<ZooMember>& members,
-                                               const Options& options) {
+absl::Status RunMembers(const std::vector<ZooMember>& members, const Options& options,
+                        std::vector<ZooRow>& rows) {
   const int jobs = std::clamp<int>(members.size(), 1, options.check.zoo.jobs);
   const int threads = std::max(Resources().threads() / jobs, 1);
   // The children inherit it.
   if (UsesCache(options)) MILL_RETURN_IF_ERROR(ProgramHash().status());
-  std::vector<ZooRow> rows;
   std::list<Task> running;
   for (size_t next = 0; rows.size() < members.size();) {
     while (next < members.size() && std::ssize(running) < jobs) {
@@ -153,7 +158,7 @@ absl::StatusOr<std::vector<ZooRow>> RunMembers(const std::vector<ZooMember>& mem
     }
     running.remove_if(has_ended);
   }
-  return rows;
+  return absl::OkStatus();
 }
 
 }  // namespace onnxmill::internal

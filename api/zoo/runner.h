@@ -9,8 +9,9 @@
 namespace onnxmill::internal {
 
 // A row for each member, from the cache or from a process of its own. Each row is cached as soon as
-// it is there, so that an interrupted run loses only the models in progress.
-absl::StatusOr<std::vector<ZooRow>> RunMembers(const std::vector<ZooMember>& members,
-                                               const Options& options);
+// it is there, so that an interrupted run loses only the models in progress. `rows` starts empty;
+// after an error it has those that were finished.
+absl::Status RunMembers(const std::vector<ZooMember>& members, const Options& options,
+                        std::vector<ZooRow>& rows);
 
 }  // namespace onnxmill::internal

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "api/job_files.h"
 #include "api/report/files.h"
 #include "api/zoo/baseline.h"
 #include "api/zoo/members.h"
@@ -36,12 +37,25 @@ void AddMissing(const Baseline& baseline, const std::set<std::string>& present, 
   for (ZooRow& row : ShareOf(std::move(missing), zoo)) zoo.rows.push_back(std::move(row));
 }
 
+absl::Status CheckFiles(const std::vector<std::string>& sources,
+                        const std::vector<ZooMember>& members, const Options& options) {
+  JobFiles files(options);
+  for (const ZooMember& member : members) {
+    files.AddModel(member.path);
+    files.AddInputsOf(member.options);
+  }
+  for (const std::string& source : sources)
+    files.AddInput(source, options.check.zoo.merge ? "a report to merge" : "a source of the zoo");
+  return files.Check();
+}
+
 absl::StatusOr<ZooReport> RunModels(const std::vector<std::string>& sources,
                                     const Baseline& baseline, const Options& options) {
   const ZooOptions& how = options.check.zoo;
   ZooReport zoo{
       .shard_index = how.shard_index, .shard_count = how.shard_count, .filter = how.filter};
   MILL_ASSIGN_OR_RETURN(std::vector<ZooMember> members, FindMembers(sources, options));
+  MILL_RETURN_IF_ERROR(CheckFiles(sources, members, options));
   const RE2 filter(how.filter);
   std::erase_if(members, [&](const ZooMember& it) { return !RE2::PartialMatch(it.name, filter); });
   std::set<std::string> present;
@@ -53,7 +67,8 @@ absl::StatusOr<ZooReport> RunModels(const std::vector<std::string>& sources,
                ? ModelError(absl::StrJoin(sources, ", "), ": no .onnx or .onnxtxt file is there")
                : UsageError("--filter: '", how.filter, "' matches no model");
   }
-  MILL_ASSIGN_OR_RETURN(zoo.rows, RunMembers(ShareOf(std::move(members), zoo), options));
+  zoo.error = RunMembers(ShareOf(std::move(members), zoo), options, zoo.rows);
+  if (!zoo.error.ok() && zoo.rows.empty()) return zoo.error;
   AddMissing(baseline, present, zoo);
   return zoo;
 }
@@ -93,9 +108,10 @@ absl::StatusOr<ZooReport> MergeShards(const std::vector<std::string>& paths) {
 }
 
 absl::StatusOr<ZooReport> Merge(const std::vector<std::string>& paths, const Baseline& baseline,
-                                bool judges_anew) {
+                                const Options& options) {
+  MILL_RETURN_IF_ERROR(CheckFiles(paths, {}, options));
   MILL_ASSIGN_OR_RETURN(ZooReport zoo, MergeShards(paths));
-  if (!judges_anew) return zoo;
+  if (options.check.zoo.baseline.empty()) return zoo;
   std::erase_if(zoo.rows, [](const ZooRow& row) { return row.status == RowStatus::kMissing; });
   std::set<std::string> present;
   for (const ZooRow& row : zoo.rows) present.insert(row.name);
@@ -103,10 +119,10 @@ absl::StatusOr<ZooReport> Merge(const std::vector<std::string>& paths, const Bas
   return zoo;
 }
 
-// Models outside the filter or the shard keep their entries.
+// Models outside the filter or the shard keep their entries, as do those that the machine failed.
 void Update(Baseline& baseline, ZooReport& zoo) {
   for (const ZooRow& row : zoo.rows) {
-    baseline[row.name] = ExpectationOf(row);
+    if (!row.is_machine_failure) baseline[row.name] = ExpectationOf(row);
     if (row.status == RowStatus::kMissing) baseline.erase(row.name);
   }
   std::erase_if(zoo.rows, [](const ZooRow& row) { return row.status == RowStatus::kMissing; });
@@ -125,17 +141,19 @@ absl::StatusOr<ZooReport> RunZoo(const std::vector<std::string>& sources, const 
   if (has_baseline) {
     MILL_ASSIGN_OR_RETURN(baseline, ReadBaseline(how.baseline, how.update_baseline));
   }
-  MILL_ASSIGN_OR_RETURN(ZooReport zoo, how.merge ? Merge(sources, baseline, has_baseline)
+  MILL_ASSIGN_OR_RETURN(ZooReport zoo, how.merge ? Merge(sources, baseline, options)
                                                  : RunModels(sources, baseline, options));
   std::ranges::sort(zoo.rows, {}, &ZooRow::name);
-  if (how.update_baseline) {
+  // The files of a run that was cut short would pass for those of a whole one.
+  const bool is_whole = zoo.error.ok();
+  if (is_whole && how.update_baseline) {
     Update(baseline, zoo);
-    MILL_RETURN_IF_ERROR(WriteBaseline(baseline, how.baseline));
+    zoo.error = WriteBaseline(baseline, how.baseline);
   }
   if (has_baseline || !how.merge) {
     for (ZooRow& row : zoo.rows) row.failures = FailuresOf(row, baseline);
   }
-  MILL_RETURN_IF_ERROR(WriteReports(zoo, options.reports));
+  if (is_whole) zoo.error.Update(WriteReports(zoo, options.reports));
   return zoo;
 }
 

@@ -38,6 +38,7 @@ mill_library(
     srcs = ["verify.cc"],
     deps = [
         "//api:verify",
+        "//api/report:files",
         "//api/report:render",
         "//cli:command",
     ],

@@ -31,10 +31,13 @@ absl::Status RunBatch(Job job, const Arguments& arguments, const Options& option
 template <Job job>
 absl::Status Run(const Arguments& arguments, const Options& options) {
   if (IsBatch(arguments.operands, options)) return RunBatch(job, arguments, options);
-  MILL_ASSIGN_OR_RETURN(const Report report,
-                        TransformFile(job, arguments.operands[0], arguments.output, options));
+  Report report;
+  absl::Status status =
+      TransformFile(job, arguments.operands[0], arguments.output, options, report);
+  if (!status.ok() && report.saved.files.empty()) return status;
   PrintWarnings(report.warnings);
-  return PrintResult(options.json ? ReportToJson(report).ToString() : ReportToText(report));
+  status.Update(PrintResult(options.json ? ReportToJson(report).ToString() : ReportToText(report)));
+  return status;
 }
 
 CommandSyntax Syntax(std::string name, std::string summary) {

@@ -1,5 +1,6 @@
 #include "api/verify.h"
 
+#include "api/report/files.h"
 #include "api/report/render.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
@@ -12,8 +13,10 @@ absl::Status Run(const Arguments& arguments, const Options& options) {
   const std::string& a = arguments.operands[0];
   const std::string& b = arguments.operands[1];
   MILL_ASSIGN_OR_RETURN(const Verification result, VerifyFiles(a, b, options));
+  const absl::Status written = WriteReports(result, options.reports);
   MILL_RETURN_IF_ERROR(PrintResult(options.json ? VerificationToJson(result).ToString()
                                                 : VerificationToText(result)));
+  MILL_RETURN_IF_ERROR(written);
   if (result.verdict == Verdict::kMatch) return absl::OkStatus();
   return result.verdict == Verdict::kMismatch
              ? CheckFailure(b, " does not match ", a, ": ", result.reason)

@@ -12,6 +12,7 @@ namespace {
 absl::Status Run(const Arguments& arguments, const Options& options) {
   MILL_ASSIGN_OR_RETURN(const ZooReport zoo, RunZoo(arguments.operands, options));
   MILL_RETURN_IF_ERROR(PrintResult(options.json ? ZooToJson(zoo).ToString() : ZooToText(zoo)));
+  MILL_RETURN_IF_ERROR(zoo.error);
   if (zoo.failure_count() == 0) return absl::OkStatus();
   return CheckFailure(zoo.failure_count(), " of ", zoo.rows.size(), " models failed");
 }

@@ -10,6 +10,7 @@ mill_library(
         "//api:version",
         "//api/flags",
         "//api/inspect",
+        "//api/report:files",
         "//api/report:render",
         "//api/training",
         "//io:weights",

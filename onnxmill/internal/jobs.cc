@@ -1,4 +1,5 @@
 #include "api/inspect/inspect.h"
+#include "api/report/files.h"
 #include "api/report/render.h"
 #include "api/training/artifacts.h"
 #include "api/transform.h"
@@ -84,6 +85,7 @@ absl::StatusOr<Verification> Verify(const Source& a, const Source& b, const Opti
     MILL_ASSIGN_OR_RETURN(const auto candidate, Access::Open(b));
     MILL_ASSIGN_OR_RETURN(const auto result, VerifyModels(reference, candidate,
                                                           Access::PathOf(b) != nullptr, resolved));
+    MILL_RETURN_IF_ERROR(WriteReports(result, resolved.reports));
     return Verification{
         static_cast<Verification::Verdict>(result.verdict), result.reason,
         MakeReport({VerificationToText(result), VerificationToJson(result).ToString()})};

@@ -94,10 +94,13 @@ def test_an_interrupted_run_resumes(tmp_path):
         tmp_path / "temp",
     ]
     command = [BINARY, *options, "--log-level", "info"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
         assert any("a.onnxtxt: ok" in line for line in process.stderr)
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 128 + signal.SIGTERM
+        assert "a.onnxtxt" in process.stdout.read()
     assert list((tmp_path / "temp").iterdir()) == []
     write(tmp_path / "zoo/b.onnxtxt", NEGATE)
     assert [row["cached"] for row in report(*options)["models"]] == [True, False]

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from xml.etree import ElementTree
 
@@ -6,7 +7,7 @@ import onnx
 import pytest
 
 from tests.check.texts import ENDLESS, NEGATE, RANDOM, write
-from tests.support.command import TESTDATA, report, run
+from tests.support.command import TESTDATA, full_disk, report, run
 
 NOISE = ("seconds", "verify_seconds", "peak_memory_bytes")
 
@@ -88,6 +89,48 @@ def test_only_a_known_failure_passes(folder, baseline):
     assert "inconclusive (known)" in run("zoo", *options).stdout
     (folder / "new.onnxtxt").write_text("")
     zoo(*options, status=1)
+
+
+def test_a_failure_of_the_machine_is_neither_recorded_nor_excused(tmp_path):
+    models = [{"path": str(TESTDATA / "exports/tiny_vit.onnx"), "name": name} for name in "abc"]
+    entries = {"a": {"status": "ok", "nodes": 1000}, "b": {"status": "error"}}
+    baseline = dump(tmp_path / "b.json", {"models": entries})
+    manifest = dump(tmp_path / "m.json", {"models": models})
+    options = ["--baseline", baseline, "--update-baseline", "--report", tmp_path / "r.json"]
+    result = run("zoo", manifest, *options, status=1, **full_disk(20_000))
+    assert "3 of 3 models failed" in result.stderr
+    assert "the machine failed" in result.stdout
+    assert json.loads(baseline.read_text())["models"] == entries
+    run("zoo", "--merge", tmp_path / "r.json", *options[:3], status=1)
+    assert json.loads(baseline.read_text())["models"] == entries
+
+
+def test_a_known_error_excuses_that_error_alone_in_any_checkout(tmp_path):
+    model = onnx.load(TESTDATA / "exports/tiny_vit.onnx")
+    first, second = tmp_path / "first", tmp_path / "the second"
+    first.mkdir()
+    onnx.save(model, first / "m.onnx", save_as_external_data=True, location="weights")
+    (first / "weights").unlink()
+    baseline = ["--baseline", tmp_path / "b.json"]
+    zoo(first, *baseline, "--update-baseline")
+    assert "error (known)" in run("zoo", first.rename(second), *baseline).stdout
+    (second / "m.onnx").write_bytes(b"corrupt")
+    (failure,) = zoo(second, *baseline, status=1)["m.onnx"]["failures"]
+    assert "in another way" in failure
+    dump(tmp_path / "b.json", {"models": {"m.onnx": {"status": "error"}}})
+    zoo(second, *baseline)
+
+
+def test_names_in_latin_1_or_in_capitals_survive_a_baseline(tmp_path):
+    for name in (b"caf\xe9.onnxtxt", b"caf\xe8.onnxtxt", "café.onnxtxt".encode(), b"X.ONNXTXT"):
+        write(tmp_path / "zoo" / os.fsdecode(name), NEGATE)
+    cache = tmp_path / os.fsdecode(b"cach\xe9")
+    options = [tmp_path / "zoo", "--baseline", tmp_path / "b.json", "--cache-dir", cache]
+    zoo(*options, "--update-baseline")
+    rows = zoo(*options)
+    names = ["X.ONNXTXT", "caf\\xe8.onnxtxt", "caf\\xe9.onnxtxt", "café.onnxtxt"]
+    assert statuses(rows) == dict.fromkeys(names, "ok")
+    assert all(row["cached"] for row in rows.values())
 
 
 def test_a_known_mismatch_may_not_grow(tmp_path):

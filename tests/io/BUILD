@@ -52,11 +52,21 @@ mill_test(
     ],
 )
 
+mill_test(
+    name = "folder_job_test",
+    srcs = ["folder_job_test.cc"],
+    deps = [
+        "//api/folder",
+        "//io",
+    ],
+)
+
 pytest_test(
     name = "commands_test",
     srcs = [
         "folder_test.py",
         "inspect_test.py",
+        "job_files_test.py",
         "load_test.py",
         "metadata_test.py",
         "round_trip_test.py",

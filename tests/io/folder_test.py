@@ -6,7 +6,7 @@ import pytest
 
 from tests.io import models
 from tests.io.models import assert_runs_like, contents, listing, save, save_external
-from tests.support.command import report, run
+from tests.support.command import full_disk, report, run
 
 ENCODER = models.sum_of_weights(2, prefix="encoder")
 DECODER = models.sum_of_weights(3)
@@ -48,6 +48,67 @@ def test_the_output_may_be_the_input_or_inside_it(export):
     assert (export / "config.json").read_bytes() == b"{}"
 
 
+def test_models_in_a_subfolder_are_not_overwritten(export):
+    save(CACHED, export / "sub" / "encoder.onnx")
+    before = contents(export)
+    assert "sub/encoder.onnx" in run("convert", export, "-o", export / "sub", status=2).stderr
+    assert contents(export) == before
+
+
+def test_a_rerun_into_a_subfolder_says_what_it_replaces(export):
+    assert not run("convert", export, "-o", export / "sub").stderr
+    assert "earlier run" in run("convert", export, "-o", export / "sub").stderr
+
+
+def test_endings_match_in_any_case(tmp_path):
+    save_external(DECODER, tmp_path / "in" / "B.ONNX", "weights")
+    for _ in range(2):
+        run("convert", tmp_path / "in", "-o", tmp_path / "out", "--weights-format", "safetensors")
+    assert listing(tmp_path / "out") == ["B.ONNX", "B.ONNX.safetensors"]
+    assert_runs_like(tmp_path / "out" / "B.ONNX", DECODER)
+
+
+def test_a_copy_is_carried_along_only_with_its_own_data(tmp_path):
+    top, out = tmp_path / "in", tmp_path / "out"
+    save_external(DECODER, top / "model.onnx")
+    (top / "model.bak").write_bytes((top / "model.onnx").read_bytes())
+    save_external(CACHED, top / "older.bak", "older.weights")
+    for _ in range(2):
+        result = run("convert", top, "-o", out, "--external-data", "always", "--align", "16KiB")
+        assert "model.bak' is not copied" in result.stderr
+    assert listing(out) == ["model.onnx", "model.onnx.data", "older.bak", "older.weights"]
+    assert_runs_like(out / "older.bak", CACHED)
+
+
+def test_copies_in_the_output_keep_their_weights(tmp_path):
+    top, out = tmp_path / "in", tmp_path / "out"
+    for name in "abc":
+        save_external(CACHED, out / f"{name}.onnx")
+        save(ENCODER, top / f"{name}.onnx")
+    for name in "ac":
+        (out / f"{name}.orig").write_bytes((out / f"{name}.onnx").read_bytes())
+    run("convert", top, "-o", out, "--external-data", "always")
+    data = [name for name in listing(out) if name.endswith(".data")]
+    assert data == ["a.onnx.2.data", "a.onnx.data", "b.onnx.data", "c.onnx.2.data", "c.onnx.data"]
+    for name in "ac":
+        assert_runs_like(out / f"{name}.orig", CACHED)
+        assert_runs_like(out / f"{name}.onnx", ENCODER)
+
+
+def test_a_job_that_stops_midway_reports_what_it_finished(tmp_path):
+    top, out = tmp_path / "in", tmp_path / "out"
+    for name, model in {"a": ENCODER, "b": CACHED, "c": ENCODER}.items():
+        save(model, top / f"{name}.onnx")
+    flags = ["--json", "--report", tmp_path / "r.json"]
+    result = run("convert", top, "-o", out, *flags, status=4, **full_disk(20_000))
+    printed = json.loads(result.stdout)
+    for finished in (printed["models"], json.loads((tmp_path / "r.json").read_text())):
+        assert [it["output"] for it in finished] == [str(out / "a.onnx")]
+    (failure,) = printed["failures"]
+    assert "b.onnx" in failure
+    assert listing(out) == ["a.onnx"]
+
+
 def test_an_output_that_overlaps_the_input_is_refused(export):
     save(CACHED, export / "export" / "encoder.onnx")
     run("convert", export, "-o", export.parent, status=2)
@@ -86,7 +147,8 @@ def test_a_bad_model_fails_the_run_but_not_the_others(tmp_path, export):
 def test_wrong_uses(tmp_path, export):
     model = export / "encoder.onnx"
     run("convert", export / "tokenizer", "-o", tmp_path / "out", status=3)
-    run("convert", export, "-o", tmp_path / "out.onnx", status=2)
+    for name in ("out.onnx", "OUT.ONNX", "out.onnxtxt"):
+        run("convert", export, "-o", tmp_path / name, status=2)
     run("convert", model, model, "-o", tmp_path / "out", status=2)
     run("convert", model, model, "-o", tmp_path / "out", "--share-weights", status=2)
     assert [path.name for path in tmp_path.iterdir()] == ["export"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -28,3 +29,9 @@ def run(
 def report(*arguments: object) -> Any:
     """What a command that succeeds prints under --json."""
     return json.loads(run(*arguments, "--json").stdout)
+
+
+def full_disk(largest_file: int) -> dict[str, Any]:
+    """Options for `run` under which writing a file past that size fails."""
+    limit = (largest_file, largest_file)
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)}
