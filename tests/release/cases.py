@@ -41,6 +41,7 @@ _TRANSFORMING = [
     "--rename=x=image --rename=y=scores",
     "--freeze-inputs",
     *_each("fp16", "true false yes no 1 0"),
+    "--fp16",
     "--bf16",
     "--fp32",
     "--fp16 --convert-io",

@@ -10,7 +10,7 @@ import onnx
 
 from tests.support.command import TESTDATA
 
-_MODEL = """<ir_version: 9, opset_import: ["" : 18], producer_name: "pin",
+_MODEL = """<ir_version: 10, opset_import: ["" : 18], producer_name: "pin",
     metadata_props: ["author" : "someone"]>
 model (float[N, 64] x, float[64] bias) => (float[N, 64] y) {
   h = MatMul (x, w)
@@ -33,7 +33,8 @@ _SMALL_MODELS = {
 def _model(weights: dict[str, np.ndarray]) -> onnx.ModelProto:
     model = onnx.parser.parse_model(_MODEL)
     model.graph.initializer.extend(onnx.numpy_helper.from_array(it, n) for n, it in weights.items())
-    model.graph.node[0].doc_string = "Metadata, which a save may keep, split off or strip."
+    for node in model.graph.node:
+        node.metadata_props.add(key="pkg.torch.onnx.stack_trace", value="A long trace. " * 100)
     return model
 
 

@@ -29,19 +29,21 @@ def store_files(folder: Path) -> None:
 
 
 def record_cases(folder: Path, keys: surface.Keys) -> list[dict[str, Any]]:
+    outcomes = {it: Job(*it).run(folder) for it in cases(surface.passes())}
     records = []
-    plain = {}
-    for line, variation in cases(surface.passes()):
-        job = Job(line, variation)
-        outcome = job.run(folder)
-        keys.add_job(job, outcome)
+    for (line, variation), outcome in outcomes.items():
+        keys.add_job(Job(line, variation), outcome)
+        # The cases with only some of these flags, and another output, show that the rest matter.
+        unlike = [
+            fewer
+            for (other_line, fewer), other in outcomes.items()
+            if other_line == line
+            and set(fewer.split()) < set(variation.split())
+            and other.status == outcome.status == 0
+            and other.models() != outcome.models()
+        ]
         record = {"line": line, "with": variation, "status": outcome.status}
-        record["files"] = list(outcome.files)
-        if not variation:
-            plain[line] = outcome.models()
-        elif outcome.status == 0 and outcome.models() != plain[line]:
-            record["changes_output"] = True
-        records.append(record)
+        records.append(record | {"files": list(outcome.files), "unlike": unlike})
     return records
 
 

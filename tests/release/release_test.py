@@ -40,8 +40,9 @@ class Release:
         if outcome.status != case["status"]:
             return [f"{name}: status {outcome.status}, not {case['status']}: {outcome.message}"]
         faults = [f"{name}: no {it}" for it in case["files"] if it not in outcome.files]
-        if case.get("changes_output") and outcome.models() == self.outcome(case["line"]).models():
-            faults.append(f"{name}: the flags no longer change the output")
+        for fewer in case["unlike"]:
+            if outcome.models() == self.outcome(case["line"], fewer).models():
+                faults.append(f"{name}: it writes the same as with only '{fewer}'")
         return faults
 
 
