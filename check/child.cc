@@ -168,6 +168,4 @@ std::vector<std::string> ChildProcess::messages() const {
   return messages;
 }
 
-int64_t PhysicalMemory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
-
 }  // namespace onnxmill::internal

@@ -60,7 +60,4 @@ class ChildProcess {
   double seconds_ = 0;
 };
 
-// Of the machine, in bytes.
-int64_t PhysicalMemory();
-
 }  // namespace onnxmill::internal

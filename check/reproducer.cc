@@ -6,6 +6,7 @@
 #include "io/save.h"
 #include "io/text.h"
 #include "toolkit/base/status.h"
+#include "toolkit/base/text.h"
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/shape/analysis.h"
@@ -90,12 +91,13 @@ absl::Status WriteModel(const Model& model, const std::string& stem, Resources& 
 }
 
 std::string Readme(const WrongStep& step) {
+  const std::string pass = Printable(step.blame.pass);
   return absl::StrCat(
-      "The pass '", step.blame.pass, "' turned before.onnx into after.onnx.\n",
-      "In the whole model, ", step.blame.reason, ".\n\n", "To see the difference:\n",
+      "The pass '", pass, "' turned before.onnx into after.onnx.\n", "In the whole model, ",
+      Printable(step.blame.reason), ".\n\n", "To see the difference:\n",
       "  onnxmill verify before.onnx after.onnx --data . --tolerance ", step.tolerance, "\n",
       "To run the pass again, with the other options of the run that failed:\n",
-      "  onnxmill convert before.onnx -o again.onnx --passes ", step.blame.pass, "\n");
+      "  onnxmill convert before.onnx -o again.onnx --passes ", pass, "\n");
 }
 
 }  // namespace

@@ -44,7 +44,8 @@ void ClearProgressLine() {
 
 absl::Status PrintResult(std::string_view text) {
   ClearProgressLine();
-  std::fwrite(text.data(), 1, text.size(), stdout);
+  const std::string escaped = Printable(text, /*keep_newlines=*/true);
+  std::fwrite(escaped.data(), 1, escaped.size(), stdout);
   return std::fflush(stdout) == 0 && !std::ferror(stdout) ? absl::OkStatus()
                                                           : IoError("can't write to stdout");
 }

@@ -20,6 +20,7 @@ mill_library(
         "//check:child",
         "//check:latency",
         "//passes:registry",
+        "//toolkit/base:machine",
         "@re2",
     ],
     visibility = visible_above("api"),

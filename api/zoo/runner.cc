@@ -7,6 +7,7 @@
 #include "api/transform.h"
 #include "check/child.h"
 #include "check/latency.h"
+#include "toolkit/base/machine.h"
 #include "toolkit/base/status.h"
 
 // A child sends its cache slot, if it has one to fill, and then its row: the parent writes the
@@ -124,7 +125,7 @@ ZooRow Finish(const Task& task) {
 absl::StatusOr<Task> Start(const ZooMember& member, int jobs, int threads) {
   const ZooOptions& options = member.options.check.zoo;
   MILL_ASSIGN_OR_RETURN(auto folder, TemporaryFolder::Make(member.options.temp_dir));
-  const int64_t memory = options.memory_limit > 0 ? options.memory_limit : PhysicalMemory() / jobs;
+  const int64_t memory = options.memory_limit > 0 ? options.memory_limit : UsableMemory() / jobs;
   MILL_ASSIGN_OR_RETURN(
       auto child, ChildProcess::Start(
                       [&](ChildProcess::Send send) { Work(member, threads, folder->path(), send); },

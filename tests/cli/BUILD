@@ -2,7 +2,10 @@ load("//tools/testing:pytest.bzl", "pytest_test")
 
 pytest_test(
     name = "command_line_test",
-    srcs = ["command_line_test.py"],
+    srcs = [
+        "command_line_test.py",
+        "control_characters_test.py",
+    ],
     data = [
         "//docs:passes.md",
         "//tools:passes_page.py",

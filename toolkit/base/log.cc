@@ -21,8 +21,8 @@ bool IsLogged(LogLevel level) { return level <= current_level; }
 void Log(LogLevel level, std::string_view message) {
   if (!IsLogged(level)) return;
   constexpr const char* kLabels[] = {"error", "warning", "info", "debug"};
-  const std::string line = absl::StrCat("onnxmill: ", kLabels[static_cast<int>(level)], ": ",
-                                        Printable(message, /*keep_newlines=*/true), "\n");
+  const std::string line =
+      absl::StrCat("onnxmill: ", kLabels[static_cast<int>(level)], ": ", Printable(message), "\n");
   std::fputs(line.c_str(), stderr);
 }
 

@@ -1,13 +1,12 @@
 #include "toolkit/base/resources.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <new>
 #include <utility>
 
+#include "toolkit/base/machine.h"
 #include "toolkit/base/status.h"
 #include "toolkit/base/thread_pool.h"
 
@@ -18,11 +17,6 @@ namespace {
 constexpr int64_t kLeastMemoryPerThread = 1 << 20;
 
 thread_local bool inside_task = false;
-
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 // Exceptions must not leave a worker thread.
 absl::Status RunGuarded(absl::FunctionRef<absl::Status(int64_t)> task, int64_t index) {
@@ -38,6 +32,9 @@ absl::Status RunGuarded(absl::FunctionRef<absl::Status(int64_t)> task, int64_t i
 }  // namespace
 
 Resources::Resources(ResourceLimits limits) : limits_(std::move(limits)) {
+  // Under a small quota, the default leaves most of it to the graph and to ONNX Runtime.
+  if (limits_.max_memory == ResourceLimits().max_memory)
+    limits_.max_memory = std::min(limits_.max_memory, UsableMemory() / 4);
   limits_.max_memory = std::max(limits_.max_memory, kLeastMemoryPerThread);
   if (limits_.threads <= 0) limits_.threads = UsableCores();
   limits_.threads = std::min<int64_t>(limits_.threads, limits_.max_memory / kLeastMemoryPerThread);

@@ -27,7 +27,11 @@ size_t PrintableLength(std::string_view text) {
       (byte(0) == 0xe0 && byte(1) < 0xa0) || (byte(0) == 0xf0 && byte(1) < 0x90);
   const bool is_no_character =
       (byte(0) == 0xed && byte(1) >= 0xa0) || (byte(0) == 0xf4 && byte(1) >= 0x90);
-  return is_c1_control || is_overlong || is_no_character ? 0 : length;
+  // U+2028 to U+202E and U+2066 to U+2069 break a line, or turn the rest of it around.
+  const bool is_layout_control =
+      byte(0) == 0xe2 && ((byte(1) == 0x80 && byte(2) >= 0xa8 && byte(2) <= 0xae) ||
+                          (byte(1) == 0x81 && byte(2) >= 0xa6 && byte(2) <= 0xa9));
+  return is_c1_control || is_overlong || is_no_character || is_layout_control ? 0 : length;
 }
 
 }  // namespace

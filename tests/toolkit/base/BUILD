@@ -5,3 +5,9 @@ mill_test(
     srcs = ["base_test.cc"],
     deps = ["//toolkit/base"],
 )
+
+mill_test(
+    name = "machine_test",
+    srcs = ["machine_test.cc"],
+    deps = ["//toolkit/base:machine"],
+)

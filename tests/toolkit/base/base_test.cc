@@ -119,6 +119,8 @@ TEST(Text, EscapesWhatCouldDriveATerminal) {
   EXPECT_EQ(Printable("a\x1b[2J\n\x7f"), "a\\x1b[2J\\x0a\\x7f");
   EXPECT_EQ(Printable("\xe0\x82\x9b\xed\xa0\x80"), "\\xe0\\x82\\x9b\\xed\\xa0\\x80");
   EXPECT_EQ(Printable("a\n\r", /*keep_newlines=*/true), "a\n\\x0d");
+  // NOLINTNEXTLINE(misc-misleading-bidirectional)
+  EXPECT_EQ(Printable("…\xe2\x80\xae"), "…\\xe2\\x80\\xae");
   EXPECT_EQ(Printable("\xc2\x9b"), "\\xc2\\x9b");
   EXPECT_EQ(Printable("\xe9t\xe2\x82"), "\\xe9t\\xe2\\x82");
 }
