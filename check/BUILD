@@ -10,10 +10,27 @@ mill_library(
 )
 
 mill_library(
+    name = "numpy",
+    srcs = [
+        "npy.cc",
+        "npz.cc",
+    ],
+    hdrs = [
+        "npy.h",
+        "npz.h",
+    ],
+    implementation_deps = [
+        "//io:weights",
+        "@miniz",
+        "@re2",
+    ],
+    visibility = ["//visibility:private"],
+    deps = ["//toolkit/tensor"],
+)
+
+mill_library(
     name = "sample",
     srcs = [
-        "npz.cc",
-        "npz.h",
         "numbers.cc",
         "sample.cc",
         "sample_files.cc",
@@ -23,10 +40,9 @@ mill_library(
         "sample.h",
     ],
     implementation_deps = [
+        ":numpy",
         "//io:file_system",
         "//toolkit/proto",
-        "@miniz",
-        "@re2",
     ],
     precompiled = "proto",
     deps = ["//toolkit/pass:runtime"],

@@ -51,9 +51,10 @@ absl::StatusOr<std::vector<NamedTensor>> FeedsFor(const Model& model, const Samp
   for (const Value* input : model.graph().inputs()) {
     const std::vector<Tensor>& tensors = given[input->name()];
     if (tensors.empty() && IsRequiredInput(*input)) {
-      const auto name = [](std::string* out, const NamedTensor& it) { out->append(it.name); };
+      std::vector<std::string> names = sample.unused;
+      for (const NamedTensor& other : sample.inputs) names.push_back(other.name);
       return ModelError(sample.label, ": it has nothing for the input '", input->name(),
-                        "', only for: ", absl::StrJoin(sample.inputs, ", ", name));
+                        "', only for: ", absl::StrJoin(names, ", "));
     }
     for (const Tensor& tensor : tensors) {
       absl::StatusOr<Tensor> fitted = AsType(tensor, TypeOf(*input).innermost().element);

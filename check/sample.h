@@ -13,6 +13,7 @@ namespace onnxmill::internal {
 struct Sample {
   std::string label;  // For messages: a path, or "batch=2, sequence=7, padded".
   std::vector<NamedTensor> inputs;
+  std::vector<std::string> unused;  // For messages: the names of the other arrays in its file.
 };
 
 // Whether a run must be given the input: it has no default and is not optional.
@@ -26,11 +27,11 @@ absl::StatusOr<std::vector<NamedTensor>> FeedsFor(const Model& model, const Samp
 // The user's samples, read one at a time.
 class SampleFiles {
  public:
-  // `path` is a folder of test_data_set_N folders or of .npz files, or just one of those.
+  // `path` is a folder of test_data_set_N folders, .npz files or .npy files, or one of those.
   static absl::StatusOr<SampleFiles> Find(const std::string& path);
 
   int64_t size() const { return std::ssize(paths_); }
-  // Tensors without a name of their own go to the required inputs of `model`, in order.
+  // Reads only what `model` takes. Tensors without a name go to its required inputs, in order.
   absl::StatusOr<Sample> Read(int64_t index, const Model& model) const;
 
  private:

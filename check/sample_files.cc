@@ -1,5 +1,10 @@
 #include <algorithm>
+#include <map>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "check/npy.h"
 #include "check/npz.h"
 #include "check/sample.h"
 #include "io/file_system.h"
@@ -9,67 +14,134 @@
 namespace onnxmill::internal {
 namespace {
 
-std::string InputFile(const std::string& folder, size_t index) {
-  return JoinPath(folder, absl::StrCat("input_", index, ".pb"));
+constexpr std::string_view kDataSetPrefix = "test_data_set_";
+
+bool HasEnding(std::string_view name, std::string_view ending) {
+  return !name.starts_with('.') && absl::EndsWithIgnoreCase(name, ending);
 }
 
-absl::StatusOr<NamedTensor> ReadTensorFile(const std::string& path) {
+// The name that numpy.savez(file, a, b) gives to the array at `index`.
+std::string PositionalName(size_t index) { return absl::StrCat("arr_", index); }
+
+std::string InputStem(size_t index) { return absl::StrCat("input_", index); }
+
+// The paths of a folder's files with that ending, by their names without it.
+absl::StatusOr<std::map<std::string, std::string>> FilesByStem(const std::string& folder,
+                                                               std::string_view ending) {
+  MILL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder));
+  std::map<std::string, std::string> paths;
+  for (const std::string& name : names) {
+    if (HasEnding(name, ending))
+      paths[name.substr(0, name.size() - ending.size())] = JoinPath(folder, name);
+  }
+  return paths;
+}
+
+UnreadArray NpyFile(std::string name, const std::string& path) {
+  return {std::move(name), [path]() -> absl::StatusOr<Tensor> {
+            MILL_ASSIGN_OR_RETURN(std::string bytes, ReadSmallFile(path));
+            absl::StatusOr<Tensor> array = ParseNpy(std::move(bytes));
+            MILL_RETURN_IF_ERROR(InContext(path, array.status()));
+            return array;
+          }};
+}
+
+// Its name is inside it, so it is read at once.
+absl::StatusOr<UnreadArray> TensorFile(const std::string& path, size_t index) {
   MILL_ASSIGN_OR_RETURN(const std::string bytes, ReadSmallFile(path));
   onnx::TensorProto proto;
   if (!proto.ParseFromString(bytes) || proto.data_type() == onnx::TensorProto::UNDEFINED)
     return ModelError(path, ": it is not a serialized TensorProto");
   absl::StatusOr<StoredTensor> stored = TakeElements(proto);
   MILL_RETURN_IF_ERROR(InContext(path, stored.status()));
-  return NamedTensor{proto.name(), stored->tensor};
+  return UnreadArray{proto.name().empty() ? PositionalName(index) : proto.name(),
+                     [tensor = stored->tensor] { return tensor; }};
 }
 
-absl::StatusOr<std::vector<NamedTensor>> ReadFolder(const std::string& folder) {
-  std::vector<NamedTensor> tensors;
-  while (FindFile(InputFile(folder, tensors.size()))) {
-    MILL_ASSIGN_OR_RETURN(NamedTensor tensor, ReadTensorFile(InputFile(folder, tensors.size())));
-    tensors.push_back(std::move(tensor));
+// A test_data_set_N folder has input_I.pb files, or else a NAME.npy for each input.
+absl::StatusOr<std::vector<UnreadArray>> ListDataSet(const std::string& folder) {
+  std::vector<UnreadArray> arrays;
+  MILL_ASSIGN_OR_RETURN(const auto protos, FilesByStem(folder, ".pb"));
+  for (size_t i = 0; protos.contains(InputStem(i)); ++i) {
+    MILL_ASSIGN_OR_RETURN(arrays.emplace_back(), TensorFile(protos.at(InputStem(i)), i));
   }
-  return tensors;
+  if (!arrays.empty()) return arrays;
+  MILL_ASSIGN_OR_RETURN(const auto files, FilesByStem(folder, ".npy"));
+  for (const auto& [name, path] : files) arrays.push_back(NpyFile(name, path));
+  return arrays;
 }
 
-// Whether the names say nothing: they are empty or, as from numpy.savez(file, a, b), just count.
-bool GoByPosition(const std::vector<NamedTensor>& tensors) {
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    if (!tensors[i].name.empty() && tensors[i].name != absl::StrCat("arr_", i)) return false;
+absl::StatusOr<std::vector<UnreadArray>> ListArrays(const std::string& path, size_t input_count) {
+  const std::optional<FileInfo> info = FindFile(path);
+  if (info && info->is_folder()) return ListDataSet(path);
+  if (!absl::EndsWithIgnoreCase(path, ".npy")) return ListNpz(path);
+  if (input_count != 1) {
+    return ModelError(path, ": it holds one array, and the model has ", input_count,
+                      " inputs; use numpy.savez, or put a NAME.npy for each input into a folder ",
+                      kDataSetPrefix, "0");
   }
-  return true;
+  return std::vector{NpyFile(PositionalName(0), path)};
+}
+
+// A required input that no array is named after takes the nameless one at its own position.
+void NameByPosition(const std::vector<const Value*>& required, std::vector<UnreadArray>& arrays) {
+  absl::flat_hash_map<std::string, UnreadArray*> by_name;
+  for (UnreadArray& array : arrays) by_name[array.name] = &array;
+  for (size_t i = 0; i < required.size(); ++i) {
+    const auto nameless = by_name.find(PositionalName(i));
+    if (nameless != by_name.end() && !by_name.contains(required[i]->name()))
+      nameless->second->name = required[i]->name();
+  }
 }
 
 }  // namespace
 
 absl::StatusOr<SampleFiles> SampleFiles::Find(const std::string& path) {
-  constexpr char kAdvice[] = "; give a folder of test_data_set_N folders or of .npz files";
+  constexpr char kAdvice[] = "; give a folder of .npz files, .npy files or test_data_set_N folders";
   const std::optional<FileInfo> info = FindFile(path);
   if (!info) return ModelError(path, ": no such file or folder", kAdvice);
   SampleFiles files;
-  if (!info->is_folder() || FindFile(InputFile(path, 0))) {
-    files.paths_ = {path};
-    return files;
-  }
+  files.paths_ = {path};
+  if (!info->is_folder()) return files;
+  MILL_ASSIGN_OR_RETURN(const auto protos, FilesByStem(path, ".pb"));
+  if (protos.contains(InputStem(0))) return files;
+
   MILL_ASSIGN_OR_RETURN(std::vector<std::string> names, ListFolder(path));
   // Shorter names first, so that 2 comes before 10.
   std::ranges::stable_sort(names, {}, &std::string::size);
+  std::vector<std::string> samples, npy_files;
   for (const std::string& name : names) {
-    if (name.starts_with("test_data_set_") || (name.ends_with(".npz") && !name.starts_with('.')))
-      files.paths_.push_back(JoinPath(path, name));
+    if (name.starts_with(kDataSetPrefix) || HasEnding(name, ".npz")) {
+      samples.push_back(JoinPath(path, name));
+    } else if (HasEnding(name, ".npy")) {
+      npy_files.push_back(JoinPath(path, name));
+    }
   }
-  if (files.paths_.empty()) return ModelError(path, ": it holds no samples", kAdvice);
+  if (samples.empty() && npy_files.empty())
+    return ModelError(path, ": it holds no samples", kAdvice);
+  // Beside other samples, an .npy file is something else, such as their labels.
+  if (!samples.empty()) {
+    files.paths_ = std::move(samples);
+  } else if (!NameOf(path.substr(0, path.find_last_not_of('/') + 1)).starts_with(kDataSetPrefix)) {
+    files.paths_ = std::move(npy_files);
+  }
   return files;
 }
 
 absl::StatusOr<Sample> SampleFiles::Read(int64_t index, const Model& model) const {
   Sample sample{.label = paths_[index]};
-  const std::optional<FileInfo> info = FindFile(sample.label);
-  MILL_ASSIGN_OR_RETURN(
-      sample.inputs, info && info->is_folder() ? ReadFolder(sample.label) : ReadNpz(sample.label));
   const std::vector<const Value*> required = RequiredInputs(model);
-  if (GoByPosition(sample.inputs) && sample.inputs.size() == required.size()) {
-    for (size_t i = 0; i < required.size(); ++i) sample.inputs[i].name = required[i]->name();
+  MILL_ASSIGN_OR_RETURN(std::vector<UnreadArray> arrays, ListArrays(sample.label, required.size()));
+  NameByPosition(required, arrays);
+  absl::flat_hash_set<std::string_view> inputs;
+  for (const Value* input : model.graph().inputs()) inputs.insert(input->name());
+  for (const UnreadArray& array : arrays) {
+    if (inputs.contains(array.name)) {
+      MILL_ASSIGN_OR_RETURN(Tensor tensor, array.read());
+      sample.inputs.push_back({array.name, std::move(tensor)});
+    } else {
+      sample.unused.push_back(array.name);
+    }
   }
   return sample;
 }
@@ -80,7 +152,8 @@ absl::Status WriteSample(const Sample& sample, const std::string& folder) {
     onnx::TensorProto proto;
     proto.set_name(sample.inputs[i].name);
     MILL_RETURN_IF_ERROR(PutElements(sample.inputs[i].tensor, /*typed_fields=*/false, proto));
-    MILL_RETURN_IF_ERROR(WriteSmallFile(InputFile(folder, i), proto.SerializeAsString()));
+    MILL_RETURN_IF_ERROR(
+        WriteSmallFile(JoinPath(folder, InputStem(i) + ".pb"), proto.SerializeAsString()));
   }
   return absl::OkStatus();
 }

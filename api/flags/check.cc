@@ -46,7 +46,7 @@ absl::Status SetShard(Options& o, std::string_view text) {
 
 void AddRuntimeFlags(FlagTable& table) {
   table.StartGroup("Running the model");
-  table.Add("calibration", "DIR", "Sample inputs: test_data_set_N folders or .npz files",
+  table.Add("calibration", "DIR", "Sample inputs: .npz or .npy files, or test_data_set_N folders",
             [](Options& o, std::string_view text) {
               return Store(ParsePath(text), o.check.calibration);
             });
@@ -76,7 +76,7 @@ void AddVerifyFlags(FlagTable& table) {
       .implicit_value = "strict";
 
   table.StartGroup("Verification", {"optimize", "convert", "verify", "zoo"});
-  table.Add("data", "DIR", "Compare on these inputs: test_data_set_N folders or .npz files",
+  table.Add("data", "DIR", "Compare on these: .npz or .npy files, or test_data_set_N folders",
             [](Options& o, std::string_view text) {
               return Store(ParsePath(text), o.check.verify.data);
             });
@@ -115,7 +115,8 @@ void AddZooFlags(FlagTable& table) {
             [](Options& o, std::string_view text) {
               return Store(ParseAmount(text), o.check.zoo.timeout_seconds);
             });
-  table.Add("memory-limit", "SIZE", "For each model (default: the machine's, divided by --jobs)",
+  table.Add("memory-limit", "SIZE",
+            "For each model (default: the usable memory, divided by --jobs)",
             [](Options& o, std::string_view text) {
               return Store(ParseByteSize(text), o.check.zoo.memory_limit);
             });
