@@ -43,7 +43,11 @@ FileInfo InfoOf(const struct stat& status) {
 class PosixFile final : public File {
  public:
   PosixFile(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
-  ~PosixFile() override { close(descriptor_); }
+  ~PosixFile() override {
+    // A forked child shares the descriptor. Closing alone would leave the lock with that child.
+    if (locking_process_ != 0 && locking_process_ == getpid()) flock(descriptor_, LOCK_UN);
+    close(descriptor_);
+  }
 
   absl::StatusOr<FileInfo> Stat() const override {
     struct stat status{};
@@ -105,12 +109,14 @@ class PosixFile final : public File {
   }
 
   bool TryLock() override {
+    locking_process_ = getpid();
     return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
   }
 
  private:
   int descriptor_;
   std::string path_;
+  pid_t locking_process_ = 0;
 };
 
 class PosixFileSystem final : public FileSystem {

@@ -1,6 +1,8 @@
 // onnxmill._native: the C++ library, as the package beside it needs it. Users see only that
 // package.
 
+#include <unistd.h>
+
 #include <atomic>
 #include <variant>
 
@@ -57,22 +59,31 @@ void Translate(const std::exception_ptr& thrown, void*) {
   }
 }
 
-// The options of one job, which another thread may cancel.
+// The options of one job, which another thread may cancel or pause.
 class Call {
  public:
-  // `progress` must not raise.
-  Call(const std::vector<internal::Setting>& settings, nb::object progress)
-      : progress_(std::move(progress)) {
+  // Neither callback may raise.
+  Call(const std::vector<internal::Setting>& settings, nb::object progress, nb::object pause)
+      : progress_(std::move(progress)), pause_(std::move(pause)) {
     for (const auto& [flag, value] : settings) options_.Set(flag, value);
-    options_.CancelWhen([this] { return is_cancelled_.load(); });
+    options_.CancelWhen([this, process = getpid()] {
+      // A job forks to check a model, and that child must stay out of Python.
+      if (should_pause_ && getpid() == process) {
+        const nb::gil_scoped_acquire gil;
+        pause_();
+      }
+      return is_cancelled_.load();
+    });
     if (progress_.is_none()) return;
     options_.OnProgress([this](std::string_view activity, int64_t done, int64_t total) {
       const nb::gil_scoped_acquire gil;
-      progress_(activity, done, total);
+      progress_(internal::Printable(activity), done, total);
     });
   }
 
   void Cancel() { is_cancelled_ = true; }
+  // While this is on, the job calls `pause` between its units of work.
+  void RequestPause(bool on) { should_pause_ = on; }
 
   std::pair<Model, Printed> Transform(bool optimize, const Input& input,
                                       const std::optional<Path>& output) const {
@@ -103,6 +114,8 @@ class Call {
   }
 
   nb::object progress_;
+  nb::object pause_;
+  std::atomic<bool> should_pause_ = false;
   std::atomic<bool> is_cancelled_ = false;
   Options options_;
 };
@@ -174,12 +187,15 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);
   nb::register_exception_translator(onnxmill::Translate);
   module.attr("version") = onnxmill::Version();
+  module.def("printable",
+             [](std::string_view text) { return onnxmill::internal::Printable(text); });
   module.def("flags", onnxmill::Flags);
   onnxmill::BindModel(module);
   nb::class_<Call>(module, "Call")
-      .def(nb::init<const std::vector<onnxmill::internal::Setting>&, nb::object>(), nb::arg(),
-           nb::arg().none())
+      .def(nb::init<const std::vector<onnxmill::internal::Setting>&, nb::object, nb::object>(),
+           nb::arg(), nb::arg().none(), nb::arg())
       .def("cancel", &Call::Cancel)
+      .def("request_pause", &Call::RequestPause)
       .def("transform", &Call::Transform, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
       .def("save", &Call::Save, WithoutGil())
       .def("inspect", &Call::Inspect, WithoutGil())

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
-from . import _native
+from . import _native, _native_work
 from ._reports import Report
 from ._settings import settings
 
@@ -20,29 +20,37 @@ def run(
     flags = dict(options)
     progress = flags.pop("progress", None)
     raised: list[BaseException] = []
-    calls: list[_native.Call] = []
+    native_work = _native_work.Work()
 
     def relay(activity: str, done: int, total: int) -> None:
         try:
-            if not raised:
-                progress(activity, done, total)
+            with _native_work.paused(native_work):
+                if not raised:
+                    progress(activity, done, total)
         except BaseException as error:
             raised.append(error)
-            calls[0].cancel()
+            assert native_work.call
+            native_work.call.cancel()
+
+    def pause() -> None:
+        with _native_work.paused(native_work):
+            pass
 
     with ExitStack() as scope:
-        calls.append(_native.Call(settings(command, flags, scope), relay if progress else None))
-        # The call and `relay` refer to each other, where the collector can't see it.
-        scope.callback(calls.clear)
+        call = _native.Call(settings(command, flags, scope), relay if progress else None, pause)
+        native_work.call = call
+        # The call and its callbacks refer to each other, where the collector can't see it.
+        scope.callback(setattr, native_work, "call", None)
         results: list[_Result] = []
 
         def work() -> None:
             try:
-                results.append(job(calls[0]))
+                with _native_work.running(native_work):
+                    results.append(job(call))
             except BaseException as error:
                 raised.append(error)
 
-        _run_interruptibly(work, calls[0].cancel)
+        _run_interruptibly(work, call.cancel)
     if raised:
         raise raised[0]
     return results[0]
@@ -71,5 +79,5 @@ def _run_interruptibly(work: Callable[[], None], cancel: Callable[[], None]) -> 
 def warn_of(report: Report) -> Report:
     """For the public functions, whose caller the warnings are put down to."""
     for message in report.get("warnings", []):
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(_native.printable(message), stacklevel=3)
     return report

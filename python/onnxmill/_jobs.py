@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from . import _call, _native
-from ._model import Model, Source, as_input
+from . import _call
+from ._model import Model, SavedFile, Source, as_input
 from ._options import (
     ComparisonOptions,
     ConvertOptions,
@@ -25,14 +25,16 @@ def optimize(src: Source, dst: Path | None = None, **options: Unpack[OptimizeOpt
     `calibration` and `data` also take any iterable of dicts from input names to arrays.
     `progress(activity, done, total)` is called from other threads.
     """
-    model, report = _transform("optimize", src, dst, options)
-    return Model(model, _call.warn_of(report))
+    model = _transform("optimize", src, dst, options)
+    _call.warn_of(model.report)
+    return model
 
 
 def convert(src: Source, dst: Path | None = None, **options: Unpack[ConvertOptions]) -> Model:
     """Like `optimize`, but changes only what is asked: layout, opset, precision, format."""
-    model, report = _transform("convert", src, dst, options)
-    return Model(model, _call.warn_of(report))
+    model = _transform("convert", src, dst, options)
+    _call.warn_of(model.report)
+    return model
 
 
 def verify(a: Source, b: Source, **options: Unpack[ComparisonOptions]) -> Verification:
@@ -58,12 +60,11 @@ def train_artifacts(src: Source, dst: Path, **options: Unpack[TrainingOptions]) 
     return _call.warn_of(Report(*printed))
 
 
-def _transform(
-    command: str, src: Source, dst: Path | None, options: Mapping[str, Any]
-) -> tuple[_native.Model, Report]:
+def _transform(command: str, src: Source, dst: Path | None, options: Mapping[str, Any]) -> Model:
     model = as_input(src, options.get("temp_dir"))
     dst = None if dst is None else os.fspath(dst)
     result, printed = _call.run(
         command, options, lambda call: call.transform(command == "optimize", model, dst)
     )
-    return result, Report(*printed)
+    report = Report(*printed)
+    return Model(result, report, SavedFile.at(dst) if dst and not report["dry_run"] else None)

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _native
 from ._errors import UsageError
@@ -72,6 +73,20 @@ def _write_samples(keyword: str, samples: Any, folder: str) -> None:
         with zipfile.ZipFile(os.path.join(folder, f"{count}.npz"), "w") as archive:
             for name, array in sample.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, np.asarray(array, order="C"), allow_pickle=False)
+                    np.save(member, _storable(array))
     if count == 0:
         raise UsageError(f"{keyword}: there are no samples; was the iterator used up before?")
+
+
+def _storable(value: Any) -> NDArray[Any]:
+    """Objects that are not text give an empty array of objects, which fails only if it is used."""
+    try:
+        array = np.asarray(value, order="C")
+    except ValueError:  # Lists of unequal lengths.
+        return np.empty(0, object)
+    if not array.dtype.hasobject:
+        return array
+    for text in (str, bytes):
+        if all(isinstance(it, text) for it in array.flat):
+            return array.astype(text)
+    return np.empty(0, object)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native
+from . import _native, _native_work
 
 # By the numbers of TensorProto.DataType.
 _NUMPY_TYPES = {
@@ -45,6 +45,7 @@ class Weights(Mapping[str, NDArray[Any]]):
 
     def __init__(self, model: _native.Model) -> None:
         self._model = model
+        self._is_edited = False
         self._inputs = _by_name(model.inputs())
         self._weights = _by_name([it for it in model.weights() if it[1].type() != _STRING])
 
@@ -68,7 +69,8 @@ class Weights(Mapping[str, NDArray[Any]]):
     @staticmethod
     def _read(value: _native.Value) -> NDArray[Any]:
         data = np.empty(value.byte_size(), np.uint8)
-        value.read(data)
+        with _native_work.running():
+            value.read(data)
         if value.type() in _NUMPY_TYPES:
             return data.view(_NUMPY_TYPES[value.type()]).reshape(value.dims())
         onnx = importlib.import_module("onnx")
@@ -88,3 +90,4 @@ class Weights(Mapping[str, NDArray[Any]]):
             number, data = proto.data_type, np.frombuffer(proto.raw_data, np.uint8)
         self._weights[name] = self._model.set_weight(value, number, list(array.shape), data)
         self._inputs.pop(name, None)
+        self._is_edited = True

@@ -2,6 +2,9 @@ load("//tools/testing:pytest.bzl", "pytest_test")
 
 pytest_test(
     name = "module_test",
-    srcs = ["module_test.py"],
+    srcs = [
+        "module_test.py",
+        "process_test.py",
+    ],
     data = ["//python"],
 )

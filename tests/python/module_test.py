@@ -190,6 +190,15 @@ def test_samples_come_from_any_iterable(tmp_path):
         onnxmill.optimize(linear(), int8_static=True, calibration=samples(0))
 
 
+@pytest.mark.parametrize("text", [["a", "é"], np.array(["a", "é"], object), [b"a", "é".encode()]])
+def test_samples_may_hold_text_and_anything_unused(text):
+    model = parse('g (string[2] x) => (bool[2] y) <string[2] w = {"a", "é"}> { y = Equal (x, w) }')
+    true = parse("g (string[2] x) => (bool[2] y) { y = Equal (x, x) }")
+    sample = {"x": text, "path": BERT, "boxes": [[1], [2, 3]], "label": None}
+    assert onnxmill.verify(model, true, data=[sample])
+    assert "Python objects" in onnxmill.verify(model, true, data=[{"x": [BERT, BERT]}])["reason"]
+
+
 def test_lists_and_mappings_become_flags():
     model = onnxmill.convert(
         linear(), input_shape={"x": [None, 64]}, rename={"y": "z"}, passes=["simplify", "fuse"]
@@ -243,6 +252,14 @@ def test_each_error_has_its_exception(tmp_path):
 def test_warnings_are_pythons():
     with pytest.warns(UserWarning, match="com.microsoft"):
         onnxmill.convert(parse("g (float[2] x) => (float[2] y) { y = com.microsoft.Gelu (x) }"))
+
+
+def test_warnings_escape_control_characters(tmp_path):
+    model = linear()
+    model.graph.output[0].name = model.graph.node[1].output[0] = "\x1b[2J\n"
+    model.graph.output.append(onnx.helper.make_tensor_value_info("t", 1, W.shape))
+    with pytest.warns(UserWarning, match=r"first output, '\\x1b\[2J\\x0a'"):
+        onnxmill.train_artifacts(model, tmp_path, requires_grad="w", loss="mse")
 
 
 def test_ctrl_c_ends_the_job_and_leaves_nothing(tmp_path):
