@@ -5,6 +5,9 @@ _MODEL_FILES = [".onnx", ".onnxtxt"]
 def _expanded_options(ctx):
     return [ctx.expand_location(option, ctx.attr.data) for option in ctx.attr.options]
 
+def _quoted(words):
+    return " ".join(["'%s'" % word.replace("'", "'\\''") for word in words])
+
 def _onnx_optimize_impl(ctx):
     model = ctx.outputs.out or ctx.actions.declare_file(ctx.label.name + ".onnx")
     outputs = [model]
@@ -13,9 +16,12 @@ def _onnx_optimize_impl(ctx):
 
     # Bazel must know the files beforehand, so the saver gets no choice.
     layout = ["--external-data", "always" if ctx.attr.external_data else "never", "--metadata", "keep"]
-    ctx.actions.run(
-        executable = ctx.executable._onnxmill,
-        arguments = ["optimize", ctx.file.src.path, "-o", model.path] + layout + _expanded_options(ctx),
+    command = [ctx.executable._onnxmill.path, "optimize", ctx.file.src.path, "-o", model.path]
+    ctx.actions.run_shell(
+        # A model without weights has no data file, and gets an empty one.
+        command = '"$@" && touch ' + _quoted([file.path for file in outputs]),
+        arguments = command + layout + _expanded_options(ctx),
+        tools = [ctx.attr._onnxmill[DefaultInfo].files_to_run],
         inputs = [ctx.file.src] + ctx.files.data,
         outputs = outputs,
         mnemonic = "OnnxOptimize",
@@ -32,17 +38,14 @@ onnx_optimize = rule(
         "external_data": attr.bool(doc = "Whether the weights go into a second file, OUT.data."),
         "options": attr.string_list(doc = "Flags of `optimize`; $(execpath) works for `data`."),
         "out": attr.output(doc = "By default, NAME.onnx."),
-        "src": attr.label(allow_single_file = _MODEL_FILES, mandatory = True),
+        "src": attr.label(allow_single_file = True, mandatory = True),
         # "exec" would compile onnxmill a second time, for the same platform.
         "_onnxmill": attr.label(default = "//rules:tool", executable = True, cfg = "target"),
     },
 )
 
-def _quoted(words):
-    return " ".join(["'%s'" % word.replace("'", "'\\''") for word in words])
-
 def _onnx_regression_test_impl(ctx):
-    models = [file for file in ctx.files.models if "." + file.extension in _MODEL_FILES]
+    models = [file for file in ctx.files.models if "." + file.extension.lower() in _MODEL_FILES]
     sources = models + ctx.files.manifest
     if not sources:
         fail("give it `models` or a `manifest`")

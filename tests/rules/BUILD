@@ -23,6 +23,18 @@ onnx_optimize(
     options = ["--fp16"],
 )
 
+onnx_optimize(
+    name = "no_weights",
+    src = "no_weights.onnxtxt",
+    out = "no_weights.ONNX",
+    external_data = True,
+)
+
+onnx_regression_test(
+    name = "no_weights_test",
+    models = [":no_weights"],
+)
+
 onnx_regression_test(
     name = "optimized_test",
     models = [
