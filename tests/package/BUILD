@@ -8,7 +8,7 @@ pytest_test(
         "//:README.md",
         "//api:version.h",
         "//python",
-        "//third_party:licenses/GPL-3.0.txt",
+        "//third_party:notices",
         "//tools/package",
     ],
 )

@@ -29,6 +29,12 @@ def run_on_its_own(arguments, folder, **variables):
     return done.stdout
 
 
+def assert_notices_of_the_runtime(top):
+    (folder,) = top.glob("licenses/onnxruntime-cpp-*")
+    assert "Microsoft Corporation" in (folder / "LICENSE").read_text()
+    assert (folder / "ThirdPartyNotices.txt").read_text().startswith("THIRD PARTY SOFTWARE NOTICES")
+
+
 def test_the_tarball(tmp_path):
     with tarfile.open(archives.write_tarball(command.BINARY, ENVIRONMENTS, tmp_path)) as archive:
         archive.extractall(tmp_path / "any where", filter="data")
@@ -41,6 +47,8 @@ def test_the_tarball(tmp_path):
     assert list(top.glob("licenses/libstdcxx-*/GPL-3.0.txt"))
     notices = {it.name.rpartition("-")[0] for it in (top / "licenses").iterdir()}
     assert {"libonnx", "onnxruntime-cpp", "libprotobuf", "libstdcxx", "nlohmann_json"} <= notices
+    assert "miniz" in notices
+    assert_notices_of_the_runtime(top)
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +64,7 @@ def site(tmp_path_factory):
 def test_the_command_of_the_wheel(site, tmp_path):
     job = [site / "bin/onnxmill", "optimize", BERT, "-o", "out.onnx", "--int8", "--verify"]
     assert "match" in run_on_its_own(job, tmp_path, PYTHONPATH=str(site))
+    assert_notices_of_the_runtime(site / "onnxmill")
     assert (site / "onnxmill/py.typed").exists() and list(
         (site / "onnxmill/licenses/nanobind").iterdir()
     )

@@ -17,7 +17,11 @@ _CPP_SYMBOL = re.compile(r"(?m) ((?:_Z|__cxa_|__gxx_|__dynamic_cast|__once_proxy
 _HEADER_PACKAGES = ("cli11", "flatbuffers", "libonnx", "nlohmann_json")
 # The notices of these hold only their exception to this licence.
 _UNDER_THE_GPL = ("libgcc", "libstdcxx")
-_GPL = Path(__file__).parents[2] / "third_party/licenses/GPL-3.0.txt"
+_LICENSES = Path(__file__).parents[2] / "third_party/licenses"
+_GPL = _LICENSES / "GPL-3.0.txt"
+# This package lacks ONNX Runtime's ThirdPartyNotices.txt. When its version changes, copy that file
+# from the same version's wheel on PyPI into third_party/licenses.
+_RUNTIME_PACKAGE = "onnxruntime-cpp"
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,9 @@ class Bundle:
                 raise RuntimeError(f"{record['name']} came without a licence notice")
             if record["name"] in _UNDER_THE_GPL:
                 shutil.copyfile(_GPL, into / _GPL.name)
+            if record["name"] == _RUNTIME_PACKAGE:
+                notices = _LICENSES / f"onnxruntime-{record['version']}-ThirdPartyNotices.txt"
+                shutil.copyfile(notices, into / "ThirdPartyNotices.txt")
 
     def _add_library(self, name: str) -> None:
         if name not in self._libraries:
