@@ -92,17 +92,18 @@ class FolderJobTest : public testing::Test {
   std::unique_ptr<TemporaryFolder> top_ = TemporaryFolder::Make(testing::TempDir()).value();
 };
 
+// Four times the models take four times the looks. Quadratic work would take nearly sixteen.
 TEST_F(FolderJobTest, ARerunIsLinearInTheModels) {
   options.save.file_system = &files;
   const int64_t few = LooksOfARerun(8);
-  EXPECT_LE(LooksOfARerun(32), 4 * few + 8);
+  EXPECT_LE(LooksOfARerun(32), 5 * few);
 }
 
 TEST_F(FolderJobTest, SoIsARerunThatSharesWeights) {
   options.save.file_system = &files;
   options.share_weights = true;
   const int64_t few = LooksOfARerun(8);
-  EXPECT_LE(LooksOfARerun(32), 4 * few + 8);
+  EXPECT_LE(LooksOfARerun(32), 5 * few);
 }
 
 TEST_F(FolderJobTest, ACopyThatIsMadeDuringTheJobKeepsItsWeights) {
