@@ -9,6 +9,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/proto/opaque_field.h"
 #include "toolkit/proto/tensor_proto.h"
 #include "toolkit/proto/to_proto.h"
 
@@ -81,7 +82,8 @@ class Classifier {
   Mobility MobilityOf(const TensorSite& site, const Value* value) const {
     const Tensor& tensor = site.stored.tensor;
     const bool is_index = tensor.type() == DataType::kInt64 || tensor.type() == DataType::kInt32;
-    if (tensor.strings() || site.part == TensorSite::Part::kSparseIndices ||
+    if (tensor.strings() || OpaqueField::Of(tensor) ||
+        site.part == TensorSite::Part::kSparseIndices ||
         (is_index && tensor.rank() <= 1 && tensor.element_count() <= kLongestShape)) {
       return Mobility::kPinned;
     }
@@ -103,6 +105,7 @@ class Classifier {
 // A large tensor keeps a field of varints only while it is still the one that was loaded, since
 // the size of that field can't be planned without reading the elements.
 Payload PayloadOf(const Tensor& tensor, bool typed_fields) {
+  if (const OpaqueField* field = OpaqueField::Of(tensor)) return {field->number(), field->packed()};
   const int typed_field = TypedFieldOf(tensor.type());
   if (typed_fields && HoldsRawBytes(typed_field)) return {typed_field, tensor};
   const ByteRange* range = typed_fields ? tensor.range() : nullptr;

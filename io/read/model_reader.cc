@@ -8,6 +8,7 @@
 #include "io/wire/schema.h"
 #include "io/wire/varint_source.h"
 #include "toolkit/base/status.h"
+#include "toolkit/proto/opaque_field.h"
 #include "toolkit/proto/tensor_proto.h"
 
 namespace onnxmill::internal::io {
@@ -183,15 +184,19 @@ absl::StatusOr<StoredTensor> ModelReader::Resolve(const TensorProto& proto) {
   const auto type = static_cast<DataType>(proto.data_type());
   const bool typed = payload.number != TensorProto::kRawDataFieldNumber;
   if (type == DataType::kUndefined) return ModelError("it has no element type");
+  ByteRange range = {source_, payload.value_start};
+  int64_t size = payload.size();
+  const Tensor encoded = Tensor::FromRange(DataType::kUint8, {size}, range, size);
+  if (typed && type != DataType::kString && BitWidth(type) == 0) {
+    return StoredTensor{.tensor = OpaqueField::Wrap(type, std::move(dims), payload.number, encoded),
+                        .typed_fields = true};
+  }
   if (type == DataType::kString || (typed && payload.number != TypedFieldOf(type))) {
     return ModelError("its elements are in ",
                       TensorProto::descriptor()->FindFieldByNumber(payload.number)->name(),
                       ", which does not suit the type ", TypeName(type));
   }
-  ByteRange range = {source_, payload.value_start};
-  int64_t size = payload.size();
   if (!HoldsRawBytes(payload.number)) {
-    const Tensor encoded = Tensor::FromRange(DataType::kUint8, {size}, range, size);
     MILL_ASSIGN_OR_RETURN(const auto decoded, VarintSource::Index(encoded, type));
     range = {decoded, 0};
     size = decoded->size();

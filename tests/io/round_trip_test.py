@@ -140,3 +140,26 @@ def test_a_long_chain_of_nodes(tmp_path):
     nodes = [helper.make_node("Neg", [f"v{i}" if i else "x"], [f"v{i + 1}"]) for i in range(60_000)]
     model = models.model_of(1, ["v60000"], nodes)
     assert round_trip(model, tmp_path) == model
+
+
+@pytest.mark.parametrize("count", [3, 2000, 100_000])
+@pytest.mark.parametrize("field", ["int32_data", "uint64_data", "float_data"])
+@pytest.mark.parametrize("job", ["convert", "optimize"])
+def test_typed_elements_of_an_unknown_type_stay_in_their_field(job, field, count, tmp_path):
+    """How such a type is packed in raw_data is unknown too: float6 takes six bits there."""
+    weights = [TensorProto(name=name, data_type=99, dims=[count]) for name in "ab"]
+    for first, weight in enumerate(weights):
+        getattr(weight, field).extend(range(first + 250, first + 250 + count))
+    nodes = [
+        helper.make_node("Constant", [], ["b"], value=weights[1]),
+        helper.make_node("Thing", ["a", "b"], ["y"], domain="own"),
+    ]
+    graph = helper.make_graph(
+        nodes, "g", [], [helper.make_tensor_value_info("y", 1, [1])], weights[:1]
+    )
+    imports = [helper.make_opsetid("", 21), helper.make_opsetid("own", 1)]
+    source = save(helper.make_model(graph, opset_imports=imports), tmp_path / "in.onnx")
+    run(job, source, "-o", tmp_path / "out.onnx", "--external-data", "always")
+    result = onnx.load(tmp_path / "out.onnx").graph
+    constants = [it.attribute[0].t for it in result.node if it.op_type == "Constant"]
+    assert [*result.initializer, *constants] == weights

@@ -7,12 +7,14 @@ mill_library(
     name = "proto",
     srcs = [
         "from_proto.cc",
+        "opaque_field.cc",
         "tensor_proto.cc",
         "to_proto.cc",
         "type_proto.cc",
     ],
     hdrs = [
         "from_proto.h",
+        "opaque_field.h",
         "tensor_proto.h",
         "to_proto.h",
         "type_proto.h",

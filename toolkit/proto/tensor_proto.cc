@@ -4,7 +4,9 @@
 #include <cstring>
 
 #include "absl/strings/str_join.h"
+#include "google/protobuf/unknown_field_set.h"
 #include "toolkit/base/status.h"
+#include "toolkit/proto/opaque_field.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -28,6 +30,34 @@ void WithTypedField(DataType type, onnx::TensorProto& proto, Visit visit) {
     default:
       return visit(*proto.mutable_int32_data(), std::max(1, BitWidth(type) / 8));
   }
+}
+
+// Moves the typed field out of a tensor whose type we don't know.
+absl::StatusOr<Tensor> TakeOpaqueField(DataType type, Dims dims, onnx::TensorProto& proto) {
+  onnx::TensorProto elements;
+  elements.mutable_float_data()->Swap(proto.mutable_float_data());
+  elements.mutable_double_data()->Swap(proto.mutable_double_data());
+  elements.mutable_int32_data()->Swap(proto.mutable_int32_data());
+  elements.mutable_int64_data()->Swap(proto.mutable_int64_data());
+  elements.mutable_uint64_data()->Swap(proto.mutable_uint64_data());
+  google::protobuf::UnknownFieldSet fields;
+  if (!fields.ParseFromString(elements.SerializeAsString()) || fields.field_count() > 1)
+    return ModelError("its elements are given twice");
+  if (fields.empty()) return Tensor::FromBytes(type, std::move(dims), "");
+  const std::string_view packed = fields.field(0).length_delimited();
+  return OpaqueField::Wrap(
+      type, std::move(dims), fields.field(0).number(),
+      Tensor::FromBytes(DataType::kUint8, {std::ssize(packed)}, std::string(packed)));
+}
+
+absl::Status PutOpaqueField(const OpaqueField& field, onnx::TensorProto& proto) {
+  MILL_ASSIGN_OR_RETURN(const std::string packed, field.packed().ReadAll());
+  google::protobuf::UnknownFieldSet fields;
+  fields.AddLengthDelimited(field.number(), packed);
+  std::string serialized;
+  if (fields.SerializeToString(&serialized) && proto.MergeFromString(serialized))
+    return absl::OkStatus();
+  return ModelError("the elements of tensor '", proto.name(), "' are damaged");
 }
 
 }  // namespace
@@ -55,6 +85,12 @@ absl::StatusOr<StoredTensor> TakeElements(onnx::TensorProto& proto) {
     return result;
   }
 
+  if (type == DataType::kUndefined) return ModelError("it has no element type");
+  if (BitWidth(type) == 0 && result.typed_fields) {
+    MILL_ASSIGN_OR_RETURN(result.tensor, TakeOpaqueField(type, std::move(dims), proto));
+    return result;
+  }
+
   std::string bytes;
   if (proto.has_raw_data()) {
     bytes = std::move(*proto.mutable_raw_data());
@@ -66,7 +102,6 @@ absl::StatusOr<StoredTensor> TakeElements(onnx::TensorProto& proto) {
       std::remove_reference_t<decltype(field)>().Swap(&field);
     });
   }
-  if (type == DataType::kUndefined) return ModelError("it has no element type");
   if (BitWidth(type) != 0 && std::ssize(bytes) != PackedBytes(type, count)) {
     return ModelError("it holds ", bytes.size(), " bytes, but ", TypeName(type), "[",
                       absl::StrJoin(dims, ","), "] needs ", PackedBytes(type, count));
@@ -86,8 +121,9 @@ absl::Status PutElements(const Tensor& tensor, bool typed_fields, onnx::TensorPr
     proto.mutable_string_data()->Assign(strings->begin(), strings->end());
     return absl::OkStatus();
   }
+  if (const OpaqueField* field = OpaqueField::Of(tensor)) return PutOpaqueField(*field, proto);
   MILL_ASSIGN_OR_RETURN(std::string bytes, tensor.ReadAll());
-  if (!typed_fields) {
+  if (!typed_fields || (BitWidth(tensor.type()) == 0 && !bytes.empty())) {
     proto.set_raw_data(std::move(bytes));
     return absl::OkStatus();
   }

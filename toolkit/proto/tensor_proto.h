@@ -15,7 +15,8 @@ absl::StatusOr<Dims> DimsOf(const onnx::TensorProto& proto);
 absl::StatusOr<StoredTensor> TakeElements(onnx::TensorProto& proto);
 
 // Reads the whole tensor into the proto: into raw_data, or into the typed field if asked to or if
-// it holds strings. Sets the type and the dimensions too.
+// it holds strings. One of a type that we don't know goes where it came from. Sets the type and the
+// dimensions too.
 absl::Status PutElements(const Tensor& tensor, bool typed_fields, onnx::TensorProto& proto);
 
 // Sets the type and the dimensions alone.
