@@ -8,13 +8,13 @@
 #include "io/read/external_data.h"
 #include "io/read/foreign_file.h"
 #include "io/read/functions.h"
+#include "io/read/imports.h"
 #include "io/read/model_reader.h"
 #include "io/text/parser.h"
 #include "io/wire/proto_walk.h"
 #include "io/wire/sources.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/verifier.h"
-#include "toolkit/ir/walk.h"
 #include "toolkit/proto/from_proto.h"
 
 namespace onnxmill::internal {
@@ -174,12 +174,9 @@ class Loader {
       }
       model.SetOpset("", 1);
     }
-    // ONNX Runtime runs its own operators without an import, so such models are about.
-    if (model.opset(kMicrosoftDomain) != 0) return absl::OkStatus();
-    const auto is_microsoft = [](const Node* node) { return node->domain() == kMicrosoftDomain; };
-    if (std::ranges::any_of(AllNodes(model.graph()), is_microsoft)) {
-      model.SetOpset(kMicrosoftDomain, 1);
-      Warn("opset_import lacks ", kMicrosoftDomain, ", so version 1 is assumed");
+    for (const Opset& missing : io::MissingImports(model)) {
+      model.opsets.push_back(missing);
+      Warn("opset_import lacks ", missing.domain, ", so version ", missing.version, " is assumed");
     }
     return absl::OkStatus();
   }

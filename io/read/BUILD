@@ -4,7 +4,10 @@ mill_library(
     name = "read",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    implementation_deps = ["@nlohmann_json"],
+    implementation_deps = [
+        "//toolkit/proto:schema",
+        "@nlohmann_json",
+    ],
     precompiled = "proto",
     visibility = [
         "//io:__subpackages__",
