@@ -5,6 +5,7 @@
 #include "passes/edit/edits.h"
 #include "passes/edit/lookup.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/foreign_graph.h"
 #include "toolkit/ir/walk.h"
 
 namespace onnxmill::internal {
@@ -24,7 +25,8 @@ absl::StatusOr<int64_t> RenameValues(const EditOptions& options, Model& model, P
     std::erase_if(graph->stray_declarations,
                   [&](const auto& stray) { return wanted.contains(stray.first); });
     for (Value* value : DefinedValues(*graph)) {
-      if (!wanted.contains(value->name()) || renamed.contains(value)) continue;
+      if (!wanted.contains(value->name()) || renamed.contains(value) || HasFixedName(*value))
+        continue;
       if (!graph->owner() && (value->is_input() || value->is_graph_output())) {
         return ModelError("--rename: an ", value->is_input() ? "input" : "output", " is called '",
                           value->name(), "' already; rename that too, or choose another name");

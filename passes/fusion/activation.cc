@@ -134,7 +134,9 @@ Rewrite MatchGelu(const Node& root, FusionContext& context) {
   const bool is_tanh = root.Is("Tanh");
   if (!IsGeluArgument(gated.argument, is_tanh, context.facts(gated.x).type))
     return Decline("its argument has other constants than Gelu's");
-  if (context.for_runtime()) return Replace(gated, RuntimeOperation(is_tanh ? "FastGelu" : "Gelu"));
+  // FastGelu refuses a scalar.
+  if (context.for_runtime() && (!is_tanh || context.facts(gated.x).rank() >= 1))
+    return Replace(gated, RuntimeOperation(is_tanh ? "FastGelu" : "Gelu"));
   if (!context.HasOperator("Gelu", kGeluOpset)) return Decline("Gelu needs opset 20");
   Operation gelu{"Gelu"};
   if (is_tanh) gelu.attributes.emplace_back("approximate", std::string("tanh"));

@@ -17,7 +17,10 @@ Pass FusionPass(std::string name, std::string summary, const std::vector<Fusion>
            return match(node, context);
          }});
   }
-  return PatternPass(std::move(name), std::move(summary), std::move(patterns));
+  const auto run = [patterns = std::move(patterns)](Model& model, PassContext& context) {
+    return RunPatterns(patterns, model, context, context.usual_shapes.For(model.graph()));
+  };
+  return {std::move(name), std::move(summary), run, /*keeps_facts=*/true};
 }
 
 }  // namespace
@@ -52,7 +55,7 @@ absl::StatusOr<PassFamily> FusionFamily(const FusionOptions& options, const Goal
     family.pipeline.push_back({{"raise-opset-to-fuse"}});
   // A fused block gives sharper shapes to those after it, which may then match too.
   Append(family.pipeline, {{{"fuse-rotary", "fuse-attention"}, /*repeat=*/true},
-                           {{"fuse-norms", "fuse-gelu"}},
+                           {{"form-gemm", "fuse-norms", "fuse-gelu"}},
                            {{"fuse-embeddings", "fuse-residuals", "pack-projections"}},
                            {{"report-unfused"}}});
   return family;

@@ -174,7 +174,8 @@ absl::flat_hash_set<const Node*> ChooseNodes(Model& model, const FusionSettings&
 
 Pass PackProjectionsPass(const FusionSettings& settings) {
   const auto run = [settings](Model& model, PassContext& pass) {
-    MatchContext before{pass.shapes, pass.resources, pass.runtime, model.opset()};
+    ShapeAnalysis& shapes = pass.usual_shapes.For(model.graph());
+    MatchContext before{shapes, pass.resources, pass.runtime, model.opset()};
     const absl::flat_hash_set<const Node*> chosen = ChooseNodes(model, settings, before);
     const auto match = [&](const Node& node, MatchContext& context) {
       const auto packing =
@@ -182,7 +183,8 @@ Pass PackProjectionsPass(const FusionSettings& settings) {
       return packing ? Pack(node, *packing, context)
                      : Decline("its projections are not worth packing");
     };
-    return RunPatterns({{{"Attention", "com.microsoft.MultiHeadAttention"}, match}}, model, pass);
+    return RunPatterns({{{"Attention", "com.microsoft.MultiHeadAttention"}, match}}, model, pass,
+                       shapes);
   };
   return {"pack-projections",
           "Compute the queries, keys and values of fused attention in one product", run,

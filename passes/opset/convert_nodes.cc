@@ -20,9 +20,10 @@ Step StepFor(int64_t version, Adapt Adapter::* direction) {
   static const auto& adapters = *[] {
     auto* all = new std::vector<Adapter>();
     // Axes come first: they are normalized before a node turns into another operator.
-    for (const auto add : {AddAxisAdapters, AddArgumentAdapters, AddAttributeAdapters,
-                           AddDecompositions, AddNormalizationAdapters, AddPoolingAdapters,
-                           AddQuantizationAdapters, AddResizeAdapters, AddStructureAdapters}) {
+    for (const auto add :
+         {AddAxisAdapters, AddArgumentAdapters, AddAttributeAdapters, AddDecompositions,
+          AddNormalizationAdapters, AddPoolingAdapters, AddQuantizationAdapters, AddResizeAdapters,
+          AddRetiredAdapters, AddStructureAdapters}) {
       add(*all);
     }
     return all;
@@ -75,7 +76,8 @@ class Converter {
     std::vector<Node*> affected;
     for (size_t i = first_node; !step.empty() && i < conversion_.nodes.size(); ++i) {
       Node* node = conversion_.nodes[i];
-      if (node->erased() || !step.contains(node->op_type()) || !FindSignature(*node)) continue;
+      if (node->erased() || !step.contains(node->op_type())) continue;
+      if (!FindSignature(*node) && !IsRetired(node->op_type())) continue;
       InferAround(*node);
       affected.push_back(node);
     }
@@ -129,11 +131,18 @@ class Converter {
 
 absl::StatusOr<int64_t> ConvertNodes(Model& model, std::vector<Node*> nodes, int64_t target,
                                      ShapeAnalysis& shapes) {
-  if (model.opset() < kOldestSource || model.opset() > NewestOpset()) {
+  std::erase_if(nodes, [](const Node* node) { return !node->is_standard(); });
+  // An opset out of range is no obstacle while no node depends on it, as in many classical models.
+  const int64_t nearest = std::clamp<int64_t>(model.opset(), kOldestSource, NewestOpset());
+  if (std::ranges::all_of(nodes, [&](const Node* node) {
+        return FindSignature(*node) &&
+               FindSignature(*node) == FindSignature(node->op_type(), nearest);
+      }))
+    model.SetOpset("", nearest);
+  if (model.opset() != nearest) {
     return ModelError("its opset is ", model.opset(), ", and only those from ", kOldestSource,
                       " to ", NewestOpset(), " can be converted; export it at one of them");
   }
-  std::erase_if(nodes, [](const Node* node) { return !node->is_standard(); });
   return Converter(model, {.shapes = shapes, .target = target, .nodes = std::move(nodes)}).Run();
 }
 

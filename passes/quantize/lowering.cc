@@ -17,6 +17,11 @@ Ref AddTimes(Patch& patch, Ref value, float factor, DataType type) {
   return patch.Add({"Mul"}, {value, patch.Constant(MakeScalar(type, factor))});
 }
 
+// Where the inputs' names mislead, MultiHeadAttention fails on the size of its mask.
+bool MeantAlike(const Dim& a, const Dim& b) {
+  return a == b || (!CommonName(a).empty() && CommonName(a) == CommonName(b));
+}
+
 bool IsBiasOf(const Value* value, int64_t channels) {
   return ConstantOf(value) && value->constant()->dims() == Dims{channels};
 }
@@ -45,8 +50,22 @@ void ReplaceMatrixProduct(const Node& node, DataType type, int64_t channels, boo
   patch.Replace(result, product);
 }
 
+// Attention ignores a mask of one column, which treats all keys alike. MultiHeadAttention refuses
+// it.
+Ref AddKeyMask(const Node& attention, int64_t opset, ShapeAnalysis& shapes, Patch& patch) {
+  Value* mask = attention.input(kMask);
+  const Facts& facts = shapes.Of(mask);
+  if (facts.rank() != 2 || NeverEqual(facts.dim(1), 1)) return mask;
+  if (facts.dim(1) == 1) return {};
+  const Facts& input = shapes.Of(attention.input(0));
+  if (input.rank() == 3 && MeantAlike(facts.dim(1), input.dim(1))) return mask;
+  const Ref sizes =
+      AddSlice(patch, opset, patch.Add({"Shape"}, {attention.input(0)}), {0}, {2}, {0});
+  return patch.Add({"Expand"}, {mask, sizes});
+}
+
 void UnpackAttention(const Node& node, int64_t opset, int64_t channels, Lowering::Multiply multiply,
-                     Patch& patch) {
+                     ShapeAnalysis& shapes, Patch& patch) {
   const Dims* sizes = node.Ints("qkv_hidden_sizes");
   const std::vector<Ref> parts = AddSplit(patch, opset, multiply(patch, node.input(0), nullptr), 2,
                                           sizes ? *sizes : Dims(3, channels / 3));
@@ -55,8 +74,9 @@ void UnpackAttention(const Node& node, int64_t opset, int64_t channels, Lowering
     if (const Attribute* it = node.FindAttribute(name)) attention.attributes.push_back(*it);
   }
   patch.Replace(node.output(),
-                patch.Add(std::move(attention), {parts[0], parts[1], parts[2], node.input(kBias),
-                                                 node.input(kMask), node.input(kAttentionBias)}));
+                patch.Add(std::move(attention),
+                          {parts[0], parts[1], parts[2], node.input(kBias),
+                           AddKeyMask(node, opset, shapes, patch), node.input(kAttentionBias)}));
 }
 
 }  // namespace
@@ -75,7 +95,7 @@ absl::Status Lowering::ReplaceProduct(const Weight& weight, const WeightUse& use
   const int64_t channels = weight.Matrix().dims()[use.crosswise ? 0 : 1];
   Patch patch;
   if (use.kind == WeightUse::Kind::kAttention) {
-    UnpackAttention(*use.node, opset(), channels, multiply, patch);
+    UnpackAttention(*use.node, opset(), channels, multiply, shapes_, patch);
   } else {
     ReplaceMatrixProduct(*use.node, weight.tensor.type(), channels, takes_bias, multiply, patch);
   }
@@ -97,7 +117,7 @@ bool CanUnpackAttention(const Node& attention, ShapeAnalysis& shapes) {
   const Facts& mask = shapes.Of(attention.input(kMask));
   const Facts& input = shapes.Of(attention.input(0));
   // A vector may also hold the starts of the sequences, which MultiHeadAttention does not take.
-  if (mask.rank() == 1) return input.rank() == 3 && mask.dim(0) == input.dim(0);
+  if (mask.rank() == 1) return input.rank() == 3 && MeantAlike(mask.dim(0), input.dim(0));
   return mask.rank() == 2 || mask.rank() == 3;
 }
 

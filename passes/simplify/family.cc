@@ -12,7 +12,8 @@ PassFamily SimplifyFamily() {
       MergeConstantsPass(),  MergeRepeatsPass(),  FoldConstantsPass(),   FoldShapesPass(),
       RemoveSequencesPass(), MergeCastsPass(),    MergeReshapesPass(),   MergeTransposesPass(),
       MergeSlicesPass(),     MergeConcatsPass(),  MergeBroadcastsPass(), MergePadsPass(),
-      ApplyAlgebraPass(),    FormGemmPass(),      FoldIntoWeightsPass(), TieWeightsPass(),
+      MergeClipsPass(),      ApplyAlgebraPass(),  FormGemmPass(),        FoldIntoWeightsPass(),
+      TieWeightsPass(),
   };
   Stage stage{.repeat = true};
   for (const Pass& pass : family.passes) stage.passes.push_back(pass.name);

@@ -1,7 +1,10 @@
 // Gemm for products of two matrices, where it takes in a bias or a Transpose; MatMul for a batch of
 // rows, where Gemm needs a Reshape on either side.
 
+#include "absl/container/flat_hash_set.h"
 #include "passes/simplify/passes.h"
+#include "toolkit/base/status.h"
+#include "toolkit/ir/walk.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
@@ -111,14 +114,47 @@ Rewrite MatchFlattenedRows(const Node& node, MatchContext& context) {
   return patch;
 }
 
+// A Reshape to [batch, sequence, width] gives another shape where both sizes are 0, so it is not
+// proven to restore its rows. It does where they are the sizes of fused attention, which takes no
+// empty batch or sequence.
+absl::StatusOr<int64_t> UnflattenAroundAttention(Model& model, PassContext& context) {
+  std::vector<Node*> attention = AllNodes(model.graph());
+  std::erase_if(attention, [](const Node* node) {
+    return !node->Is("Attention") && !node->Is("MultiHeadAttention", kMicrosoftDomain);
+  });
+  if (attention.empty()) return 0;
+  ShapeAnalysis shapes(ShapeAnalysis::Runs::kWithoutEmptyTensors);
+  absl::flat_hash_set<uint64_t> batches;
+  const auto match = [&](const Node& node, MatchContext& facts) {
+    const Node* product = node.input(0)->producer();
+    if (!product || !product->IsAnyOf({"Gemm", "MatMul"})) return Decline("it follows no product");
+    // Most models never get here, and are spared the inference.
+    for (const Node* block : std::exchange(attention, {})) {
+      if (const Facts& query = shapes.Of(block->input(0)); query.rank() >= 3)
+        batches.insert(query.dim(0).key());
+    }
+    const Facts& result = facts.facts(node.output());
+    if (result.rank() != 3 || !batches.contains(result.dim(0).key()))
+      return Decline("it may be empty");
+    return MatchFlattenedRows(node, facts);
+  };
+  return RunPatterns({{{"Reshape"}, match}}, model, context, shapes);
+}
+
 }  // namespace
 
 Pass FormGemmPass() {
-  return PatternPass("form-gemm",
-                     "Choose between MatMul and Gemm, taking in biases, Transposes and Reshapes",
-                     {{{"Add"}, MatchBias},
-                      {{"Gemm", "MatMul"}, MatchTransposedOperand},
-                      {{"Reshape"}, MatchFlattenedRows}});
+  const auto run = [](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
+    MILL_ASSIGN_OR_RETURN(const int64_t proven,
+                          RunPatterns({{{"Add"}, MatchBias},
+                                       {{"Gemm", "MatMul"}, MatchTransposedOperand},
+                                       {{"Reshape"}, MatchFlattenedRows}},
+                                      model, context));
+    MILL_ASSIGN_OR_RETURN(const int64_t attended, UnflattenAroundAttention(model, context));
+    return proven + attended;
+  };
+  return {"form-gemm", "Choose between MatMul and Gemm, taking in biases, Transposes and Reshapes",
+          run, /*keeps_facts=*/true};
 }
 
 }  // namespace onnxmill::internal

@@ -14,6 +14,7 @@ Pass InlineBranchesPass();
 Pass LiftConstantsPass();
 Pass MergeBroadcastsPass();
 Pass MergeCastsPass();
+Pass MergeClipsPass();
 Pass MergeConcatsPass();
 Pass MergeConstantsPass();
 Pass MergePadsPass();

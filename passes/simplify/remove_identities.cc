@@ -5,6 +5,7 @@
 
 #include "passes/simplify/operators.h"
 #include "passes/simplify/passes.h"
+#include "toolkit/ir/foreign_graph.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
@@ -13,7 +14,14 @@ namespace {
 
 Rewrite PassThrough(const Node& node) { return ReplaceWith(node, node.input(0)); }
 
-Rewrite MatchIdentity(const Node& node, MatchContext&) { return PassThrough(node); }
+Rewrite MatchIdentity(const Node& node, MatchContext&) {
+  const Value& input = *node.input(0);
+  if (std::ranges::any_of(node.output()->uses(), [&](const Use& use) {
+        return IsHidden(input.name(), input.graph(), use.node->graph());
+      }))
+    return Decline("it passes a value into a graph that hides its name");
+  return PassThrough(node);
+}
 
 Rewrite MatchDropout(const Node& node, MatchContext&) {
   if (!IsDeterministic(node)) return Decline("it may be in training mode");

@@ -8,8 +8,9 @@ from tests.differential.mill import Mill
 
 GRAPHS = 400
 PASSES = """apply-algebra fold-constants fold-into-weights fold-shapes form-gemm inline-branches
-    inline-functions merge-broadcasts merge-casts merge-concats merge-constants merge-pads
-    merge-repeats merge-reshapes merge-slices merge-transposes remove-identities remove-sequences"""
+    inline-functions merge-broadcasts merge-casts merge-clips merge-concats merge-constants
+    merge-pads merge-repeats merge-reshapes merge-slices merge-transposes remove-identities
+    remove-sequences fuse-gelu"""
 
 
 def test_results_agree():

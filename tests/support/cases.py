@@ -18,9 +18,11 @@ Directives before the first case apply to all cases. Other comments are free.
                by default floats are normal, integers 0 to 2, and bools random or alternating
     tolerance  of the relative L2 error; 1e-5 by default
     interface  `changes` if it is meant to
+    loads-up-to  the last ONNX Runtime that we know to load the original; later ones run nothing
 
 `= random` and `= positive` fill a tensor with seeded values. Unless it is an error, the result must
-pass onnx's checker, keep its interface, and agree with the original in ONNX Runtime.
+pass onnx's checker, keep its interface, and agree with the original in ONNX Runtime, with its
+optimizations off and at default settings.
 """
 
 import math
@@ -38,7 +40,7 @@ import onnx
 from tests.support import command, judge
 
 _DIRECTIVE = re.compile(
-    r"^# (opset|command|args|expect|dims|feed|tolerance|interface): (.*)$", re.M
+    r"^# (opset|command|args|expect|dims|feed|tolerance|interface|loads-up-to): (.*)$", re.M
 )
 _FILLED = re.compile(r"(\w+(?:\[([\d, ]*)\])? [\w.]+) = (random|positive)\b")
 
@@ -155,9 +157,7 @@ def check(case: Case, folder: Path) -> onnx.ModelProto | None:
     check_operators(expect, judge.operators(original), judge.operators(result))
     if case.get("interface") != "changes":
         assert judge.interface(result) == judge.interface(original)
-    before, after = judge.session(source), judge.session(output)
-    for feeds in case.feeds(original):
-        judge.assert_close(
-            after.run(None, feeds), before.run(None, feeds), float(case.get("tolerance", "1e-5"))
-        )
+    tolerance = float(case.get("tolerance", "1e-5"))
+    if not case.get("loads-up-to") or not judge.is_newer_than(case.get("loads-up-to")):
+        judge.assert_same_results(source, output, case.feeds(original), tolerance)
     return result

@@ -1,7 +1,7 @@
 """Judges models with stock onnx and ONNX Runtime."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,22 @@ import onnxruntime
 Feeds = Mapping[str, Any]
 
 
-def session(model: Path | bytes, optimized: bool = False) -> Any:
-    """On one thread, and with ONNX Runtime's own rewrites off unless `optimized`."""
+def session(model: Path | bytes, optimized: bool = False, reuse: bool = True) -> Any:
+    """On one thread, and with ONNX Runtime's own rewrites off unless `optimized`. With `reuse` it
+    shares buffers by the names of their sizes, and fails where those mislead."""
     options = onnxruntime.SessionOptions()
+    options.enable_mem_reuse = reuse
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     if not optimized:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def is_newer_than(release: str) -> bool:
+    """Whether ONNX Runtime is of a later release than, say, "1.26"."""
+    own, given = (tuple(map(int, it.split(".")[:2])) for it in (onnxruntime.__version__, release))
+    return own > given
 
 
 def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
@@ -69,3 +77,26 @@ def assert_close(actual: list[Any], expected: list[Any], tolerance: float) -> No
     for index, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
         error = relative_error(got, wanted)
         assert error <= tolerance, f"output {index} is off by {error}:\n{got}\nis not\n{wanted}"
+
+
+def is_right_at_default_settings(model: Path | bytes, feeds: Feeds, tolerance: float) -> bool:
+    """ONNX Runtime's own rewrites break some models. No result of those is held to them."""
+    expected = session(model).run(None, feeds)
+    try:
+        return (
+            relative_error(session(model, optimized=True).run(None, feeds), expected) <= tolerance
+        )
+    except Exception:
+        return False
+
+
+def assert_same_results(
+    original: Path | bytes, result: Path | bytes, runs: Iterable[Feeds], tolerance: float
+) -> None:
+    """With ONNX Runtime's rewrites off, and at its default settings."""
+    before, after = session(original), session(result)
+    for feeds in runs:
+        expected = before.run(None, feeds)
+        assert_close(after.run(None, feeds), expected, tolerance)
+        if is_right_at_default_settings(original, feeds, tolerance):
+            assert_close(session(result, optimized=True).run(None, feeds), expected, tolerance)

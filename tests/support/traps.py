@@ -64,13 +64,14 @@ def check(trap: Trap, folder: Path, *more_args: object) -> onnx.ModelProto:
         assert report["after"]["opset"] == int(trap.args[trap.args.index("--opset") + 1])
     assert report["after"]["bytes"] <= trap.settings.get("max_bytes", np.inf)
 
-    before, after = judge.session(original.SerializeToString()), judge.session(output)
+    after = judge.session(output)
     for feeds in trap.feeds():
         actual = after.run(None, feeds)
         assert all(np.isfinite(it).all() for it in actual)
         if trap.settings.get("random"):
             assert actual[0].any()
             assert not np.array_equal(actual[0], after.run(None, feeds)[0])
-        else:
-            judge.assert_close(actual, before.run(None, feeds), trap.settings["tolerance"])
+    if not trap.settings.get("random"):
+        tolerance = trap.settings["tolerance"]
+        judge.assert_same_results(original.SerializeToString(), output, trap.feeds(), tolerance)
     return result

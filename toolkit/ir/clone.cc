@@ -1,5 +1,8 @@
 #include "toolkit/ir/clone.h"
 
+#include "toolkit/ir/foreign_graph.h"
+#include "toolkit/ir/walk.h"
+
 namespace onnxmill::internal {
 
 Value* Cloner::Lookup(Value* original) const {
@@ -62,6 +65,10 @@ void Cloner::CopyGraph(const Graph& graph, Graph& into) {
   }
   into.exit().operation() = graph.exit().operation();
   CopyOperands(graph.exit(), into.exit());
+  if (naming_ == Naming::kKeep || !IsForeign(into)) return;
+  for (Value* value : DefinedValues(graph)) {
+    if (HasFixedName(*Lookup(value))) Lookup(value)->set_name(value->name());
+  }
 }
 
 std::unique_ptr<Model> Clone(const Model& model) {

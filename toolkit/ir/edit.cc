@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/foreign_graph.h"
 #include "toolkit/ir/model.h"
 #include "toolkit/ir/walk.h"
 
@@ -135,9 +136,18 @@ absl::Status SortNodes(Graph& graph) {
 void MakeNamesUnique(Model& model) {
   absl::flat_hash_set<std::string_view> value_names;
   absl::flat_hash_set<std::string_view> node_names;
-  for (Graph* graph : AllGraphs(model.graph())) {
+  const std::vector<Graph*> graphs = AllGraphs(model.graph());
+  absl::flat_hash_set<std::string_view> fixed_names;
+  for (const Graph* graph : graphs) {
+    for (const Value* value : IsForeign(*graph) ? DefinedValues(*graph) : std::vector<Value*>()) {
+      if (HasFixedName(*value)) fixed_names.insert(value->name());
+    }
+  }
+  for (Graph* graph : graphs) {
     for (Value* value : DefinedValues(*graph)) {
-      if (value_names.insert(value->name()).second) continue;
+      if (HasFixedName(*value)) continue;
+      const bool makes_way = graph->owner() && fixed_names.contains(value->name());
+      if (!makes_way && value_names.insert(value->name()).second) continue;
       value->set_name(model.FreshName(value->name()));
     }
     for (Node* node : graph->nodes()) {

@@ -34,8 +34,8 @@ void EraseIfUnused(Value* value);
 // late. Fails, naming a node, on a cycle.
 absl::Status SortNodes(Graph& graph);
 
-// Renames the values and nodes whose names repeat, in any scope, leaving the main graph's values
-// be.
+// Renames the values and nodes whose names repeat, in any scope, leaving be the main graph's
+// values and the fixed names of foreign_graph.h.
 void MakeNamesUnique(Model& model);
 
 }  // namespace onnxmill::internal

@@ -16,7 +16,11 @@ mill_library(
 
 mill_library(
     name = "manager",
-    srcs = ["manager.cc"],
+    srcs = [
+        "captures.cc",
+        "captures.h",
+        "manager.cc",
+    ],
     hdrs = ["manager.h"],
     implementation_deps = ["//toolkit/proto:schema"],
     deps = [":pass"],

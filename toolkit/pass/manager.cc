@@ -9,6 +9,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/verifier.h"
+#include "toolkit/pass/captures.h"
 #include "toolkit/proto/schema.h"
 
 namespace onnxmill::internal {
@@ -30,7 +31,10 @@ class Manager {
   absl::Status RunStage(const Stage& stage) {
     for (int round = 0; round < kMaxRounds; ++round) {
       // Facts survive rewrites, but fresh ones are sharper.
-      if (std::exchange(facts_are_old_, false)) context_.shapes.Clear();
+      if (std::exchange(facts_are_old_, false)) {
+        context_.shapes.Clear();
+        context_.usual_shapes.ClearFacts();
+      }
       const int64_t before = revision_;
       for (const std::string& name : stage.passes) MILL_RETURN_IF_ERROR(RunPass(name));
       if (!stage.repeat || revision_ == before) return absl::OkStatus();
@@ -69,7 +73,8 @@ class Manager {
     }
     ++revision_;
     facts_are_old_ = pass->keeps_facts;
-    if (!pass->keeps_facts) context_.shapes.Clear();
+    if (!pass->keeps_facts) context_.ClearShapes();
+    RepairCaptures(model_, context_.shapes);
     return hooks_.after_change ? hooks_.after_change(*pass, model_) : absl::OkStatus();
   }
 
@@ -110,7 +115,8 @@ absl::StatusOr<std::vector<PassStatistics>> RunPipeline(const Pipeline& pipeline
   }
   MILL_RETURN_IF_ERROR(Verify(model));
   MakeNamesUnique(model);
-  context.shapes.Clear();
+  context.ClearShapes();
+  RepairCaptures(model, context.shapes);
   Manager manager(passes, model, context, hooks);
   for (const Stage& stage : pipeline) MILL_RETURN_IF_ERROR(manager.RunStage(stage));
   return manager.TakeStatistics();

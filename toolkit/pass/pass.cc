@@ -17,9 +17,14 @@ constexpr int64_t kOldestRewrittenOpset = 7;
 
 absl::StatusOr<int64_t> RunPatterns(const std::vector<Pattern>& patterns, Model& model,
                                     PassContext& context) {
+  return RunPatterns(patterns, model, context, context.shapes);
+}
+
+absl::StatusOr<int64_t> RunPatterns(const std::vector<Pattern>& patterns, Model& model,
+                                    PassContext& context, ShapeAnalysis& shapes) {
   // An operator of an opset that we have no schemas for may not mean what we think.
   if (model.opset() < kOldestRewrittenOpset || model.opset() > NewestOpset()) return 0;
-  MatchContext match{context.shapes, context.resources, context.runtime, model.opset()};
+  MatchContext match{shapes, context.resources, context.runtime, model.opset()};
   return ApplyPatterns(
       model.graph(), patterns, match, [&](const Node& node, const Declined& declined) {
         ++context.declined_matches;

@@ -11,6 +11,7 @@
 #include "toolkit/ir/model.h"
 #include "toolkit/rewrite/pattern.h"
 #include "toolkit/shape/analysis.h"
+#include "toolkit/shape/usual_shapes.h"
 
 namespace onnxmill::internal {
 
@@ -36,12 +37,20 @@ struct PassContext {
   Runtime* runtime = nullptr;
   Calibration* calibration = nullptr;  // Null without --calibration.
   ShapeAnalysis shapes;
+  // Only for rewrites into operators that fail on any other shapes.
+  UsualShapes usual_shapes;
   std::vector<Note> notes;
   int64_t declined_matches = 0;
+
+  void ClearShapes() {
+    shapes.Clear();
+    usual_shapes.Clear();
+  }
 };
 
 // A change to a model. It gets, and must leave, a model that passes the verifiers, has its nodes in
-// order and has no name twice. It touches no file but through tensor handles.
+// order and has no name twice, but for those of toolkit/ir/foreign_graph.h. It touches no file but
+// through tensor handles.
 struct Pass {
   std::string name;
   std::string summary;
@@ -54,6 +63,9 @@ struct Pass {
 // Applies patterns to the main graph and its subgraphs until none matches.
 absl::StatusOr<int64_t> RunPatterns(const std::vector<Pattern>& patterns, Model& model,
                                     PassContext& context);
+// The same, with other facts than the proven ones.
+absl::StatusOr<int64_t> RunPatterns(const std::vector<Pattern>& patterns, Model& model,
+                                    PassContext& context, ShapeAnalysis& shapes);
 Pass PatternPass(std::string name, std::string summary, std::vector<Pattern> patterns);
 
 }  // namespace onnxmill::internal

@@ -12,6 +12,7 @@ mill_library(
         "dim.h",
         "movement.h",
         "operands.h",
+        "usual_shapes.h",
     ],
     implementation_deps = ["//toolkit/proto:schema"],
     visibility = visible_above("toolkit/shape"),

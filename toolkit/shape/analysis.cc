@@ -10,8 +10,8 @@
 namespace onnxmill::internal {
 namespace {
 
-// Keeps the keys of the three kinds of symbol apart.
-enum KeySpace : uint64_t { kNamedDim = 101, kInputDim, kNodeResult };
+// Keeps the keys of the two kinds of symbol apart.
+enum KeySpace : uint64_t { kInputDim = 102, kNodeResult };
 
 // Exporters put these on dimensions that have nothing to do with each other.
 bool IsPlaceholder(const std::string& name) {
@@ -20,12 +20,9 @@ bool IsPlaceholder(const std::string& name) {
          lower == "unk" || lower == "dynamic" || lower == "dyn" || lower == "any";
 }
 
-Dim DimOfInput(const DeclaredDim& dim, uint64_t own_key) {
+Dim DimOfInput(const DeclaredDim& dim, uint64_t key) {
   if (dim.size && *dim.size >= 0) return *dim.size;
-  if (IsPlaceholder(dim.name)) return Dim::Size(own_key);
-  uint64_t key = kNamedDim;
-  for (const char letter : dim.name) key = CombineKeys(key, letter);
-  return Dim::Size(key, dim.name);
+  return Dim::Size(key, IsPlaceholder(dim.name) ? "" : dim.name);
 }
 
 Facts FactsOfModelInput(const Value& input) {
@@ -34,7 +31,9 @@ Facts FactsOfModelInput(const Value& input) {
   Facts facts = FactsOfType(type);
   if (type.kind != Type::Kind::kTensor || !type.shape) return facts;
   facts.shape.emplace();
-  const uint64_t key = CombineKeys(kInputDim, input.id());
+  // By the name, not the id, so that a sum of sizes is spelled the same after a save and a load.
+  uint64_t key = kInputDim;
+  for (const char letter : input.name()) key = CombineKeys(key, letter);
   for (const DeclaredDim& dim : *type.shape) {
     facts.shape->push_back(DimOfInput(dim, CombineKeys(key, facts.shape->size())));
   }
@@ -148,7 +147,7 @@ std::optional<std::vector<Dim>> Inference::Vector(int index) {
   return elements;
 }
 
-ShapeAnalysis::ShapeAnalysis() = default;
+ShapeAnalysis::ShapeAnalysis(Runs runs) : runs_(runs) {}
 ShapeAnalysis::~ShapeAnalysis() = default;
 
 bool ShapeAnalysis::Has(const Value& value) const {
@@ -210,6 +209,28 @@ std::optional<Dims> ShapeAnalysis::IntsOf(const Value* value) {
 
 void ShapeAnalysis::Inherit(const Value& value, const Value& original) {
   if (!Has(value) && Has(original)) Store(value, facts_[original.id()]);
+}
+
+int64_t ShapeAnalysis::AssumeSize(const Value& input, int axis, const Dim& size) {
+  Facts facts = Of(&input);
+  if (facts.dim(axis) == size) return 0;
+  (*facts.shape)[axis] = size;
+  Store(input, std::make_shared<const Facts>(std::move(facts)));
+  int64_t forgotten = 0;
+  for (std::vector<const Value*> pending = {&input}; !pending.empty();) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    for (const Use& use : value->uses()) {
+      const Node* user = use.node->is_exit() ? use.node->graph().owner() : use.node;
+      for (const Value* output : user ? user->outputs() : std::vector<Value*>()) {
+        if (!Has(*output)) continue;
+        Store(*output, nullptr);
+        pending.push_back(output);
+        ++forgotten;
+      }
+    }
+  }
+  return forgotten;
 }
 
 void ShapeAnalysis::Clear() { facts_.clear(); }

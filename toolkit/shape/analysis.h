@@ -35,15 +35,22 @@ struct Facts {
 
 // Infers facts on demand, for the main graph and its subgraphs, and remembers them.
 //
-// It trusts the model's inputs, including that dimensions of the same name are equal, and no other
-// declared shape. A declared element type fills in only where an operator is unknown.
+// It trusts the types and fixed sizes of the model's inputs, and no other declared shape. Each of
+// their dynamic dimensions is a symbol of its own, since exports give one name to sizes that
+// differ. A declared element type fills in only where an operator is unknown.
 //
 // Facts stay true while each value keeps its meaning, so rewrites need not touch them. After
 // changing a value's type or shape in place, call Clear.
 class ShapeAnalysis {
  public:
-  ShapeAnalysis();
+  // The runs in which the facts must hold.
+  enum class Runs { kAll, kWithoutEmptyTensors };
+
+  ShapeAnalysis() : ShapeAnalysis(Runs::kAll) {}
+  explicit ShapeAnalysis(Runs runs);
   ~ShapeAnalysis();
+
+  Runs runs() const { return runs_; }
 
   // Nothing is known of null. The reference lasts until Clear.
   const Facts& Of(const Value* value);
@@ -52,12 +59,16 @@ class ShapeAnalysis {
 
   // Declares that a value not yet asked about equals `original`.
   void Inherit(const Value& value, const Value& original);
+  // Takes an axis of an input to have this size, until Clear. Forgets the facts that were inferred
+  // from the input, which ends references to them, and returns their number.
+  int64_t AssumeSize(const Value& input, int axis, const Dim& size);
   void Clear();
 
  private:
   bool Has(const Value& value) const;
   void Store(const Value& value, std::shared_ptr<const Facts> facts);
 
+  Runs runs_;
   std::vector<std::shared_ptr<const Facts>> facts_;  // By Value::id.
 };
 

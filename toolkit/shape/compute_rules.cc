@@ -214,6 +214,14 @@ void AddComputeRules(RuleTable& table) {
              "Tanh",
              "Trilu"},
             InferLikeInput);
+  // Retired from the standard, so onnx has no rules for them.
+  table.Add(
+      {"Affine", "ImageScaler", "ParametricSoftplus", "Scale", "ScaledTanh", "ThresholdedRelu"},
+      InferLikeInput);
+  table.Add({"Crop", "DynamicSlice"}, [](Inference& it) {
+    it.out().type = it.in(0).type;
+    if (it.in(0).shape) it.out().shape = it.UnknownShape(it.in(0).rank());
+  });
   table.Add({"BatchNormalization", "Dropout", "LayerNormalization"}, InferNormalization);
   table.Add({"Add", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Max", "Mean",
              "Min", "Mod", "Mul", "Pow", "Sub", "Sum"},
@@ -228,8 +236,6 @@ void AddComputeRules(RuleTable& table) {
             InferReduce);
   table.Add({"MatMul", "MatMulInteger"}, InferMatMul);
   table.Add({"Attention"}, InferAttention);
-  table.Add({"RMSNormalization"},
-            [](Inference& it) { it.out() = {.type = it.in(1).type, .shape = it.in(0).shape}; });
   table.Add({"Gemm"}, InferGemm);
   table.Add({"Einsum"}, InferEinsum);
   table.Add({"RMSNormalization", "SimplifiedLayerNormalization"},

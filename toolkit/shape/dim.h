@@ -61,6 +61,10 @@ Dim Min(const Dim& a, const Dim& b);
 Dim Max(const Dim& a, const Dim& b);
 // The size to which two sizes broadcast, given that they do.
 Dim Broadcast(const Dim& a, const Dim& b);
+// The sizes that were broadcast to give `dim`; else `dim` alone.
+std::vector<Dim> BroadcastMembers(const Dim& dim);
+// The name that the inputs give to all of those, or "". Equal names do not prove equal sizes.
+std::string CommonName(const Dim& dim);
 
 using Shape = std::vector<Dim>;
 

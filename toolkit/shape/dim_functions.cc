@@ -38,12 +38,18 @@ bool IsClampOf(const Dim& clamped, const Dim& x) {
                  (min->operands[1] == x && min->operands[0].lowest() > 1));
 }
 
+}  // namespace
+
 std::vector<Dim> BroadcastMembers(const Dim& dim) {
   const Atom* atom = DimAlgebra::AsAtom(dim, Kind::kBroadcast);
   return atom ? atom->operands : std::vector{dim};
 }
 
-}  // namespace
+std::string CommonName(const Dim& dim) {
+  const std::vector<Dim> members = BroadcastMembers(dim);
+  const std::string name = members.front().name();
+  return std::ranges::count(members, name, &Dim::name) == std::ssize(members) ? name : "";
+}
 
 bool NeverEqual(const Dim& a, const Dim& b) {
   if (a.constant() && b.constant()) return a != b;
@@ -65,6 +71,12 @@ bool AlwaysAtMost(const Dim& a, const Dim& b) {
 
 bool ZeroImpliesZero(const Dim& a, const Dim& b) {
   if (a.lowest() > 0 || a == b || b == 0) return true;
+  // Sizes broadcast to 0 just where one of them is 0.
+  if (const Atom* broadcast = DimAlgebra::AsAtom(b, Kind::kBroadcast)) {
+    return std::ranges::all_of(BroadcastMembers(a), [&](const Dim& member) {
+      return std::ranges::count(broadcast->operands, member) > 0;
+    });
+  }
   std::vector<Term> terms = DimAlgebra::TermsOf(a);
   if (terms.size() == 1) terms[0].coefficient = 1;
   return ExactQuotient(b, *DimAlgebra::FromTerms(std::move(terms))).has_value();

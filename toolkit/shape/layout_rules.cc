@@ -29,14 +29,14 @@ Dim MissingSize(Shape from, Shape known) {
   return FloorDiv(Product(from), Product(known));
 }
 
-// A computed size that turns out as 0 copies the input's size instead. The node then fails, unless
-// a -1 absorbs the difference or another size is 0 too. Sizes that have nothing to do with each
-// other are assumed not to be 0 at once: else no size of a transformer would survive its Reshapes.
-bool MayCopy(const std::vector<Dim>& target, size_t axis, const Dim& copied) {
+// Whether a computed size may turn out as 0 and so copy a size of the input that is not. The node
+// then fails, unless a -1 absorbs the difference or another size is 0 too: an empty [0, 768] with
+// the target [batch, sequence, 768] becomes [0, 768, 768] if both of those are 0.
+bool MayCopy(const Inference& it, const std::vector<Dim>& target, size_t axis, const Dim& copied) {
   if (ZeroImpliesZero(target[axis], copied)) return false;
+  const bool may_be_empty = it.shapes.runs() == ShapeAnalysis::Runs::kAll;
   return std::ranges::any_of(target, [&](const Dim& other) {
-    return &other != &target[axis] &&
-           (other.lowest() < 0 || (!other.constant() && ZeroImpliesZero(target[axis], other)));
+    return &other != &target[axis] && (other.lowest() < 0 || (may_be_empty && other.lowest() == 0));
   });
 }
 
@@ -51,7 +51,7 @@ void InferReshape(Inference& it) {
     Dim size = it.AsSize((*target)[axis]);
     if (zero_copies && (!in || axis < in->size())) {
       const Dim copied = in ? (*in)[axis] : it.UnknownSize();
-      size = size == 0 ? copied : MayCopy(*target, axis, copied) ? it.UnknownSize() : size;
+      size = size == 0 ? copied : MayCopy(it, *target, axis, copied) ? it.UnknownSize() : size;
     }
     out.push_back(std::move(size));
   }

@@ -35,6 +35,11 @@ void AddNormalizationAdapters(std::vector<Adapter>& adapters);
 void AddPoolingAdapters(std::vector<Adapter>& adapters);
 void AddQuantizationAdapters(std::vector<Adapter>& adapters);
 void AddResizeAdapters(std::vector<Adapter>& adapters);
+void AddRetiredAdapters(std::vector<Adapter>& adapters);
 void AddStructureAdapters(std::vector<Adapter>& adapters);
+
+// Whether the standard domain once had an experimental operator of this name, which has an adapter
+// or a standard successor.
+bool IsRetired(std::string_view op_type);
 
 }  // namespace onnxmill::internal

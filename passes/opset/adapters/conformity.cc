@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "passes/opset/adapters/adapter.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/model.h"
 #include "toolkit/proto/schema.h"
 
 namespace onnxmill::internal {
 namespace {
+
+constexpr int64_t kOpsetWithoutRetired = 10;
 
 // As schemas spell it. Empty if it is not known, or of a kind that no version restricts.
 std::string SchemaSpelling(const Type& type) {
@@ -72,8 +75,15 @@ absl::Status CheckConformity(const Node& node, int64_t source, ShapeAnalysis& sh
   const int64_t target = node.graph().model().opset();
   const Signature* before = FindSignature(node.op_type(), source);
   const Signature* after = FindSignature(node.op_type(), target);
-  // What neither opset has is a runtime's own operator, such as SimplifiedLayerNormalization.
-  if (before == after && (!after || after->deprecated)) return absl::OkStatus();
+  if (!before && !after) {
+    // ONNX Runtime has these two in the standard domain, at every opset.
+    if (node.IsAnyOf({"LayerNormalization", "SimplifiedLayerNormalization"}) ||
+        (IsRetired(node.op_type()) && target < kOpsetWithoutRetired))
+      return absl::OkStatus();
+    return ModelError("neither opset has ", node.op_type(),
+                      "; if it is a custom operator, give it a domain of its own");
+  }
+  if (before == after && after->deprecated) return absl::OkStatus();
   absl::Status status = CheckAt(node, target, shapes);
   if (status.ok()) return status;
   int64_t nearest = target;

@@ -46,9 +46,14 @@ absl::Status DecomposeNewerAttention(NodeEditor& e) {
   const Facts& key = e.in(1);
   const Facts& mask = e.in(3);
   const Facts& past = e.in(4);
-  const bool mask_fits =
-      !e.input(3) || (mask.rank() > 0 && key.rank() >= 3 && (!e.input(4) || past.rank() == 4) &&
-                      mask.dim(-1) == key.dim(-2) + (e.input(4) ? past.dim(2) : 0));
+  // Where the names mislead, the older operator refuses the mask.
+  const auto fits = [&](const Dim& length) {
+    return length == key.dim(-2) + (e.input(4) ? past.dim(2) : 0) ||
+           (!e.input(4) && !CommonName(length).empty() &&
+            CommonName(length) == CommonName(key.dim(-2)));
+  };
+  const bool mask_fits = !e.input(3) || (mask.rank() > 0 && key.rank() >= 3 &&
+                                         (!e.input(4) || past.rank() == 4) && fits(mask.dim(-1)));
   if (e.input(6) || !mask_fits) return ByDefinition(e);
   e.KeepInputs(6);
   return absl::OkStatus();

@@ -131,11 +131,19 @@ absl::Status CoordinatesDown(NodeEditor& e) {
                   {e.input(0), has_sizes ? Floats(e, *scales) : e.input(kScales)});
 }
 
+// tf_half_pixel_for_nn lies half a pixel further than half_pixel, and floor(x + 1/2) is x rounded
+// with ties up.
+absl::Status HalfPixelForNearestUp(NodeEditor& e) {
+  if (e.node.String(kCoordinates, "") != "tf_half_pixel_for_nn") return absl::OkStatus();
+  if (e.node.String("mode", "nearest") != "nearest" || e.node.String("nearest_mode", "") != "floor")
+    return ModelError("it does not take the floor of ", kCoordinates, " = tf_half_pixel_for_nn");
+  e.node.SetAttribute({"nearest_mode", std::string("round_prefer_ceil")});
+  e.node.SetAttribute({kCoordinates, std::string("half_pixel")});
+  return absl::OkStatus();
+}
+
 absl::Status OptionalInputsUp(NodeEditor& e) {
-  const std::string_view coordinates = e.node.String(kCoordinates, "");
-  if (coordinates == "tf_half_pixel_for_nn")
-    return ModelError("it has ", kCoordinates, " = ", coordinates);
-  if (coordinates != "tf_crop_and_resize") e.SetInput(kRoi, nullptr);
+  if (e.node.String(kCoordinates, "") != "tf_crop_and_resize") e.SetInput(kRoi, nullptr);
   const bool has_sizes = IsGiven(e, kSizes) && !(e.in(kScales).dims() > Dims{0});
   e.SetInput(has_sizes ? kScales : kSizes, nullptr);
   return absl::OkStatus();
@@ -205,6 +213,7 @@ void AddResizeAdapters(std::vector<Adapter>& adapters) {
                                       {{"Resize"}, 10, nullptr, ResizeToUpsample},
                                       {{"Upsample"}, 11, CoordinatesUp},
                                       {{"Resize"}, 11, CoordinatesUp, CoordinatesDown},
+                                      {{"Resize"}, 13, HalfPixelForNearestUp},
                                       {{"Resize"}, 13, OptionalInputsUp, OptionalInputsDown},
                                       {{"Resize"}, 18, nullptr, AxesDown},
                                   });

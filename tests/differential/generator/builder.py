@@ -16,6 +16,7 @@ RUNS = 4
 MAX_ELEMENTS = 4096
 Shape = tuple[int, ...]
 FLOAT, INT, BOOL = np.dtype("float32"), np.dtype("int64"), np.dtype("bool")
+HALF = np.dtype("float16")
 
 
 class UnfitError(Exception):
@@ -90,8 +91,6 @@ class Builder:
     initializers: list[onnx.TensorProto] = field(default_factory=list)
     depth: int = 0
     in_function: bool = False
-    # Whether a Reshape's computed size may be 0 and so, by accident, copy a size that is not.
-    copied_zeros: bool = False
 
     def subgraph(self) -> "Builder":
         return replace(

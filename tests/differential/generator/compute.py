@@ -293,6 +293,21 @@ def triangle(b: Builder, x: Value) -> Value:
     return b.op("Trilu", [x, b.constant(b.pick(-1, 0, 1))], x.shapes, upper=b.pick(0, 1))
 
 
+def gelu(b: Builder, x: Value) -> Value:
+    """As exporters spell it out, for fusion to find."""
+    x = floats(b, x)
+
+    def scaled(value: Value, op_type: str, number: float) -> Value:
+        return b.op(op_type, [value, b.constant(number, FLOAT)], exact=False)
+
+    if b.chance(0.5):
+        curve = b.op("Erf", [scaled(x, "Div", math.sqrt(2))])
+    else:
+        cubic = b.op("Add", [x, scaled(scaled(x, "Pow", 3), "Mul", 0.044715)])
+        curve = b.op("Tanh", [scaled(cubic, "Mul", math.sqrt(2 / math.pi))])
+    return scaled(b.op("Mul", [x, scaled(curve, "Add", 1)]), "Mul", 0.5)
+
+
 def there_and_back(b: Builder, x: Value) -> Value:
     """Elementwise steps between a rearrangement and its inverse, or something like its inverse."""
     transposes = b.chance(0.5)
@@ -316,5 +331,5 @@ def from_constant(b: Builder, x: Value) -> Value:
 STEPS = [
     *[binary, binary, binary, power_or_quotient, unary, clip, casts, where, reduce, normalize],
     *[conv, conv, pool, batch_normalization, linear, linear, resize, triangle],
-    *[there_and_back, there_and_back, from_constant],
+    *[there_and_back, there_and_back, from_constant, gelu],
 ]

@@ -8,10 +8,11 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from tests.differential.generator import compute, layout, sizes
+from tests.differential.generator import compute, layout, search, sizes
 from tests.differential.generator.builder import (
     BOOL,
     FLOAT,
+    HALF,
     INT,
     RUNS,
     Builder,
@@ -155,11 +156,23 @@ def _call(b: Builder, x: Value) -> Value:
     return b.pool[-1]
 
 
-_NESTING = [_branch, _branch, _branch, _loop, _scan, _call]
+def _search(b: Builder, x: Value) -> Value:
+    """Leaves generated tokens in the pool. The search's step reads a chain from `x`."""
+    require(b.opset >= 13 and b.depth == 0)
+    x = compute.floats(b, x)
+    step = b.subgraph()
+    total = step.op("ReduceSum", [_chain_to_same_shape(step, x)], [()] * RUNS, keepdims=0)
+    b.pool.append(search.greedy_search(b, step, total, [x]))
+    return x
+
+
+_NESTING = [_branch, _branch, _branch, _loop, _scan, _call, _search]
 
 
 def _add_inputs(b: Builder) -> tuple[list[onnx.ValueInfoProto], list[dict[str, Any]]]:
-    """In the first run the symbols are equal, in the second 1, and in the last some may be 0."""
+    """In the first run the symbols are equal, in the second 1, and in the last some may be 0.
+    At times the model calls them all by one name, as careless exports do."""
+    names = dict(zip("NMK", b.pick("NMK", "NMK", "NMK", "NNN"), strict=True))
     zeros = [0, 0, 3] if b.chance(0.5) else [1, 2, 5]
     symbols = {it: (2, 1, b.pick(2, 3, 4), b.rng.choice(zeros)) for it in "NMK"}
     declared: list[onnx.ValueInfoProto] = []
@@ -176,8 +189,8 @@ def _add_inputs(b: Builder) -> tuple[list[onnx.ValueInfoProto], list[dict[str, A
         shapes = tuple(
             tuple(symbols[it][run] if it in symbols else it for it in dims) for run in range(RUNS)
         )
-        value = Value(b.name(), b.pick(*[FLOAT] * 6, INT, np.dtype("int32"), BOOL), shapes)
-        stated = [None if b.chance(0.1) else it for it in dims]
+        value = Value(b.name(), b.pick(*[FLOAT] * 6, HALF, INT, np.dtype("int32"), BOOL), shapes)
+        stated = [None if b.chance(0.1) else names.get(it, it) for it in dims]
         declared.append(helper.make_tensor_value_info(value.name, value.element_type, stated))
         for feed, shape in zip(feeds, shapes, strict=True):
             feed[value.name] = b.data(shape, value.dtype)
@@ -195,9 +208,9 @@ def _add_inputs(b: Builder) -> tuple[list[onnx.ValueInfoProto], list[dict[str, A
     return declared, feeds
 
 
-def generate(seed: int, copied_zeros: bool = False) -> Case:
+def generate(seed: int) -> Case:
     rng = random.Random(seed)
-    b = Builder(rng, rng.choice(OPSETS), copied_zeros=copied_zeros)
+    b = Builder(rng, rng.choice(OPSETS))
     inputs, feeds = _add_inputs(b)
     last = _result(b, _chain(b, b.pool[0], rng.randint(2, 12)))
     computed = {name for node in b.nodes for name in node.output}
@@ -216,6 +229,9 @@ def generate(seed: int, copied_zeros: bool = False) -> Case:
     imports = [helper.make_opsetid("", b.opset)]
     version = max(8 if b.functions else 4, helper.find_min_ir_version_for(imports))
     imports += [helper.make_opsetid("local", 1)] * bool(b.functions)
+    imports += [helper.make_opsetid("com.microsoft", 1)] * any(
+        it.domain == "com.microsoft" for it in b.nodes
+    )
     return Case(
         helper.make_model(graph, opset_imports=imports, functions=b.functions, ir_version=version),
         feeds,

@@ -32,9 +32,6 @@ def reshape_to(b: Builder, x: Value, entries: list[Value | int]) -> Value:
     target, runs = sizes.vector(b, entries)
     allow_zero = b.opset >= 14 and b.chance(0.4)
     shapes = [_reshaped(old, new, allow_zero) for old, new in zip(x.shapes, runs, strict=True)]
-    for run, shape in zip(runs, shapes, strict=True):
-        computed = [axis for axis, it in enumerate(entries) if isinstance(it, Value)]
-        require(b.copied_zeros or -1 in run or all(run[axis] == shape[axis] for axis in computed))
     return b.op("Reshape", [x, target], shapes, allowzero=1 if allow_zero else None)
 
 

@@ -54,6 +54,21 @@ def test_every_block_is_fused(name, target, tmp_path):
 
 
 @pytest.mark.parametrize("target", support.TARGETS)
+@pytest.mark.parametrize("name", ["gpt2", "llama", "whisper_merged"])
+def test_one_name_for_every_length(name, target, tmp_path):
+    model = onnx.load(path(name))
+    for value in model.graph.input:
+        for dim in value.type.tensor_type.shape.dim[1:]:
+            if dim.dim_param:
+                dim.dim_param = "sequence"
+    onnx.save(model, tmp_path / "in.onnx")
+    support.fuse_whole(tmp_path / "in.onnx", tmp_path / "out.onnx", target)
+    original, fused = judge.session(path(name)), judge.session(tmp_path / "out.onnx", reuse=False)
+    for shape in support.SHAPES:
+        support.assert_agree(fused, original, feeds(original, *shape), name != "whisper_merged")
+
+
+@pytest.mark.parametrize("target", support.TARGETS)
 @pytest.mark.parametrize("name", ["bert", "llama"])
 def test_a_model_in_half_precision(name, target, tmp_path):
     command.run("convert", path(name), "-o", tmp_path / "half.onnx", "--fp16")

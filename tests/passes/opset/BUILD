@@ -1,6 +1,6 @@
-load("//tools/testing:pytest.bzl", "pytest_test")
+load("//tools/testing:pytest.bzl", "pytest_test_in_both_runtimes")
 
-pytest_test(
+pytest_test_in_both_runtimes(
     name = "opset_test",
     srcs = glob(["*_test.py"]),
     data = ["//testdata:opset_cases"],

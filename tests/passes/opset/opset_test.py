@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import onnx
 import pytest
@@ -131,3 +133,21 @@ def test_deep_calls_need_no_stack_and_no_long_names(tmp_path):
 def test_exponential_calls_are_refused(tmp_path):
     text = nested_functions(60, "t = {0} (x) y = {0} (t)")
     assert "expand to more than" in transform(tmp_path, text, job="optimize", status=3)
+
+
+def test_tensorflows_half_pixels_pick_the_same_elements(tmp_path):
+    original = onnx.parser.parse_model(
+        """<ir_version: 6, opset_import: ["" : 11]>
+        g (float[1,1,2,W] x, int64[4] sizes) => (float[1,1,2,?] y) <float[0] none = {}> {
+          y = Resize <coordinate_transformation_mode = "tf_half_pixel_for_nn",
+                      nearest_mode = "floor"> (x, none, none, sizes) }"""
+    )
+    converted = transform(tmp_path, original, "--opset", 13)
+    before, after = (judge.session(it.SerializeToString()) for it in (original, converted))
+    for width, new_width in itertools.product(range(1, 30), repeat=2):
+        x = np.arange(2 * width, dtype=np.float32).reshape(1, 1, 2, width)
+        feeds = {"x": x, "sizes": np.int64([1, 1, 2, new_width])}
+        # Where a coordinate is a whole number, the original may round to just below it.
+        exact = x[..., (2 * np.arange(new_width) + 1) * width // (2 * new_width)]
+        actual, original = after.run(None, feeds)[0], before.run(None, feeds)[0]
+        assert ((actual == original) | (actual == exact)).all(), (width, new_width)

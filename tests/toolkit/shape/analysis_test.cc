@@ -3,6 +3,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/toolkit/text_model.h"
+#include "toolkit/shape/usual_shapes.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -16,8 +17,8 @@ std::string ShapeOfY(const std::string& nodes) {
       "int64[1] one = {1}, "
       "int64[1] open = {-1}, int64 i0 = {0}, int64 i1 = {1}, int64[4] heads = {0, 0, -1, 4}> {" +
       nodes + "}");
-  ShapeAnalysis shapes;
-  const auto& shape = shapes.Of(ValueNamed(*model, "y")).shape;
+  UsualShapes usual;
+  const auto& shape = usual.For(model->graph()).Of(ValueNamed(*model, "y")).shape;
   return shape ? ToString(*shape) : "unknown";
 }
 
@@ -47,7 +48,30 @@ TEST(ShapeAnalysis, DoesNotTrustDeclaredShapes) {
 TEST(ShapeAnalysis, KeepsWhatBranchesAgreeOn) {
   EXPECT_THAT(ShapeOfY("y = If (c) <then_branch = t () => (float[] p) { p = Neg (x) },"
                        "else_branch = e () => (float[] q) { q = Neg (past) }>"),
-              MatchesRegex(R"(\[B,\?.*,8\])"));
+              MatchesRegex(R"(\[\?.*,\?.*,8\])"));
+}
+
+// Whether `a` and `b`, of one declared shape, have the same first size after `nodes`.
+bool AreTied(const std::string& nodes, const std::string& name_in_b = "N") {
+  const auto model =
+      ParseGraph("g (float[N,4] a, float[" + name_in_b + ",4] b) => (float[] y) {" + nodes + "}");
+  const Value* a = ValueNamed(*model, "a");
+  const Value* b = ValueNamed(*model, "b");
+  ShapeAnalysis proven;
+  const Dim first = proven.Of(a).dim(0);
+  EXPECT_NE(first, proven.Of(b).dim(0));
+  UsualShapes usual;
+  ShapeAnalysis& shapes = usual.For(model->graph());
+  return shapes.Of(a).dim(0) == shapes.Of(b).dim(0);
+}
+
+TEST(UsualShapes, TiesSizesOfOneNameThatANodeMatchesUp) {
+  EXPECT_TRUE(AreTied("y = Add (a, b)"));
+  EXPECT_TRUE(AreTied("y = Concat <axis = 1> (a, b)"));
+  EXPECT_TRUE(AreTied("t = Transpose (a) y = MatMul (t, b)"));
+  EXPECT_FALSE(AreTied("y = Add (a, b)", "M"));
+  EXPECT_FALSE(AreTied("y = Concat <axis = 0> (a, b)"));
+  EXPECT_FALSE(AreTied("t = Transpose (b) y = MatMul (a, t)"));
 }
 
 // With S = 0 the target is [0, -1], which copies B.
