@@ -109,7 +109,9 @@ def _fails(check: Any, mill: Mill, kind: type, case: Case) -> bool:
 
 
 def _explain(check: Any, mill: Mill, case: Case, error: Exception) -> str:
-    case = shrink(case, functools.partial(_fails, check, mill, type(error)))
+    # ONNX Runtime crashes on a search whose step lacks a part.
+    if "GreedySearch" not in judge.operators(case.model):
+        case = shrink(case, functools.partial(_fails, check, mill, type(error)))
     try:
         check(mill, case, _reference_runs(case))
     except Exception as smaller:

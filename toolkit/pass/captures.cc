@@ -49,12 +49,12 @@ void Declare(Graph& graph, const std::vector<Use>& captures, ShapeAnalysis& shap
     const Value* value = reader->input(index);
     if (!declared.insert(value).second) continue;
     Declaration& declaration = before[value->name()];
-    if (Type proven = shapes.Of(value).ToType(); proven.kind != Type::Kind::kUnknown) {
-      // The names of the model's dimensions may stand for other sizes in here.
-      for (size_t axis = 0; proven.shape && axis < proven.shape->size(); ++axis)
-        (*proven.shape)[axis].name.clear();
-      declaration.type = std::move(proven);
-    }
+    Type proven = shapes.Of(value).ToType();
+    // The shape of a computed value is not needed, and its names may mean other sizes in here.
+    const bool says_more =
+        value->constant() || proven.innermost().element != declaration.type.innermost().element;
+    if (!value->constant()) proven.shape.reset();
+    if (says_more && proven.kind != Type::Kind::kUnknown) declaration.type = std::move(proven);
     if (declaration.type.kind != Type::Kind::kUnknown)
       graph.stray_declarations.emplace_back(value->name(), std::move(declaration));
   }
