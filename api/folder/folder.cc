@@ -171,7 +171,7 @@ absl::StatusOr<BatchReport> TransformBatch(Job job, const std::vector<std::strin
   }
   MILL_RETURN_IF_ERROR(ValidateSaveOptions(options.save));
   Batch batch(job, options);
-  const absl::Status status =
+  absl::Status status =
       has_folder ? batch.RunFolder(inputs[0], output) : batch.RunListed(inputs, output);
   BatchReport report = std::move(batch).Take();
   if (!status.ok() && report.models.empty() && report.failures.empty()) return status;
