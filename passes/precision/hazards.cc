@@ -98,6 +98,9 @@ void KeepUnrunnable(Flow& flow) {
     if (step.Is({"Attention"}) &&
         (step.node->output(3) || IsInteger(flow.ElementOf(step.node->input(3)))))
       step.Keep(Reason::kRuntime);
+    // In training it would write the new running statistics over the caller's inputs.
+    if (step.Is({"BatchNormalization"}) && step.node->outputs().size() > 1)
+      step.Keep(Reason::kRuntime);
     // ONNX Runtime 1.26 crashes as it loads a float16 input that has a default.
     if (step.kind == Step::Kind::kInterface && !step.writes.empty() &&
         step.writes[0]->initializer())

@@ -116,6 +116,7 @@ def _load(frozen):
             continue
         try:
             onnx.checker.check_model(model, full_check=True)
+            _run(model, feeds, optimized=False)
             expected = _run(model, feeds)
         except Exception:
             continue
@@ -142,6 +143,8 @@ def _is_eligible(model, half):
     if node.op_type in ("Max", "Mean", "Min", "Sum") and len(node.input) == 1:
         return False
     if node.op_type == "Div" and not model.graph.initializer:
+        return False
+    if node.op_type == "BatchNormalization" and len(node.output) > 1:
         return False
     # Attention's fourth output may hold the masked scores.
     if node.op_type == "Attention" and len(node.output) > 3:
