@@ -7,6 +7,7 @@
 #include "passes/precision/safe_range.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
+#include "toolkit/ir/foreign_graph.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/tensor/value_recipes.h"
 #include "toolkit/tensor/values.h"
@@ -28,8 +29,8 @@ std::string_view Suffix(DataType type) {
 
 // An output of the model, or of a subgraph that an operator such as BeamSearch reads by name.
 bool IsNamedOutput(const Use& use) {
-  const Node* owner = use.node->graph().owner();
-  return use.node->is_exit() && (!owner || !owner->is_standard());
+  const Graph& graph = use.node->graph();
+  return use.node->is_exit() && (!graph.owner() || IsForeign(graph));
 }
 
 void RetypeAttributes(const Step& step, DataType from, DataType to) {

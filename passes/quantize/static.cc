@@ -15,6 +15,7 @@
 #include "passes/quantize/placement.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
+#include "toolkit/ir/foreign_graph.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/values.h"
 
@@ -181,7 +182,10 @@ class StaticInt8 : public Method {
   using IntegerInputs = absl::flat_hash_map<const Node*, IntegerInput>;
 
   IntegerInputs QuantizeActivations(Model& model, const std::vector<Weight*>& weights) const {
-    const auto has_range = [&](const Value& value) { return grids_.contains(value.name()); };
+    // Calibration can't see into a foreign graph, whose inputs may share names with outer values.
+    const auto has_range = [&](const Value& value) {
+      return !IsForeign(value.graph()) && grids_.contains(value.name());
+    };
     const NodeSet integer_nodes = NodesWhoseInput(has_range, weights);
     const std::vector<QuantizedValue> placement =
         PlaceQuantization(model, integer_nodes, has_range);

@@ -4,6 +4,7 @@ float    all the nodes, other than casts, that touch float32 afterwards
 half     the same for float16
 stored   the types of some initializers, as `w=float16`
 runtime  `only` if onnx's reference evaluator can't run the model
+original `crashes` if it takes ONNX Runtime down at its default settings
 
 Results must agree with the original in ONNX Runtime, at its default settings too, and in true
 half-precision arithmetic.
@@ -17,16 +18,17 @@ import onnx
 import pytest
 
 from tests.passes.precision import support
-from tests.support import cases, judge
+from tests.support import cases, command, judge
 
 _DIRECTIVE = re.compile(r"^# (float|half|stored|runtime):(.*)$", re.M)
 
 
 def _run(case, folder):
-    """cases.check can't feed a model whose input types changed."""
-    if case.get("interface") != "changes":
+    """cases.check can't feed a model whose input types changed, nor survive one that crashes."""
+    if case.get("interface") != "changes" and "# original: crashes" not in case.text:
         return cases.check(case, folder)
-    result = support.convert(case.model(), folder, *case.get("args").split())
+    flags = case.get("args").split()
+    result = support.convert(case.model(), folder, *flags, job=case.get("command", "optimize"))
     before, after = judge.operators(case.model()), judge.operators(result)
     cases.check_operators(case.get("expect"), before, after)
     return result
@@ -98,3 +100,30 @@ def test_attention_over_many_keys_stays_for_the_cpu(keys, target, is_half, tmp_p
     }}""")
     result = support.convert(model, tmp_path, "--fp16", "--target", target)
     assert support.operators_in(result, support.FLOAT16)["Attention"] == is_half
+
+
+def test_the_phase_of_a_tone_that_fades_in(tmp_path):
+    """As Kokoro exports it, with a signal of rank 2, which the newest onnx checker refuses."""
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["" : 20]>
+    g (float[1,n] x) => (float[1,11,t] y)
+    <int64 step = {5}, int64 length = {20}, int64 zero = {0}, int64 one = {1}> {
+      signal = Tanh (x)
+      frames = STFT <onesided = 1> (signal, step, window, length)
+      bins = Transpose <perm = [0,2,1,3]> (frames)
+      real = Gather <axis = 3> (bins, zero)
+      imaginary = Gather <axis = 3> (bins, one)
+      ratio = Div (imaginary, real)
+      angle = Atan (ratio)
+      y = MatMul (w, angle)
+    }""")
+    weights = {"window": np.hanning(21)[:20], "w": np.random.default_rng(0).normal(size=(11, 11))}
+    for name, values in weights.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values.astype("f"), name))
+    source, output = tmp_path / "in.onnx", tmp_path / "out.onnx"
+    onnx.save(model, source)
+    command.run("optimize", source, "-o", output, "--fp16")
+    assert support.weights(onnx.load(output))["w"] == support.FLOAT16
+    time = np.arange(48000) * 2 * np.pi / 24000
+    tone = 0.02 * np.sin(110.3 * time) + 0.01 * np.sin(223.1 * time)
+    x = tone * np.minimum(1, np.geomspace(1e-7, 1e3, len(time)))
+    judge.assert_same_results(source, output, [{"x": x.astype("f")[None]}], 1e-3)

@@ -16,11 +16,13 @@ FLOAT16 = onnx.TensorProto.FLOAT16
 BFLOAT16 = onnx.TensorProto.BFLOAT16
 
 
-def convert(model: onnx.ModelProto, folder: Path, *flags: object) -> onnx.ModelProto:
-    """The result of `onnxmill convert`, which must pass onnx's checker."""
+def convert(
+    model: onnx.ModelProto, folder: Path, *flags: object, job: str = "convert"
+) -> onnx.ModelProto:
+    """The result of `onnxmill convert` or of another job, which must pass onnx's checker."""
     source, output = folder / "in.onnx", folder / "out.onnx"
     onnx.save(model, source)
-    command.run("convert", source, "-o", output, *flags)
+    command.run(job, source, "-o", output, *flags)
     result = onnx.load(output)
     onnx.checker.check_model(result, full_check=True)
     return result
