@@ -116,23 +116,22 @@ Rewrite MatchFlattenedRows(const Node& node, MatchContext& context) {
 
 // A Reshape to [batch, sequence, width] gives another shape where both sizes are 0, so it is not
 // proven to restore its rows. It does where they are the sizes of fused attention, which takes no
-// empty batch or sequence.
+// empty batch or sequence. Where tied sizes differ, the Reshape fails on the number of elements.
 absl::StatusOr<int64_t> UnflattenAroundAttention(Model& model, PassContext& context) {
-  std::vector<Node*> attention = AllNodes(model.graph());
+  const std::vector<Node*> nodes = AllNodes(model.graph());
+  std::vector<Node*> attention = nodes;
   std::erase_if(attention, [](const Node* node) {
     return !node->Is("Attention") && !node->Is("MultiHeadAttention", kMicrosoftDomain);
   });
-  if (attention.empty()) return 0;
-  ShapeAnalysis shapes(ShapeAnalysis::Runs::kWithoutEmptyTensors);
+  const auto is_gemm = [](const Node* node) { return node->Is("Gemm"); };
+  if (attention.empty() || std::ranges::none_of(nodes, is_gemm)) return 0;
+  ShapeAnalysis& shapes = context.usual_shapes.For(model.graph());
   absl::flat_hash_set<uint64_t> batches;
+  for (const Node* block : attention) {
+    if (const Facts& query = shapes.Of(block->input(0)); query.rank() >= 3)
+      batches.insert(query.dim(0).key());
+  }
   const auto match = [&](const Node& node, MatchContext& facts) {
-    const Node* product = node.input(0)->producer();
-    if (!product || !product->IsAnyOf({"Gemm", "MatMul"})) return Decline("it follows no product");
-    // Most models never get here, and are spared the inference.
-    for (const Node* block : std::exchange(attention, {})) {
-      if (const Facts& query = shapes.Of(block->input(0)); query.rank() >= 3)
-        batches.insert(query.dim(0).key());
-    }
     const Facts& result = facts.facts(node.output());
     if (result.rank() != 3 || !batches.contains(result.dim(0).key()))
       return Decline("it may be empty");

@@ -1,6 +1,7 @@
 #include "toolkit/shape/usual_shapes.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 #include <vector>
 
@@ -42,10 +43,12 @@ SizePairs MatchedSizes(const Node& node, ShapeAnalysis& shapes) {
     const Shape target = shapes.Of(node.input(1)).elements.value_or(Shape());
     PairFromEnd(shape_of(node.input(0)), target, 0, pairs);
   } else if (node.Is("Reshape")) {
-    // Cross-attention splits its keys into heads by the batch size of its queries.
+    // Exporters read the target's sizes from any input that has a size of that name.
     const Shape from = shape_of(node.input(0));
     const Shape target = shapes.Of(node.input(1)).elements.value_or(Shape());
-    if (!from.empty() && !target.empty()) pairs.emplace_back(from[0], target[0]);
+    if (from.empty() || target.empty()) return pairs;
+    pairs = {{from.front(), target.front()}, {Product(from), Product(target)}};
+    if (from.size() == target.size()) PairFromEnd(from, target, 0, pairs);
   } else if (node.Is("MatMul")) {
     const Shape a = shape_of(node.input(0));
     const Shape b = shape_of(node.input(1));
@@ -64,13 +67,25 @@ SizePairs MatchedSizes(const Node& node, ShapeAnalysis& shapes) {
   return pairs;
 }
 
-// The symbols p and q if a - b is a multiple of p - q, as for `past_0 + new` and `past_1 + new`.
+// The factor of `term` that `other` lacks, if there is just one.
+const Atom* OwnFactor(const Term& term, const Term& other) {
+  std::vector<std::shared_ptr<const Atom>> own;
+  const auto key = [](const auto& atom) { return atom->key; };
+  std::ranges::set_difference(term.factors, other.factors, std::back_inserter(own), {}, key, key);
+  return own.size() == 1 ? own[0].get() : nullptr;
+}
+
+// The symbols p and q if a - b is a multiple of p - q: `past_0` and `past_1` for `past_0 + new` and
+// `past_1 + new`, or for `past_0 * new` and `past_1 * new`.
 std::optional<std::pair<const Atom*, const Atom*>> DifferingSymbols(const Dim& a, const Dim& b) {
   const std::vector<Term> terms = DimAlgebra::TermsOf(a - b);
-  if (terms.size() != 2 || terms[0].factors.size() != 1 || terms[1].factors.size() != 1 ||
-      terms[0].coefficient == INT64_MIN || -terms[0].coefficient != terms[1].coefficient)
+  if (terms.size() != 2 || terms[0].coefficient == INT64_MIN ||
+      -terms[0].coefficient != terms[1].coefficient)
     return std::nullopt;
-  return std::pair(terms[0].factors[0].get(), terms[1].factors[0].get());
+  const Atom* p = OwnFactor(terms[0], terms[1]);
+  const Atom* q = OwnFactor(terms[1], terms[0]);
+  if (!p || !q || p->name.empty() || q->name.empty()) return std::nullopt;
+  return std::pair(p, q);
 }
 
 }  // namespace

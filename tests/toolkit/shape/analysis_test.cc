@@ -69,6 +69,7 @@ TEST(UsualShapes, TiesSizesOfOneNameThatANodeMatchesUp) {
   EXPECT_TRUE(AreTied("y = Add (a, b)"));
   EXPECT_TRUE(AreTied("y = Concat <axis = 1> (a, b)"));
   EXPECT_TRUE(AreTied("t = Transpose (a) y = MatMul (t, b)"));
+  EXPECT_TRUE(AreTied("s = Shape (b) f = Flatten <axis = 0> (a) y = Reshape (f, s)"));
   EXPECT_FALSE(AreTied("y = Add (a, b)", "M"));
   EXPECT_FALSE(AreTied("y = Concat <axis = 0> (a, b)"));
   EXPECT_FALSE(AreTied("t = Transpose (b) y = MatMul (a, t)"));
