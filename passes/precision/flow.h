@@ -163,7 +163,8 @@ class Flow {
 template <typename Entry>
 class ValueTable {
  public:
-  ValueTable(const Flow& flow, Entry initial) : cells_(flow.model().value_id_limit(), {initial}) {}
+  ValueTable(const Flow& flow, const Entry& initial)
+      : cells_(flow.model().value_id_limit(), {initial}) {}
 
   Entry& operator[](const Value* value) { return cells_[value->id()].entry; }
   const Entry& operator[](const Value* value) const { return cells_[value->id()].entry; }
