@@ -7,15 +7,16 @@
 #include "io/load.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/clone.h"
+#include "toolkit/ir/foreign_graph.h"
 #include "toolkit/ir/walk.h"
 
 namespace onnxmill::internal {
 namespace {
 
-// Only the end of a pipeline brings value_info up to date.
+// Only the end of a pipeline brings value_info up to date, but for the captures of foreign graphs.
 void ForgetDeclarations(const Model& model) {
   for (Graph* graph : AllGraphs(model)) {
-    graph->stray_declarations.clear();
+    if (!IsForeign(*graph)) graph->stray_declarations.clear();
     for (Value* value : DefinedValues(*graph)) {
       if (!value->is_input()) value->clear_declaration();
     }

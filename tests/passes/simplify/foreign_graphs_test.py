@@ -95,7 +95,7 @@ def test_a_search_gives_the_same_tokens(name, flags, tmp_path):
 
 def test_renaming_the_models_input_leaves_the_steps(tmp_path):
     original = model_of(BODIES["an alias of the hidden input"])
-    result = optimize(original, tmp_path, "--rename", "input_ids=position_ids")
+    result = optimize(original, tmp_path, "--rename", "input_ids=position_ids", "--verify")
     assert steps(result) == steps(original)
     assert tokens(result, {"position_ids": FEEDS["input_ids"]}) == tokens(original)
 
