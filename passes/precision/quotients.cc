@@ -4,7 +4,8 @@
 // the quotient stays in float32 with the cheap arithmetic before it, and so does the nearest
 // product, which may be a Fourier transform spelled as a Conv.
 //
-// A norm is no such quotient: its divisor is a statistic, and the layer before it is converted.
+// A norm is no such quotient: its divisor is a statistic over many elements, and the layer before
+// it is converted. The magnitude of one bin, as in re / sqrt(re^2 + im^2), is no such statistic.
 
 #include <algorithm>
 
@@ -51,6 +52,11 @@ bool HasPositiveFloor(const Value& divisor) {
   return other && other->IsAnyOf({"Abs", "Relu", "Sigmoid", "Softplus"});
 }
 
+bool IsSquare(const Step& step) {
+  return (step.Is({"Pow"}) && NumberIn(step.node->input(1)).value_or(0) > 1) ||
+         (step.Is({"Mul"}) && step.node->input(0) == step.node->input(1));
+}
+
 class Quotients {
  public:
   Quotients(Flow& flow, const Origins& origins, const ValueTable<bool>& is_statistic)
@@ -58,6 +64,7 @@ class Quotients {
         origins_(origins),
         is_statistic_(is_statistic),
         follows_product_(flow, false),
+        is_magnitude_(flow, false),
         reach_(flow, Reach::kNothing) {}
 
   void Run() {
@@ -65,6 +72,13 @@ class Quotients {
       const auto follows = [&](const Value* it) { return follows_product_[it]; };
       if (step.role != Role::kHeavy && std::ranges::none_of(step.sources, follows)) return;
       for (const Value* result : step.results) follows_product_[result] = true;
+    });
+    flow_.Forward(is_magnitude_, [&](const Step& step) {
+      const auto is_magnitude = [&](const Value* it) { return is_magnitude_[it]; };
+      const bool passes_on = step.role == Role::kMoves || step.Is({"Add", "Pow", "Sqrt", "Sum"});
+      if (!IsSquare(step) && !(passes_on && std::ranges::any_of(step.sources, is_magnitude)))
+        return;
+      for (const Value* result : step.results) is_magnitude_[result] = is_statistic_[result];
     });
     flow_.Backward(reach_, [&](Step& step) {
       const Reach reach = ReachOfOperands(step);
@@ -85,7 +99,8 @@ class Quotients {
     Reach reach = Reach::kNothing;
     for (const Value* result : step.results) reach = std::max(reach, reach_[result]);
     if (const Value* divisor = ComputedDivisorOf(step)) {
-      const bool is_safe = is_statistic_[divisor] || HasPositiveFloor(*divisor);
+      const bool is_safe =
+          (is_statistic_[divisor] && !is_magnitude_[divisor]) || HasPositiveFloor(*divisor);
       // An inverse is half of a quotient, and follows what the other half decides.
       if (is_safe && reach != Reach::kAngle) return InvertedBy(step.node) ? reach : Reach::kNothing;
       // Logits over a temperature that the caller gives leave their product in half precision.
@@ -104,6 +119,7 @@ class Quotients {
   const Origins& origins_;
   const ValueTable<bool>& is_statistic_;
   ValueTable<bool> follows_product_;
+  ValueTable<bool> is_magnitude_;  // Made of squares, element by element.
   ValueTable<Reach> reach_;
 };
 

@@ -28,13 +28,11 @@ bool TakesMagnitude(const Node& node) {
 // The inputs whose quiet elements stay quiet in the node's result.
 std::span<Value* const> CarriedInputs(const Node& node) {
   const std::span<Value* const> inputs = node.inputs();
-  if (node.IsAnyOf({"Add", "Concat", "Max", "Min", "Sub", "Sum", "Where"})) return inputs;
-  if (node.Is("Mul") && FindConstantOperand(&node)) return inputs;
+  if (node.IsAnyOf({"Add", "Concat", "Max", "Min", "Mul", "Sub", "Sum", "Where"})) return inputs;
   const bool carries_first =
       TakesMagnitude(node) || IsReshaping(node) ||
-      node.IsAnyOf({"Cast", "Clip", "Expand", "Gather", "Identity", "Pad", "ReduceMean",
+      node.IsAnyOf({"Cast", "Clip", "Div", "Expand", "Gather", "Identity", "Pad", "ReduceMean",
                     "ReduceSum", "Relu", "Slice", "Split", "Sqrt", "Transpose"}) ||
-      (node.Is("Div") && ConstantOf(node.input(1))) ||
       (node.Is("Pow") && ScalarOf(node.input(1)).value_or(0) > 0);
   return inputs.first(carries_first ? 1 : 0);
 }
@@ -47,6 +45,8 @@ bool HasAny(const ValueSet& set, std::span<Value* const> values) {
 ValueSet FindSpectra(const Model& model, const std::vector<Node*>& nodes) {
   ValueSet spectra(model.graph().inputs().begin(), model.graph().inputs().end());
   for (const Node* node : nodes) {
+    // A norm gives no spectrum, though it divides what may be one.
+    if (node->Is("Div") && !ConstantOf(node->input(1))) continue;
     if (!TakesMagnitude(*node) && !HasAny(spectra, CarriedInputs(*node))) continue;
     for (const Value* output : node->outputs()) spectra.insert(output);
   }

@@ -106,7 +106,9 @@ def _load(frozen):
         model = onnx.load(path)
         # The body of a function counts as one operator, however many it is spelled with.
         operator = (
-            model.graph.node[0].op_type if len(model.graph.node) == 1 else path.parent.name[:8]
+            model.graph.node[0].op_type
+            if len(model.graph.node) == 1
+            else path.parent.name.split("_")[1]
         )
         has_floats = any(support.element_type(it.type) == support.FLOAT for it in model.graph.input)
         if not _ALL and (operator in seen or not has_floats):
