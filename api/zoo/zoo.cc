@@ -9,6 +9,7 @@
 #include "api/zoo/baseline.h"
 #include "api/zoo/members.h"
 #include "api/zoo/runner.h"
+#include "io/file_system.h"
 #include "re2/re2.h"
 #include "toolkit/base/status.h"
 
@@ -137,6 +138,13 @@ absl::StatusOr<ZooReport> RunZoo(const std::vector<std::string>& sources, const 
     return UsageError("--update-baseline needs --baseline FILE");
   if (how.merge && (!how.filter.empty() || how.shard_count > 1))
     return UsageError("--merge takes whole reports; leave out --filter and --shard");
+  // A mistyped path would turn every entry into a known failure.
+  for (const std::string& samples : {options.check.verify.data, options.check.calibration}) {
+    if (!how.update_baseline || samples.empty()) continue;
+    MILL_ASSIGN_OR_RETURN(const auto found,
+                          RealFileSystem().Stat(samples, FileSystem::Links::kFollow));
+    if (!found) return UsageError(samples, ": no samples are there; the baseline stays as it is");
+  }
   Baseline baseline;
   if (has_baseline) {
     MILL_ASSIGN_OR_RETURN(baseline, ReadBaseline(how.baseline, how.update_baseline));

@@ -258,3 +258,11 @@ def test_names_stay_text_in_every_format(tmp_path, command):
     assert "&lt;b&gt;&amp;&quot;&#39;|" in texts["html"]
     assert "<b>&" not in texts["html"]
     assert "http" not in texts["html"].replace("http-equiv", "")
+
+
+@pytest.mark.parametrize("flag", ["--data", "--calibration"])
+def test_a_mistyped_path_of_samples_leaves_the_baseline(flag, folder, baseline, tmp_path):
+    before = baseline.read_text()
+    arguments = ["--baseline", baseline, "--update-baseline", flag, tmp_path / "typo"]
+    assert "no samples are there" in run("zoo", folder, *arguments, status=2).stderr
+    assert baseline.read_text() == before
