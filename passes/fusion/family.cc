@@ -8,17 +8,16 @@ namespace {
 
 Pass FusionPass(std::string name, std::string summary, const std::vector<Fusion>& fusions,
                 const FusionSettings& settings) {
-  std::vector<Pattern> patterns;
-  patterns.reserve(fusions.size());
-  for (const Fusion& fusion : fusions) {
-    patterns.push_back(
-        {fusion.roots, [match = fusion.match, settings](const Node& node, MatchContext& base) {
-           FusionContext context{base, settings};
-           return match(node, context);
-         }});
-  }
-  const auto run = [patterns = std::move(patterns)](Model& model, PassContext& context) {
-    return RunPatterns(patterns, model, context, context.usual_shapes.For(model.graph()));
+  const auto run = [fusions, settings](Model& model, PassContext& pass) {
+    std::vector<Pattern> patterns;
+    patterns.reserve(fusions.size());
+    for (const Fusion& fusion : fusions) {
+      patterns.push_back({fusion.roots, [&](const Node& node, MatchContext& base) {
+                            FusionContext context{base, settings, pass.shapes};
+                            return fusion.match(node, context);
+                          }});
+    }
+    return RunPatterns(patterns, model, pass, pass.usual_shapes.For(model.graph()));
   };
   return {std::move(name), std::move(summary), run, /*keeps_facts=*/true};
 }
@@ -55,7 +54,7 @@ absl::StatusOr<PassFamily> FusionFamily(const FusionOptions& options, const Goal
     family.pipeline.push_back({{"raise-opset-to-fuse"}});
   // A fused block gives sharper shapes to those after it, which may then match too.
   Append(family.pipeline, {{{"fuse-rotary", "fuse-attention"}, /*repeat=*/true},
-                           {{"form-gemm", "fuse-norms", "fuse-gelu"}},
+                           {{"unflatten-products", "fuse-norms", "fuse-gelu"}},
                            {{"fuse-embeddings", "fuse-residuals", "pack-projections"}},
                            {{"report-unfused"}}});
   return family;

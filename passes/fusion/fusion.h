@@ -23,7 +23,9 @@ struct FusionSettings {
   FusionOptions::Quantization quantization;
 };
 
+// Its facts are the usual ones, which the fused operator must check.
 struct FusionContext : MatchContext, FusionSettings {
+  ShapeAnalysis& proven;
   // The operator that the last match would have been lowered to, had the opset had it.
   std::string_view missed_operator;
   int64_t missed_opset = 0;

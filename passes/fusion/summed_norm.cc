@@ -52,17 +52,30 @@ Rewrite MatchResidual(const Node& norm, FusionContext& context) {
     return SameShape(context.facts(term), context.facts(sum)) &&
            CanSkip(context.facts(OtherOperand(add, term)), context.facts(sum));
   };
-  OperandPair terms = FindOperand(&add, [&](const Value* it) { return fits(it) && bias_of(it); });
+  // The kernel takes its batch size from its first input, and does not check that of the second.
+  const auto has_batch = [&](const Value* term) {
+    const Facts& facts = context.proven.Of(term);
+    const Facts& whole = context.proven.Of(sum);
+    return context.facts(sum).rank() == 2 ||
+           (facts.rank() == 3 && whole.rank() == 3 && facts.dim(0) == whole.dim(0));
+  };
+  const auto is_whole = [&](const Value* term) { return fits(term) && has_batch(term); };
+  OperandPair terms =
+      FindOperand(&add, [&](const Value* it) { return is_whole(it) && bias_of(it); });
+  if (!terms) terms = FindOperand(&add, is_whole);
+  if (!terms) terms = FindOperand(&add, [&](const Value* it) { return fits(it) && bias_of(it); });
   if (!terms) terms = FindOperand(&add, fits);
   if (!terms) return Decline("the terms of the sum are not known to have the same shape", &add);
 
   const auto biased = bias_of(terms.found);
   const bool is_layer_norm = norm.Is("LayerNormalization");
+  Patch patch;
   std::vector<Ref> inputs = {biased ? biased->operand : terms.found, terms.other, norm.input(1)};
+  if (!has_batch(terms.found))
+    inputs[0] = patch.Add({"Expand"}, {inputs[0], patch.Add({"Shape"}, {terms.other})});
   if (is_layer_norm) inputs.emplace_back(norm.input(2));
   if (biased) inputs.emplace_back(biased->bias);
   const bool sum_is_needed = !sum->sole_user();
-  Patch patch;
   const std::vector<Ref> outputs = patch.AddWithOutputs(
       RuntimeOperation(
           is_layer_norm ? "SkipLayerNormalization" : "SkipSimplifiedLayerNormalization",

@@ -29,7 +29,8 @@ std::vector<Finding> Survey(const std::vector<Fusion>& fusions, const FusionSett
   for (const Node* node : AllNodes(model.graph())) {
     for (const Fusion& fusion : fusions) {
       if (!node->is_standard() || std::ranges::count(fusion.roots, node->op_type()) == 0) continue;
-      FusionContext context{{shapes, pass.resources, pass.runtime, model.opset()}, settings};
+      FusionContext context{
+          {shapes, pass.resources, pass.runtime, model.opset()}, settings, pass.shapes};
       Rewrite rewrite = fusion.match(*node, context);
       findings.push_back({node, rewrite.patch ? Refusal() : std::move(rewrite.declined),
                           context.missed_operator, context.missed_opset});

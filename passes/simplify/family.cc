@@ -18,6 +18,7 @@ PassFamily SimplifyFamily() {
   Stage stage{.repeat = true};
   for (const Pass& pass : family.passes) stage.passes.push_back(pass.name);
   family.pipeline = {stage};
+  family.passes.push_back(UnflattenProductsPass());
   family.passes.push_back(RefreshDeclarationsPass());
   return family;
 }

@@ -3,8 +3,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "passes/simplify/passes.h"
-#include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
@@ -12,7 +12,7 @@ namespace onnxmill::internal {
 namespace {
 
 // alpha * op(a) * op(b) + beta * c.
-struct Product {
+struct MatrixProduct {
   Value* a;
   Value* b;
   Value* c;
@@ -22,22 +22,22 @@ struct Product {
   float beta;
 };
 
-std::optional<Product> AsProduct(const Node* node, MatchContext& context) {
+std::optional<MatrixProduct> AsProduct(const Node* node, MatchContext& context) {
   if (!node || !node->IsAnyOf({"Gemm", "MatMul"})) return std::nullopt;
   const Facts& a = context.facts(node->input(0));
   if (!IsFloat(a.type) ||
       (node->Is("MatMul") && (a.rank() != 2 || context.facts(node->input(1)).rank() != 2)))
     return std::nullopt;
-  return Product{node->input(0),
-                 node->input(1),
-                 node->input(2),
-                 node->Int("transA", 0) != 0,
-                 node->Int("transB", 0) != 0,
-                 node->Float("alpha", 1),
-                 node->Float("beta", 1)};
+  return MatrixProduct{node->input(0),
+                       node->input(1),
+                       node->input(2),
+                       node->Int("transA", 0) != 0,
+                       node->Int("transB", 0) != 0,
+                       node->Float("alpha", 1),
+                       node->Float("beta", 1)};
 }
 
-Rewrite ReplaceWithGemm(const Node& node, const Product& product) {
+Rewrite ReplaceWithGemm(const Node& node, const MatrixProduct& product) {
   Operation gemm{"Gemm"};
   if (product.transpose_a) gemm.attributes.emplace_back("transA", 1);
   if (product.transpose_b) gemm.attributes.emplace_back("transB", 1);
@@ -47,7 +47,7 @@ Rewrite ReplaceWithGemm(const Node& node, const Product& product) {
 }
 
 // Runtimes run a product between DequantizeLinear nodes as an integer kernel, in the form given.
-bool IsQuantized(const Product& product) {
+bool IsQuantized(const MatrixProduct& product) {
   return Producer(product.b, "DequantizeLinear") != nullptr;
 }
 
@@ -96,19 +96,26 @@ Rewrite MatchFlattenedRows(const Node& node, MatchContext& context) {
   }
   const Facts& rows = context.facts(flatten->input(0));
   const Facts& weight = context.facts(product->b);
-  if (rows.rank() < 3 || weight.rank() != 2 ||
-      rows.dim(-1) != weight.dim(product->transpose_b ? 1 : 0))
-    return Decline("the flattening changes the rows");
-  Shape restored = *rows.shape;
-  restored.back() = weight.dim(product->transpose_b ? 0 : 1);
-  if (context.facts(node.output()).shape != restored)
+  const Facts& result_facts = context.facts(node.output());
+  const int rank = result_facts.rank();
+  if (rank < 3 || rows.rank() < rank || weight.rank() != 2)
     return Decline("it does not restore the leading axes");
+  // The rows may still be split, as into heads.
+  Shape joined(rows.shape->begin(), rows.shape->begin() + rank - 1);
+  joined.push_back(Product(*rows.shape, rank - 1));
+  if (joined.back() != weight.dim(product->transpose_b ? 1 : 0))
+    return Decline("the flattening changes the rows");
+  Shape restored = joined;
+  restored.back() = weight.dim(product->transpose_b ? 0 : 1);
+  if (result_facts.shape != restored) return Decline("it does not restore the leading axes");
 
   Patch patch;
+  const auto a = AddReshape(patch, context.opset, flatten->input(0), rows, joined);
+  if (!a) return Decline("no constant argument joins the rows");
   const Ref b = product->transpose_b
                     ? patch.Add({"Transpose", {{"perm", Dims{1, 0}}}}, {product->b})
                     : product->b;
-  Ref result = patch.Add({"MatMul"}, {flatten->input(0), b});
+  Ref result = patch.Add({"MatMul"}, {*a, b});
   if (product->c) result = patch.Add({"Add"}, {result, product->c});
   patch.Replace(node.output(), result);
   return patch;
@@ -116,7 +123,7 @@ Rewrite MatchFlattenedRows(const Node& node, MatchContext& context) {
 
 // A Reshape to [batch, sequence, width] gives another shape where both sizes are 0, so it is not
 // proven to restore its rows. It does where they are the sizes of fused attention, which takes no
-// empty batch or sequence. Where tied sizes differ, the Reshape fails on the number of elements.
+// empty batch or sequence.
 absl::StatusOr<int64_t> UnflattenAroundAttention(Model& model, PassContext& context) {
   const std::vector<Node*> nodes = AllNodes(model.graph());
   std::vector<Node*> attention = nodes;
@@ -143,17 +150,16 @@ absl::StatusOr<int64_t> UnflattenAroundAttention(Model& model, PassContext& cont
 }  // namespace
 
 Pass FormGemmPass() {
-  const auto run = [](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
-    MILL_ASSIGN_OR_RETURN(const int64_t proven,
-                          RunPatterns({{{"Add"}, MatchBias},
-                                       {{"Gemm", "MatMul"}, MatchTransposedOperand},
-                                       {{"Reshape"}, MatchFlattenedRows}},
-                                      model, context));
-    MILL_ASSIGN_OR_RETURN(const int64_t attended, UnflattenAroundAttention(model, context));
-    return proven + attended;
-  };
-  return {"form-gemm", "Choose between MatMul and Gemm, taking in biases, Transposes and Reshapes",
-          run, /*keeps_facts=*/true};
+  return PatternPass("form-gemm",
+                     "Choose between MatMul and Gemm, taking in biases, Transposes and Reshapes",
+                     {{{"Add"}, MatchBias},
+                      {{"Gemm", "MatMul"}, MatchTransposedOperand},
+                      {{"Reshape"}, MatchFlattenedRows}});
+}
+
+Pass UnflattenProductsPass() {
+  return {"unflatten-products", "Around fused attention, turn Reshape, Gemm, Reshape into MatMul",
+          UnflattenAroundAttention, /*keeps_facts=*/true};
 }
 
 }  // namespace onnxmill::internal

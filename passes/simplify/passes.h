@@ -27,5 +27,6 @@ Pass RemoveDeadCodePass();
 Pass RemoveIdentitiesPass();
 Pass RemoveSequencesPass();
 Pass TieWeightsPass();
+Pass UnflattenProductsPass();
 
 }  // namespace onnxmill::internal

@@ -47,7 +47,8 @@ SizePairs MatchedSizes(const Node& node, ShapeAnalysis& shapes) {
     const Shape from = shape_of(node.input(0));
     const Shape target = shapes.Of(node.input(1)).elements.value_or(Shape());
     if (from.empty() || target.empty()) return pairs;
-    pairs = {{from.front(), target.front()}, {Product(from), Product(target)}};
+    if (std::ranges::count(target, Dim(-1)) == 0) return {{Product(from), Product(target)}};
+    pairs.emplace_back(from.front(), target.front());
     if (from.size() == target.size()) PairFromEnd(from, target, 0, pairs);
   } else if (node.Is("MatMul")) {
     const Shape a = shape_of(node.input(0));

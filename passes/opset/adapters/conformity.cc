@@ -76,8 +76,10 @@ absl::Status CheckConformity(const Node& node, int64_t source, ShapeAnalysis& sh
   const Signature* before = FindSignature(node.op_type(), source);
   const Signature* after = FindSignature(node.op_type(), target);
   if (!before && !after) {
-    // ONNX Runtime has these two in the standard domain, at every opset.
-    if (node.IsAnyOf({"LayerNormalization", "SimplifiedLayerNormalization"}) ||
+    // ONNX Runtime has these in the standard domain at every opset, with TensorRT's plugins.
+    if (node.IsAnyOf({"LayerNormalization", "MemcpyFromHost", "MemcpyToHost",
+                      "SimplifiedLayerNormalization"}) ||
+        node.op_type().ends_with("_TRT") ||
         (IsRetired(node.op_type()) && target < kOpsetWithoutRetired))
       return absl::OkStatus();
     return ModelError("neither opset has ", node.op_type(),

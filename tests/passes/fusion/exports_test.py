@@ -131,3 +131,30 @@ def test_each_opset_gets_the_operators_that_it_has(tmp_path):
 )
 def test_trap(trap, arguments, tmp_path):
     traps.check(trap, tmp_path, *arguments.split())
+
+
+def shrunk(given):
+    """The feeds with the first or the second axis of one input cut to 1, which may broadcast."""
+    for name, data in given.items():
+        for axis in range(min(data.ndim, 2)):
+            yield given | {name: data.take([0], axis)}
+
+
+@pytest.mark.parametrize("target", support.TARGETS)
+@pytest.mark.parametrize("name", ["bert", "gpt2", "llama", "whisper_merged"])
+def test_sizes_that_belie_their_names_give_the_result_or_an_error(name, target, tmp_path):
+    support.fuse_whole(path(name), tmp_path / "out.onnx", target)
+    original = judge.session(path(name), reuse=False)
+    fused = judge.session(tmp_path / "out.onnx", reuse=False)
+    tried = 0
+    for past in (0, 4):
+        values = feeds(original, 2, 3, "none", past)
+        for feed in shrunk({it.name: values[it.name] for it in original.get_inputs()}):
+            try:
+                expected = original.run(None, feed)
+                tried += 1
+                actual = fused.run(None, feed)
+            except Exception:
+                continue
+            judge.assert_close(actual, expected, 1e-4)
+    assert tried > 0

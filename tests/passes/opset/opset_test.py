@@ -151,3 +151,12 @@ def test_tensorflows_half_pixels_pick_the_same_elements(tmp_path):
         exact = x[..., (2 * np.arange(new_width) + 1) * width // (2 * new_width)]
         actual, original = after.run(None, feeds)[0], before.run(None, feeds)[0]
         assert ((actual == original) | (actual == exact)).all(), (width, new_width)
+
+
+@pytest.mark.parametrize("operator", ["MemcpyToHost", "EfficientNMS_TRT"])
+def test_the_runtimes_own_operators_of_the_standard_domain_stay(operator, tmp_path):
+    text = f"""<ir_version: 8, opset_import: ["" : 17]>
+        g (float[2] x) => (float[2] y) {{ y = {operator} (x) }}"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "in.onnx")
+    command.run("convert", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--opset", 19)
+    assert judge.operators(onnx.load(tmp_path / "out.onnx")) == {operator: 1}

@@ -75,6 +75,16 @@ TEST(UsualShapes, TiesSizesOfOneNameThatANodeMatchesUp) {
   EXPECT_FALSE(AreTied("t = Transpose (b) y = MatMul (a, t)"));
 }
 
+// [1, 6] may become [2, 3].
+TEST(UsualShapes, DoesNotTieSizesThatAReshapeRegroups) {
+  const auto model = ParseGraph(
+      "g (float[B,S] a, float[B,S] b) => (float[] y) { s = Shape (b) y = Reshape (a, s) }");
+  UsualShapes usual;
+  ShapeAnalysis& shapes = usual.For(model->graph());
+  const Dim batch = shapes.Of(ValueNamed(*model, "a")).dim(0);
+  EXPECT_NE(batch, shapes.Of(ValueNamed(*model, "b")).dim(0));
+}
+
 // With S = 0 the target is [0, -1], which copies B.
 TEST(ShapeAnalysis, KnowsThatAComputedZeroCopies) {
   EXPECT_THAT(
