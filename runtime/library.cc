@@ -76,3 +76,8 @@ absl::Status OrtLibrary::Check(OrtStatus* status) const {
 }
 
 }  // namespace onnxmill::internal
+
+#ifdef __SANITIZE_ADDRESS__
+// ONNX Runtime never frees what it finds out about the processor.
+extern "C" const char* __lsan_default_suppressions() { return "leak:cpuinfo_"; }
+#endif

@@ -5,5 +5,10 @@ python=${ONNXMILL_TEST_PYTHON:?run the tests through ./bazelw}
 export ORT_DISABLE_TELEMETRY=1
 export PYTHONPATH=${ONNXMILL_TEST_OVERLAY:+${python%/bin/*}/$ONNXMILL_TEST_OVERLAY:}$PWD/python
 # Until it is bundled, the module needs the compiler's libstdc++ to be the one of its process.
-if [[ -e python/onnxmill/_native.so ]]; then export LD_PRELOAD=$ONNXMILL_BUILD_LIBRARIES/lib/libstdc++.so.6; fi
+# A sanitizer's library must come before that, and would report what Python never frees.
+if [[ -e python/onnxmill/_native.so ]]; then
+  sanitizer=$(ldd python/onnxmill/_native.so | grep -o '/[^ ]*/lib[at]san[^ ]*')
+  export LD_PRELOAD=${sanitizer:+$sanitizer:}$ONNXMILL_BUILD_LIBRARIES/lib/libstdc++.so.6
+  export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0
+fi
 exec "$python" -B -m pytest -q --rootdir=. -c pyproject.toml "--basetemp=$TEST_TMPDIR/pytest" "$@"

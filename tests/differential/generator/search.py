@@ -13,7 +13,7 @@ def greedy_search(b: Builder, step: Builder, offset: Value, captured: list[Value
     """Completes `step`, which has computed the scalar `offset`, and returns the tokens. The offset
     is added to every logit, so the step needs it but its rounding can't change a token."""
     if not any(it.name == "input_ids" for it in b.initializers):
-        b.initializers.append(numpy_helper.from_array(np.int32([[1, 2]]), "input_ids"))
+        b.initializers.append(numpy_helper.from_array(np.array([[1, 2]], _INT32), "input_ids"))
     prompt = b.op("Identity", [Value("input_ids", _INT32, ((1, 2),) * RUNS)])
     order = [b.rng.sample(range(_WORDS), _WORDS) for _ in range(_WORDS)]
     scores, keys = b.constant(order, np.dtype("float32")), b.weight([_WORDS, _WIDTH])
