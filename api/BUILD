@@ -34,6 +34,7 @@ mill_library(
         "//check:blame",
         "//io:footprint",
         "//io/checkpoint",
+        "//passes:known_opset",
     ],
     deps = [
         ":options",

@@ -11,6 +11,7 @@
 #include "api/verify_gate.h"
 #include "io/footprint.h"
 #include "io/load.h"
+#include "passes/known_opset.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
@@ -33,6 +34,8 @@ absl::Status Transform(Job job, LoadedModel& loaded, const Options& options, Res
   if (!options.checkpoint.empty())
     MILL_RETURN_IF_ERROR(ApplyCheckpoint(options.checkpoint, loaded));
   report.warnings = loaded.warnings;
+  if (auto warning = NewerOpsetWarning(*loaded.model); warning && job == Job::kOptimize)
+    report.warnings.push_back(*std::move(warning));
   MILL_ASSIGN_OR_RETURN(const auto runner,
                         PassRunner::Make(job, *loaded.model, options, resources));
   if (options.check.policy.value_or(CheckOptions::Policy::kOff) != CheckOptions::Policy::kOff)

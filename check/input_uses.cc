@@ -85,7 +85,7 @@ class Tracer {
     } else if (node.IsAnyOf({"MatMul", "MatMulInteger"})) {
       demand(-1, SizeOf(node.input(1), -2));
     } else if (node.Is("Gemm")) {
-      demand(node.Int("transA", 0) ? 0 : 1, SizeOf(node.input(1), node.Int("transB", 0) ? 1 : 0));
+      demand(node.Int("transA", 0) ? -2 : -1, SizeOf(node.input(1), node.Int("transB", 0) ? 1 : 0));
     } else if (node.IsAnyOf({"BatchNormalization", "InstanceNormalization"})) {
       demand(1, SizeOf(node.input(1), 0));
     } else if (node.IsAnyOf({"LSTM", "GRU", "RNN"})) {

@@ -20,6 +20,14 @@ mill_library(
 )
 
 mill_library(
+    name = "known_opset",
+    srcs = ["known_opset.cc"],
+    hdrs = ["known_opset.h"],
+    implementation_deps = ["//toolkit/proto:schema"],
+    deps = ["//toolkit/pass"],
+)
+
+mill_library(
     name = "options",
     hdrs = [
         "goal.h",

@@ -9,6 +9,7 @@
 #include "io/wire/varint_source.h"
 #include "toolkit/base/status.h"
 #include "toolkit/proto/opaque_field.h"
+#include "toolkit/proto/six_bits.h"
 #include "toolkit/proto/tensor_proto.h"
 
 namespace onnxmill::internal::io {
@@ -199,7 +200,14 @@ absl::StatusOr<StoredTensor> ModelReader::Resolve(const TensorProto& proto) {
   if (!HoldsRawBytes(payload.number)) {
     MILL_ASSIGN_OR_RETURN(const auto decoded, VarintSource::Index(encoded, type));
     range = {decoded, 0};
-    size = decoded->size();
+    if (HasSixBits(type)) {
+      if (decoded->size() != ElementCount(dims)) {
+        return ModelError("it has ", decoded->size(), " elements, but its shape needs ",
+                          ElementCount(dims));
+      }
+      range.source = std::make_shared<SixBitSource>(decoded);
+    }
+    size = range.source->size();
   }
   const int64_t needed = PackedBytes(type, ElementCount(dims));
   if (BitWidth(type) != 0 && size != needed) {

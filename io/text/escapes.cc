@@ -28,7 +28,10 @@ bool IsReserved(std::string_view name) {
   for (int type = 1; TypeName(static_cast<DataType>(type)) != "undefined"; ++type) {
     if (name == TypeName(static_cast<DataType>(type))) return true;
   }
-  if (name == "seq" || name == "map" || name == "optional" || name == "sparse_tensor") return true;
+  for (const std::string_view keyword :
+       {"map", "opaque", "optional", "seq", "sparse_tensor", "undefined"}) {
+    if (name == keyword) return true;
+  }
   // The parser takes "inf_1" for a number too.
   const std::string word = absl::AsciiStrToLower(name.substr(0, name.find('_')));
   return word == "inf" || word == "infinity" || word == "nan";

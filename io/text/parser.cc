@@ -40,8 +40,8 @@ size_t TokenLength(std::string_view text) {
   return end;
 }
 
-// onnx's parser throws on subnormal numbers and has no spelling for a NaN's payload. Each such
-// literal is replaced by a normal number that the text does not have, and put back afterwards.
+// onnx's parser has no spelling for a NaN's payload. Each such literal is replaced by a normal
+// number that the text does not have, and put back afterwards.
 class StandIns {
  public:
   absl::StatusOr<std::string> Substitute(std::string_view text) {
@@ -89,7 +89,7 @@ class StandIns {
       }
       if (!absl::ascii_isdigit(token[0]) && !token.starts_with("nan(")) continue;
       const auto value = ParseFloatLiteral<double>(token);
-      if (std::isnan(value) || (value != 0 && value < FLT_MIN)) {
+      if (std::isnan(value)) {
         unreadable_.push_back(token);
       } else if (value < kTiny) {
         taken_.insert(ParseFloatLiteral<float>(token));
@@ -120,7 +120,6 @@ class Unescaper {
     if (attribute.has_g()) UnescapeName(*attribute.mutable_g()->mutable_name());
     if (attribute.has_t()) UnescapeName(*attribute.mutable_t()->mutable_name());
     if (attribute.has_f()) attribute.set_f(stand_ins_.Restore(attribute.f()));
-    if (attribute.has_f()) attribute.clear_i();
     for (float& value : *attribute.mutable_floats()) value = stand_ins_.Restore(value);
   }
   void operator()(onnx::TensorProto& tensor) const {
@@ -132,14 +131,6 @@ class Unescaper {
 
  private:
   const StandIns& stand_ins_;
-};
-
-// Unlike its base, it reads past a NUL in a string.
-class Parser : public onnx::OnnxParser {
- public:
-  explicit Parser(const std::string& text) : OnnxParser(text.c_str()) {
-    end_ = start_ + text.size();
-  }
 };
 
 // onnx quotes the whole line, which may hold a whole tensor.
@@ -159,15 +150,9 @@ absl::Status ParseProtoText(std::string_view text, onnx::ModelProto& model) {
   if (absl::StripAsciiWhitespace(text).empty()) return ModelError("it is empty");
   StandIns stand_ins;
   MILL_ASSIGN_OR_RETURN(const std::string readable, stand_ins.Substitute(text));
-  Parser parser(readable);
-  try {
-    const auto status = parser.Parse(model);
-    if (!status.IsOK()) {
-      return ModelError("it is not in ONNX's text syntax ", OnOneLine(status.ErrorMessage()));
-    }
-  } catch (const std::logic_error&) {
-    return ModelError("the number before ", parser.GetCurrentPos(), " is out of range");
-  }
+  const auto status = onnx::OnnxParser::Parse(model, readable);
+  if (!status.IsOK())
+    return ModelError("it is not in ONNX's text syntax ", OnOneLine(status.ErrorMessage()));
   ForEachPart(model, Unescaper(stand_ins));
   return absl::OkStatus();
 }

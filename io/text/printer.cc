@@ -45,6 +45,8 @@ bool IsSpellable(const TypeProto& type) {
       return IsSpellable(type.optional_type().elem_type());
     case TypeProto::kMapType:
       return IsKnown(type.map_type().key_type()) && IsSpellable(type.map_type().value_type());
+    case TypeProto::kOpaqueType:
+      return true;
     default:
       return false;
   }
@@ -143,6 +145,8 @@ class Printer {
     if (type.has_sparse_tensor_type()) {
       Put("sparse_tensor(");
       PutTensorType(type.sparse_tensor_type());
+    } else if (type.has_opaque_type()) {
+      Put("opaque(", Quoted(type.opaque_type().domain()), ", ", Quoted(type.opaque_type().name()));
     } else if (type.has_map_type()) {
       Put("map(", TypeName(static_cast<DataType>(type.map_type().key_type())), ", ");
       PutType(type.map_type().value_type());

@@ -23,7 +23,7 @@ Step StepFor(int64_t version, Adapt Adapter::* direction) {
     for (const auto add :
          {AddAxisAdapters, AddArgumentAdapters, AddAttributeAdapters, AddDecompositions,
           AddNormalizationAdapters, AddPoolingAdapters, AddQuantizationAdapters, AddResizeAdapters,
-          AddRetiredAdapters, AddStructureAdapters}) {
+          AddRetiredAdapters, AddStructureAdapters, AddWidenedAdapters}) {
       add(*all);
     }
     return all;

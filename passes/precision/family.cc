@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "passes/known_opset.h"
 #include "passes/precision/passes.h"
 #include "toolkit/base/status.h"
 
@@ -42,7 +43,7 @@ absl::StatusOr<PassFamily> PrecisionFamily(const PrecisionOptions& options, cons
   PassFamily family;
   const auto offer = [&](bool is_wanted, Pass pass) {
     if (is_wanted) family.pipeline.push_back({{pass.name}});
-    family.passes.push_back(std::move(pass));
+    family.passes.push_back(RefusingNewerOpsets(std::move(pass)));
   };
   offer(options.fp16, {"fp16", "Convert to float16, keeping in float32 what needs it",
                        std::bind_front(precision::Narrow, DataType::kFloat16, options, goal)});
@@ -53,9 +54,10 @@ absl::StatusOr<PassFamily> PrecisionFamily(const PrecisionOptions& options, cons
   offer(PropagatesCasts(options),
         {"propagate-casts", "Extend the half-precision regions of a mixed model, to save casts",
          std::bind_front(precision::PropagateCasts, options, goal)});
-  offer(false, {"shield-transposes",
-                "Hide a Transpose before a Cast and a MatMul, at which ONNX Runtime would crash",
-                precision::ShieldTransposes});
+  family.passes.push_back(
+      {"shield-transposes",
+       "Hide a Transpose before a Cast and a MatMul, at which ONNX Runtime would crash",
+       precision::ShieldTransposes});
   return family;
 }
 

@@ -26,11 +26,11 @@ absl::flat_hash_map<std::string_view, Role> MakeRoles() {
       "OptionalHasElement SequenceLength Shape Size");
   add(Role::kLight,
       "Abs Add AveragePool BiasAdd BiasGelu Ceil Celu Clip Cosh CumProd CumSum Div Elu Exp "
-      "FastGelu Floor Gelu GlobalAveragePool GlobalMaxPool HardSwish LeakyRelu Log LogSoftmax Max "
-      "MaxPool Mean Min Mish Mod Mul Neg Pow PRelu QuickGelu Range Reciprocal ReduceL1 ReduceL2 "
-      "ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
-      "ReduceSumSquare Relu Resize Round Selu Shrink Sinh Softplus Sqrt Sub Sum Swish Tan "
-      "ThresholdedRelu Upsample");
+      "Expm1 FastGelu Floor GeGLU Gelu GlobalAveragePool GlobalMaxPool HardSwish LeakyRelu Log "
+      "Log1p LogCumSumExp LogSoftmax Max MaxPool Mean Min Mish Mod Mul Neg Pow PRelu QuickGelu "
+      "Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean "
+      "ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Resize Round Selu Shrink Sinh Softplus "
+      "Sqrt Sub Sum SwiGLU Swish Tan ThresholdedRelu Upsample");
   add(Role::kBounds,
       "Acos Acosh Asin Asinh Atan Atanh Cos Erf Hardmax HardSigmoid Sigmoid Sign Sin Softmax "
       "Softsign Tanh");
@@ -54,7 +54,7 @@ std::vector<Signature::Slot> SlotsOf(std::string_view letters) {
   return slots;
 }
 
-// As ONNX Runtime 1.24 and later declare them.
+// As ONNX Runtime 1.32 declares them.
 absl::flat_hash_map<std::string_view, Signature> MakeRuntimeSignatures() {
   struct Row {
     std::string_view name, inputs, outputs;
@@ -72,7 +72,7 @@ absl::flat_hash_map<std::string_view, Signature> MakeRuntimeSignatures() {
       {"GatherBlockQuantized", "--T-", "T"},
       {"Gelu", "T", "T"},
       {"GroupNorm", "HHH", "H"},
-      {"GroupQueryAttention", "TTTTT--TT-TT--", "TTTT"},
+      {"GroupQueryAttention", "TTTTT--TT-TT--TT-", "TTTT"},
       {"MatMulNBits", "T-TT-T", "T"},
       {"MultiHeadAttention", "TTTT-TTT--", "TTTT"},
       {"QuickGelu", "T", "T"},
@@ -93,6 +93,15 @@ const Signature* FindRuntimeSignature(std::string_view name) {
   return found == signatures.end() ? nullptr : &found->second;
 }
 
+// GroupQueryAttention's cache has the type of its queries unless it is quantized.
+const Signature* FindQuantizedCacheSignature(const Node& node) {
+  static const auto& signature =
+      *new Signature{.inputs = SlotsOf("TTT----TT-TT--TT-"), .outputs = SlotsOf("T--T")};
+  const bool is_quantized = node.String("k_quant_type", "NONE") != "NONE" ||
+                            node.String("v_quant_type", "NONE") != "NONE";
+  return node.Is("GroupQueryAttention", kMicrosoftDomain) && is_quantized ? &signature : nullptr;
+}
+
 }  // namespace
 
 Role RoleOf(const Node& node) {
@@ -105,6 +114,7 @@ const Signature* FindSlots(const Node& node) {
   // ONNX Runtime registers this one operator in the standard domain.
   if (node.domain() != kMicrosoftDomain && !node.Is("SimplifiedLayerNormalization"))
     return node.is_standard() ? FindSignature(node) : nullptr;
+  if (const Signature* signature = FindQuantizedCacheSignature(node)) return signature;
   return FindRuntimeSignature(node.op_type());
 }
 

@@ -45,6 +45,8 @@ void RetypeAttributes(const Step& step, DataType from, DataType to) {
     node.operation().attributes = {{"value", Converted(held, to)}};
   } else if (node.Is("SequenceEmpty")) {
     node.SetAttribute({"dtype", to});
+  } else if (node.Is("DequantizePacked")) {
+    node.SetAttribute({"output_dtype", to});
   }
   for (const char* name : {"dtype", "output_datatype", "output_dtype", "to"}) {
     if (node.Int(name, 0) == static_cast<int64_t>(from)) node.SetAttribute({name, to});

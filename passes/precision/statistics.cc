@@ -36,12 +36,13 @@ bool Opens(const Step& step) {
     return std::ranges::any_of(step.sources, [](auto* it) { return IsEpsilon(NumberIn(it)); }) ||
            IsEpsilon(step.node->Float("min", 0));
   if (step.Is({"Sigmoid"})) return SoleUser(step.node->output(), "Log") != nullptr;
-  return IsSquare(step) ||
-         step.Is({"CumProd", "CumSum", "Exp", "ReduceL1", "ReduceProd", "ReduceSum", "Softmax"});
+  return IsSquare(step) || step.Is({"CumProd", "CumSum", "Exp", "Expm1", "ReduceL1", "ReduceProd",
+                                    "ReduceSum", "Softmax"});
 }
 
 bool Closes(const Step& step) {
-  return step.Is({"Div", "Log", "Reciprocal", "Sqrt"}) || (step.Is({"Pow"}) && Exponent(step) < 1);
+  return step.Is({"Div", "Log", "Log1p", "Reciprocal", "Sqrt"}) ||
+         (step.Is({"Pow"}) && Exponent(step) < 1);
 }
 
 class Statistics {
@@ -90,7 +91,7 @@ class Statistics {
   }
 
   State AfterClosing(const Step& step) const {
-    if (step.Is({"Log"})) return State::kPlain;
+    if (step.Is({"Log", "Log1p"})) return State::kPlain;
     if (step.Is({"Reciprocal"}) || (step.Is({"Pow"}) && Exponent(step) < 0)) return State::kInverse;
     if (!step.Is({"Div"}) || IsConstant(step.node->input(1))) return State::kStatistic;
     return IsConstant(step.node->input(0)) ? State::kInverse : State::kNormalized;

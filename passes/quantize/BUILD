@@ -23,6 +23,7 @@ mill_library(
     hdrs = ["family.h"],
     implementation_deps = [
         "//passes:accuracy_level",
+        "//passes:known_opset",
         "//passes:selection",
         "//passes/opset:convert",
         "//toolkit/pass:calibration",

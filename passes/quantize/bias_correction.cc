@@ -41,6 +41,8 @@ absl::Status CorrectBias(const Weight& weight, const WeightUse& use,
   if (!node.IsAnyOf({"Conv", "Gemm"}) || node.Int("transA", 0) || use.crosswise) {
     return absl::OkStatus();
   }
+  // From opset 29 on, the channels of a Gemm's input need not be its second axis.
+  if (node.Is("Gemm") && node.graph().model().opset() >= 29) return absl::OkStatus();
   // A filter's matrix has a row for each tap of each input channel of a group.
   const QuantizedMatrix& quantized = weight.quantized;
   const int64_t groups = node.Int("group", 1);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <utility>
 
+#include "passes/known_opset.h"
 #include "passes/quantize/quantize.h"
 #include "toolkit/base/status.h"
 
@@ -38,9 +39,10 @@ absl::StatusOr<PassFamily> QuantizeFamily(const QuantizeOptions& options, const 
   PassFamily family;
   const auto add = [&](const char* name, const char* summary, bool asked_for,
                        std::unique_ptr<Method> (*make)(const QuantizeRequest&)) {
-    family.passes.push_back({name, summary, [=](Model& model, PassContext& context) {
+    family.passes.push_back(
+        RefusingNewerOpsets({name, summary, [=](Model& model, PassContext& context) {
                                return Quantize(*make(*request), *request, model, context);
-                             }});
+                             }}));
     if (asked_for) family.pipeline.push_back({{name}});
   };
   add("quantize-dynamic", "Store matrices in int8, and quantize their inputs in each run",

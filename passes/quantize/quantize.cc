@@ -9,6 +9,7 @@
 #include "passes/quantize/spectra.h"
 #include "passes/selection.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/clone.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
 
@@ -61,6 +62,19 @@ int64_t LeastOpset(const Method& method, const std::vector<Weight*>& chosen,
   int64_t opset = 0;
   for (const Weight* weight : chosen) opset = std::max(opset, method.LeastOpset(*weight, shapes));
   return opset;
+}
+
+// ONNX Runtime 1.32 loads opset 28, but has QuantizeLinear and DequantizeLinear only up to 27.
+absl::StatusOr<int64_t> AvoidOpset28(Model& model, const Goal& goal, PassContext& context) {
+  if (model.opset() != 28) return 0;
+  PassContext trial{context.resources, context.runtime};
+  const bool lowers = !goal.opset && ConvertOpset(*Clone(model), 27, trial).ok();
+  context.notes.push_back(
+      {.audience = Note::Audience::kSummary,
+       .topic = "opset",
+       .text = absl::StrCat(lowers ? "lowered from 28 to 27, because " : "stays at 28, though ",
+                            "ONNX Runtime 1.32 has no DequantizeLinear at 28")});
+  return lowers ? ConvertOpset(model, 27, context) : 0;
 }
 
 bool IsQuantizedOperator(const Node* node) {
@@ -119,8 +133,12 @@ absl::StatusOr<int64_t> Quantize(Method& method, const QuantizeRequest& request,
   MILL_ASSIGN_OR_RETURN(std::vector<Weight> weights, Choose(method, request, model, context));
   const int64_t opset = LeastOpset(method, WithoutRefusal(weights), context.shapes);
   const std::string why = "quantizing to " + method.name();
-  MILL_ASSIGN_OR_RETURN(const int64_t conversions,
+  MILL_ASSIGN_OR_RETURN(int64_t conversions,
                         RequireOpset(model, opset, request.goal, why, context));
+  if (!WithoutRefusal(weights).empty()) {
+    MILL_ASSIGN_OR_RETURN(const int64_t lowered, AvoidOpset28(model, request.goal, context));
+    conversions += lowered;
+  }
   if (conversions > 0) {
     MILL_ASSIGN_OR_RETURN(weights, Choose(method, request, model, context));
   }

@@ -60,7 +60,7 @@ absl::flat_hash_set<const Node*> FindSpectralProducts(const Model& model) {
   ValueSet squared;  // These reach it as magnitudes.
   absl::flat_hash_set<const Node*> products;
   for (const Node* node : std::views::reverse(nodes)) {
-    if (node->Is("Log")) logged.insert(node->input(0));
+    if (node->IsAnyOf({"Log", "Log1p"})) logged.insert(node->input(0));
     const std::vector<Value*> outputs = node->outputs();
     if (!HasAny(logged, outputs)) continue;
     if (!IsProduct(*node)) {

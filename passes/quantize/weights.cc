@@ -37,6 +37,8 @@ Role RoleOf(const Use& use, int rank) {
   const bool is_plain_fused = node.Is("FusedMatMul", kMicrosoftDomain) && !node.Int("transA", 0) &&
                               !node.Int("transBatchA", 0) && !node.Int("transBatchB", 0);
   if (!node.IsAnyOf({"MatMul", "Gemm"}) && !is_plain_fused) return {};
+  // From opset 29 on, the operand that Gemm transposes may have any rank.
+  if (node.Is("Gemm") && node.Int("transA", 0) && node.graph().model().opset() >= 29) return {};
   return {Kind::kProduct, node.Int("transB", 0) ? 0 : 1};
 }
 

@@ -135,6 +135,7 @@ Rewrite Match(const Node& node, MatchContext& context) {
     return Decline("the layer's weight is not constant", layer);
   const int64_t channels = ElementCount(view->factor_dims);
   const int rank = context.facts(operand).rank();
+  if (layer->Is("Gemm") && rank != 2) return Decline("the product is not a matrix", layer);
   const auto step = rank >= 2 ? StepOf(node, operand, rank, channels) : std::nullopt;
   auto bias = step ? BiasOf(*layer, channels) : std::nullopt;
   if (!bias) return Decline("the step or the bias is not one constant per channel");

@@ -28,6 +28,8 @@ std::optional<MatrixProduct> AsProduct(const Node* node, MatchContext& context) 
   if (!IsFloat(a.type) ||
       (node->Is("MatMul") && (a.rank() != 2 || context.facts(node->input(1)).rank() != 2)))
     return std::nullopt;
+  // From opset 29 on, Gemm takes a first operand of any rank.
+  if (node->Is("Gemm") && context.facts(node->output()).rank() != 2) return std::nullopt;
   return MatrixProduct{node->input(0),
                        node->input(1),
                        node->input(2),

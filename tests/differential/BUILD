@@ -1,5 +1,5 @@
 load("//tools:cc.bzl", "mill_binary")
-load("//tools/testing:pytest.bzl", "pytest_test")
+load("//tools/testing:pytest.bzl", "pytest_test", "pytest_test_in_both_runtimes")
 
 mill_binary(
     name = "worker",
@@ -16,7 +16,7 @@ _HELPERS = [":worker"] + glob(
     exclude = ["*_test.py"],
 )
 
-pytest_test(
+pytest_test_in_both_runtimes(
     name = "conformance_test",
     srcs = ["conformance_test.py"],
     data = _HELPERS,

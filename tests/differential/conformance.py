@@ -3,11 +3,13 @@
     python -m tests.differential.conformance [--opsets LIST] [--refusals] [REGEX]
 
 A model takes part if ONNX Runtime gives its expected outputs. It must still give them afterwards.
+A model of an opset that ONNX Runtime does not load yet must give them once it is converted down.
 """
 
 import argparse
 import re
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,13 +19,16 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import numpy_helper
+from onnx.backend.test import loader
 
 from tests.differential.mill import Mill, RefusalError, assert_sound
 from tests.support import judge
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 OLDEST_OPSET = 7
-NEWEST_RUNNABLE_OPSET = 26
+NEWEST_RUNNABLE_OPSET = 28 if judge.is_newer_than("1.26") else 26
+# Either side of the versions that changed most. `--opsets all` tries every one.
+OPSETS = [7, 10, 12, 17, NEWEST_RUNNABLE_OPSET]
 
 
 @dataclass
@@ -92,10 +97,6 @@ def _read_value(path: Path, kind: onnx.TypeProto) -> Any:
     return numpy_helper.to_array(onnx.TensorProto.FromString(data))
 
 
-def folders() -> list[Path]:
-    return sorted(path.parent for path in DATA.glob("*/*/model.onnx"))
-
-
 def _passes(sample: Sample) -> bool:
     try:
         sample.check(sample.model)
@@ -104,18 +105,44 @@ def _passes(sample: Sample) -> bool:
     return True
 
 
-def load(folder: Path) -> Sample | None:
-    """None if ONNX Runtime does not give the expected outputs."""
+def _fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    constants = {it.name for it in model.graph.initializer}
+    return [it for it in model.graph.input if it.name not in constants]
+
+
+def _load(folder: Path) -> Sample:
     model = onnx.load(folder / "model.onnx")
     data = folder / "test_data_set_0"
-    constants = {it.name for it in model.graph.initializer}
-    inputs = [it for it in model.graph.input if it.name not in constants]
-    sample = Sample(
+    inputs = _fed_inputs(model)
+    return Sample(
         model,
         {it.name: _read_value(data / f"input_{i}.pb", it.type) for i, it in enumerate(inputs)},
         [_read_value(data / f"output_{i}.pb", it.type) for i, it in enumerate(model.graph.output)],
     )
-    return sample if _passes(sample) else None
+
+
+def _as_value(value: Any) -> Any:
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    if isinstance(value, list):
+        return [_as_value(it) for it in value]
+    return None if value is None else np.asarray(value)
+
+
+def samples() -> Iterator[tuple[str, Sample]]:
+    """By name. Up to onnx 1.22 the node tests are files; later releases make them on demand."""
+    for path in sorted(DATA.glob("*/*/model.onnx")):
+        yield path.parent.name, _load(path.parent)
+    if (DATA / "node").exists():
+        return
+    with warnings.catch_warnings(action="ignore"):
+        cases = loader.load_model_tests(kind="node")
+    for case in sorted(cases, key=lambda it: it.name):
+        assert case.model
+        assert case.data_sets
+        inputs, outputs = (_as_value(list(it)) for it in case.data_sets[0])
+        names = [it.name for it in _fed_inputs(case.model)]
+        yield case.name, Sample(case.model, dict(zip(names, inputs, strict=True)), outputs)
 
 
 def _judge(sample: Sample, result: onnx.ModelProto) -> None:
@@ -169,6 +196,13 @@ def _attempt(action: Any, *arguments: Any) -> str:
 
 def outcomes(mill: Mill, sample: Sample, opsets: list[int]) -> Iterator[tuple[str, str]]:
     """What was tried, and how it ended. A failure begins with WRONG."""
+    # ONNX Runtime's Python module takes no bfloat16, whose kind in NumPy is V.
+    arrays = [it for it in sample.feeds.values() if isinstance(it, np.ndarray)]
+    can_feed = all(it.dtype.kind != "V" for it in arrays)
+    if sample.opset > NEWEST_RUNNABLE_OPSET and opsets and can_feed:
+        yield "too new to run", _attempt(_convert, mill, sample, NEWEST_RUNNABLE_OPSET)
+    if not _passes(sample):
+        return
     if sample.opset and _passes(measured := sample.with_shapes()):
         yield "with shapes", _attempt(_optimize, mill, measured)
     variants = {"as it is": sample}
@@ -184,7 +218,7 @@ def outcomes(mill: Mill, sample: Sample, opsets: list[int]) -> Iterator[tuple[st
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="")
-    parser.add_argument("--opsets", default="7,10,12,17,26", help="a list, `all` or `none`")
+    parser.add_argument("--opsets", default=str(OPSETS), help="a list, `all` or `none`")
     parser.add_argument("--refusals", action="store_true", help="print them too")
     arguments = parser.parse_args()
     opsets = [int(it) for it in re.findall(r"\d+", arguments.opsets)]
@@ -192,13 +226,13 @@ def main() -> int:
         opsets = list(range(OLDEST_OPSET, NEWEST_RUNNABLE_OPSET + 1))
     counts: Counter[str] = Counter()
     with Mill() as mill:
-        for folder in folders():
-            sample = load(folder) if re.search(arguments.pattern, folder.name) else None
-            counts["models"] += sample is not None
-            for label, outcome in outcomes(mill, sample, sorted(opsets)) if sample else ():
+        for name, sample in samples():
+            if not re.search(arguments.pattern, name):
+                continue
+            for label, outcome in outcomes(mill, sample, sorted(opsets)):
                 counts[outcome.split(":")[0]] += 1
                 if outcome.startswith("WRONG") or (arguments.refusals and ":" in outcome):
-                    print(f"{folder.name}, {label}: {outcome}", flush=True)
+                    print(f"{name}, {label}: {outcome}", flush=True)
     print(dict(counts))
     return 1 if counts["WRONG"] else 0
 

@@ -146,7 +146,7 @@ def test_a_long_chain_of_nodes(tmp_path):
 @pytest.mark.parametrize("field", ["int32_data", "uint64_data", "float_data"])
 @pytest.mark.parametrize("job", ["convert", "optimize"])
 def test_typed_elements_of_an_unknown_type_stay_in_their_field(job, field, count, tmp_path):
-    """How such a type is packed in raw_data is unknown too: float6 takes six bits there."""
+    """How such a type is packed in raw_data is unknown too."""
     weights = [TensorProto(name=name, data_type=99, dims=[count]) for name in "ab"]
     for first, weight in enumerate(weights):
         getattr(weight, field).extend(range(first + 250, first + 250 + count))
@@ -163,3 +163,61 @@ def test_typed_elements_of_an_unknown_type_stay_in_their_field(job, field, count
     result = onnx.load(tmp_path / "out.onnx").graph
     constants = [it.attribute[0].t for it in result.node if it.op_type == "Constant"]
     assert [*result.initializer, *constants] == weights
+
+
+def six_bit_codes(tensor):
+    if not tensor.raw_data:
+        return list(tensor.int32_data)
+    bits = np.unpackbits(np.frombuffer(tensor.raw_data, np.uint8), bitorder="little")
+    assert len(tensor.raw_data) == -(-tensor.dims[0] * 6 // 8)
+    return (bits[: tensor.dims[0] * 6].reshape(-1, 6) @ (1 << np.arange(6))).tolist()
+
+
+def six_bit_model(data_type, count, codes):
+    weight = TensorProto(name="w", data_type=data_type, dims=[count], int32_data=codes)
+    nodes = [helper.make_node("Cast", ["w"], ["y"], to=TensorProto.FLOAT)]
+    result = helper.make_tensor_value_info("y", TensorProto.FLOAT, [count])
+    graph = helper.make_graph(nodes, "g", [], [result], [weight])
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 28)], ir_version=14)
+
+
+@pytest.mark.parametrize("count", [1, 6, 2003, 300_001])
+@pytest.mark.parametrize(("data_type", "name"), [(27, "float6e2m3"), (28, "float6e3m2")])
+def test_six_bit_floats_keep_their_values(data_type, name, count, tmp_path):
+    """They take an entry each in int32_data and in the text, and six bits in a data file."""
+    codes = np.random.default_rng(0).integers(0, 64, count).tolist()
+    source = save(six_bit_model(data_type, count, codes), tmp_path / "in.onnx")
+    for output, flags in [
+        ("copy.onnx", []),
+        ("apart.onnx", ["--external-data", "always"]),
+        ("text.onnxtxt", []),
+        ("back.onnx", []),
+    ]:
+        run("convert", source, "-o", tmp_path / output, *flags)
+        source = tmp_path / output if output != "copy.onnx" else source
+        if output.endswith(".onnx"):
+            (weight,) = onnx.load(tmp_path / output).graph.initializer
+            assert (weight.data_type, six_bit_codes(weight)) == (data_type, codes)
+    assert f"{name}[{count}] w" in (tmp_path / "text.onnxtxt").read_text()
+
+
+@pytest.mark.parametrize("count", [4, 100_000])
+def test_six_bit_floats_are_counted(count, tmp_path):
+    source = save(six_bit_model(27, count, [1] * (count - 1)), tmp_path / "in.onnx")
+    refusal = run("convert", source, "-o", tmp_path / "out.onnx", status=3).stderr
+    assert f"it has {count - 1} elements, but its shape needs {count}" in refusal
+
+
+def test_opaque_types_and_names_like_keywords_pass_through_text(tmp_path):
+    kind = onnx.TypeProto(opaque_type={"domain": "own.things", "name": "a thing"})
+    branches = {
+        name: helper.make_graph([], name, [], [helper.make_empty_tensor_value_info(name)])
+        for name in ("opaque", "undefined")
+    }
+    nodes = [helper.make_node("Thing", list(branches), ["y"], domain="own", **branches)]
+    inputs = [helper.make_value_info(name, kind) for name in branches]
+    graph = helper.make_graph(nodes, "g", inputs, [helper.make_value_info("y", kind)])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("own", 1)])
+    run("convert", save(model, tmp_path / "in.onnx"), "-o", tmp_path / "text.onnxtxt")
+    run("convert", tmp_path / "text.onnxtxt", "-o", tmp_path / "back.onnx")
+    assert onnx.load(tmp_path / "back.onnx").graph == graph

@@ -13,7 +13,9 @@ from tests.support import command
 from tools.package import archives, bundle
 
 ENVIRONMENTS = bundle.Environments(
-    Path(os.environ["ONNXMILL_TEST_TOOLS"]), Path(os.environ["ONNXMILL_BUILD_LIBRARIES"])
+    Path(os.environ["ONNXMILL_TEST_TOOLS"]),
+    Path(os.environ["ONNXMILL_BUILD_LIBRARIES"]),
+    Path(os.environ["ONNXMILL_BUILD_ONNX"]),
 )
 BERT = command.TESTDATA / "exports/tiny_bert.onnx"
 
@@ -23,14 +25,14 @@ def run_on_its_own(arguments, folder, **variables):
     environment = {"LD_DEBUG": "libs", "PATH": "/usr/bin:/bin", **variables}
     done = subprocess.run(arguments, cwd=folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, re.sub(r"(?m)^ +\d+:.*\n", "", done.stderr)
-    assert (
-        "libonnxruntime-onnxmill" in done.stderr and str(ENVIRONMENTS.libraries) not in done.stderr
-    )
+    assert "libonnxruntime-onnxmill" in done.stderr
+    assert str(ENVIRONMENTS.libraries) not in done.stderr
+    assert str(ENVIRONMENTS.onnx) not in done.stderr
     return done.stdout
 
 
 def assert_notices_of_the_runtime(top):
-    (folder,) = top.glob("licenses/onnxruntime-cpp-*")
+    (folder,) = top.glob("licenses/onnxruntime-*")
     assert "Microsoft Corporation" in (folder / "LICENSE").read_text()
     assert (folder / "ThirdPartyNotices.txt").read_text().startswith("THIRD PARTY SOFTWARE NOTICES")
 
@@ -46,8 +48,10 @@ def test_the_tarball(tmp_path):
     assert "match" in run_on_its_own(job, tmp_path)
     assert list(top.glob("licenses/libstdcxx-*/GPL-3.0.txt"))
     notices = {it.name.rpartition("-")[0] for it in (top / "licenses").iterdir()}
-    assert {"libonnx", "onnxruntime-cpp", "libprotobuf", "libstdcxx", "nlohmann_json"} <= notices
+    assert {"onnx", "onnxruntime", "libprotobuf", "libstdcxx", "nlohmann_json"} <= notices
     assert "miniz" in notices
+    for name, version in re.findall(r"(onnx|ONNX Runtime) ([\d.]+)", versions):
+        assert (top / f"licenses/{name.lower().replace(' ', '')}-{version}/LICENSE").exists()
     assert_notices_of_the_runtime(top)
 
 

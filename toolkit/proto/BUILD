@@ -8,6 +8,7 @@ mill_library(
     srcs = [
         "from_proto.cc",
         "opaque_field.cc",
+        "six_bits.cc",
         "tensor_proto.cc",
         "to_proto.cc",
         "type_proto.cc",
@@ -15,6 +16,7 @@ mill_library(
     hdrs = [
         "from_proto.h",
         "opaque_field.h",
+        "six_bits.h",
         "tensor_proto.h",
         "to_proto.h",
         "type_proto.h",

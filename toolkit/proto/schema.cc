@@ -177,7 +177,7 @@ absl::Status VerifySignatures(const Model& model) {
 
 int64_t IrVersionForOpsets(const std::vector<Opset>& opsets) {
   // The first opset of each IR version from 4 on.
-  constexpr int64_t kStandard[] = {9, 10, 11, 12, 15, 19, 21, 23, 24, 25};
+  constexpr int64_t kStandard[] = {9, 10, 11, 12, 15, 19, 21, 23, 24, 25, 28};
   constexpr int64_t kMachineLearning[] = {2, 2, 2, 3, 3, 4, 5};
   const auto version = [](const auto& firsts, int64_t opset) {
     return 3 + std::ranges::count_if(firsts, [&](int64_t first) { return first <= opset; });

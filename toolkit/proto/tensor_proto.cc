@@ -7,6 +7,7 @@
 #include "google/protobuf/unknown_field_set.h"
 #include "toolkit/base/status.h"
 #include "toolkit/proto/opaque_field.h"
+#include "toolkit/proto/six_bits.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -101,6 +102,11 @@ absl::StatusOr<StoredTensor> TakeElements(onnx::TensorProto& proto) {
       for (int i = 0; i < field.size(); ++i) std::memcpy(&bytes[i * width], &field[i], width);
       std::remove_reference_t<decltype(field)>().Swap(&field);
     });
+    if (HasSixBits(type)) {
+      if (std::ssize(bytes) != count)
+        return ModelError("it has ", bytes.size(), " elements, but its shape needs ", count);
+      bytes = PackSixBits(bytes);
+    }
   }
   if (BitWidth(type) != 0 && std::ssize(bytes) != PackedBytes(type, count)) {
     return ModelError("it holds ", bytes.size(), " bytes, but ", TypeName(type), "[",
@@ -127,6 +133,7 @@ absl::Status PutElements(const Tensor& tensor, bool typed_fields, onnx::TensorPr
     proto.set_raw_data(std::move(bytes));
     return absl::OkStatus();
   }
+  if (HasSixBits(tensor.type())) bytes = UnpackSixBits(bytes, tensor.element_count());
   WithTypedField(tensor.type(), proto, [&](auto& field, size_t width) {
     for (size_t offset = 0; offset < bytes.size(); offset += width) {
       typename std::remove_reference_t<decltype(field)>::value_type entry = 0;

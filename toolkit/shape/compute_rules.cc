@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "toolkit/ir/model.h"
 #include "toolkit/shape/inference.h"
 #include "toolkit/shape/operands.h"
 
@@ -44,11 +45,20 @@ void InferReduce(Inference& it) {
 }
 
 void InferGemm(Inference& it) {
+  constexpr int64_t kOpsetWithBatchedGemm = 29;
   const auto size = [&](int input, int axis) {
     return it.in(input).rank() == 2 ? it.in(input).dim(axis) : it.UnknownSize();
   };
   it.out().type = it.in(0).type;
-  it.out().shape = {size(0, it.node.Int("transA", 0) != 0), size(1, it.node.Int("transB", 0) == 0)};
+  const bool transposes_a = it.node.Int("transA", 0) != 0;
+  const Dim columns = size(1, it.node.Int("transB", 0) == 0);
+  if (it.node.graph().model().opset() < kOpsetWithBatchedGemm) {
+    it.out().shape = {size(0, transposes_a), columns};
+  } else if (it.in(0).rank() > 0) {
+    Shape& out = it.out().shape.emplace(*it.in(0).shape);
+    if (transposes_a && out.size() > 1) out[out.size() - 2] = out.back();
+    out.back() = columns;
+  }
 }
 
 // One entry of a per-axis attribute.

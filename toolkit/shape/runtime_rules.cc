@@ -29,6 +29,10 @@ void InferProjectedAttention(Inference& it) {
   const Facts& query = it.in(0);
   const Facts& value = it.in(2);
   it.out(0).type = it.out(1).type = it.out(2).type = query.type;
+  // GroupQueryAttention's cache may be quantized, and then keeps the type in which it comes.
+  for (const auto& [output, attribute] : {std::pair(1, "k_quant_type"), {2, "v_quant_type"}}) {
+    if (it.node.String(attribute, "NONE") != "NONE") it.out(output).type = it.in(output + 2).type;
+  }
   if (query.rank() != 3) return;
   Dim width = it.UnknownSize();
   if (it.node.op_type() == "GroupQueryAttention") {

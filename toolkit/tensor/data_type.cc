@@ -42,6 +42,8 @@ constexpr Traits kTraits[] = {
     {"float8e8m0", 8, 12},
     {"uint2", 2, 13},
     {"int2", 2, 13},
+    {"float6e2m3", 6, 14},
+    {"float6e3m2", 6, 14},
 };
 
 const Traits& TraitsOf(DataType type) {

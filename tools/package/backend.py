@@ -19,7 +19,7 @@ def environments() -> Environments:
     def find(name: str) -> Path:
         return Path(subprocess.check_output([ROOT / "tools/environment", name], text=True).strip())
 
-    return Environments(find("tools"), find("libraries"))
+    return Environments(find("tools"), find("libraries"), find("onnx"))
 
 
 @contextmanager

@@ -10,18 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 # Opened at run time, so no binary lists it.
-_RUNTIME = "libonnxruntime.so.1"
+_RUNTIME = "libonnxruntime-onnxmill.so.1"
 # In a line of nm: mangled names, and the few plain ones of libstdc++.
 _CPP_SYMBOL = re.compile(r"(?m) ((?:_Z|__cxa_|__gxx_|__dynamic_cast|__once_proxy)\w*)(?:@.*)?$")
 # Compiled into the binaries.
-_HEADER_PACKAGES = ("cli11", "flatbuffers", "libonnx", "nlohmann_json")
+_HEADER_PACKAGES = ("cli11", "flatbuffers", "nlohmann_json")
 # The notices of these hold only their exception to this licence.
 _UNDER_THE_GPL = ("libgcc", "libstdcxx")
-_LICENSES = Path(__file__).parents[2] / "third_party/licenses"
-_GPL = _LICENSES / "GPL-3.0.txt"
-# This package lacks ONNX Runtime's ThirdPartyNotices.txt. When its version changes, copy that file
-# from the same version's wheel on PyPI into third_party/licenses.
-_RUNTIME_PACKAGE = "onnxruntime-cpp"
+_GPL = Path(__file__).parents[2] / "third_party/licenses/GPL-3.0.txt"
 
 
 @dataclass(frozen=True)
@@ -30,6 +26,7 @@ class Environments:
 
     tools: Path
     libraries: Path
+    onnx: Path
 
 
 def _own_name(library: str) -> str:
@@ -47,10 +44,11 @@ class Bundle:
         self._patchelf = environments.tools / "bin/patchelf"
         self._libraries: set[str] = set()
         self._copies: list[Path] = []
-        self._add_library(_RUNTIME)
+        self._add_shared(environments.onnx / "lib" / _RUNTIME, _RUNTIME)
         for place, binary in binaries.items():
             self._add(binary, place)
         self._rename_symbols()
+        shutil.copytree(environments.onnx / "share/notices", folder / "licenses")
         self._add_notices()
 
     def _add(self, binary: Path, place: str) -> None:
@@ -84,7 +82,7 @@ class Bundle:
                 self._patch(copy, "--rename-dynamic-symbols", table.name)
 
     def _add_notices(self) -> None:
-        """For every package that has a part in what was added. Fails if one has no notice."""
+        """For every conda package that has a part in what was added. Fails if one has no notice."""
         files = {f"lib/{(self._prefix / 'lib' / it).resolve().name}" for it in self._libraries}
         for path in sorted(self._prefix.glob("conda-meta/*.json")):
             record = json.loads(path.read_text())
@@ -102,16 +100,15 @@ class Bundle:
                 raise RuntimeError(f"{record['name']} came without a licence notice")
             if record["name"] in _UNDER_THE_GPL:
                 shutil.copyfile(_GPL, into / _GPL.name)
-            if record["name"] == _RUNTIME_PACKAGE:
-                notices = _LICENSES / f"onnxruntime-{record['version']}-ThirdPartyNotices.txt"
-                shutil.copyfile(notices, into / "ThirdPartyNotices.txt")
 
     def _add_library(self, name: str) -> None:
         if name not in self._libraries:
             self._libraries.add(name)
-            place = f"lib/{_own_name(name)}"
-            self._add(self._prefix / "lib" / name, place)
-            self._patch(self._folder / place, "--set-soname", _own_name(name))
+            self._add_shared(self._prefix / "lib" / name, _own_name(name))
+
+    def _add_shared(self, library: Path, name: str) -> None:
+        self._add(library, f"lib/{name}")
+        self._patch(self._folder / "lib" / name, "--set-soname", name)
 
     def _patch(self, file: Path, *arguments: str) -> str:
         return subprocess.check_output([self._patchelf, *arguments, file], text=True)

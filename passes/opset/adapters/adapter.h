@@ -26,6 +26,8 @@ struct Adapter {
 
 // Takes a Reshape from opset 14 to 13.
 absl::Status DropAllowZero(NodeEditor& e);
+// Replaces the node by onnx's definition of it. For `decompose`.
+absl::Status ByDefinition(NodeEditor& e);
 
 void AddArgumentAdapters(std::vector<Adapter>& adapters);
 void AddAttributeAdapters(std::vector<Adapter>& adapters);
@@ -37,6 +39,7 @@ void AddQuantizationAdapters(std::vector<Adapter>& adapters);
 void AddResizeAdapters(std::vector<Adapter>& adapters);
 void AddRetiredAdapters(std::vector<Adapter>& adapters);
 void AddStructureAdapters(std::vector<Adapter>& adapters);
+void AddWidenedAdapters(std::vector<Adapter>& adapters);
 
 // Whether the standard domain once had an experimental operator of this name, which has an adapter
 // or a standard successor.

@@ -159,6 +159,10 @@ void AddAttributeAdapters(std::vector<Adapter>& adapters) {
           {{"GridSample"}, 20, GridSampleUp, GridSampleDown},
           {{"Cast", "CastLike"}, 24, nullptr, [](E e) { return Forget(e, "round_mode"); }},
           {{"Range"}, 27, nullptr, [](E e) { return Forget(e, "stash_type"); }},
+          {{"ScatterElements", "ScatterND"},
+           29,
+           nullptr,
+           [](E e) { return Forbid(e, "reduction", "mean"); }},
       });
 }
 

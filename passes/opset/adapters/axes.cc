@@ -2,6 +2,7 @@
 // its kin work along one axis, where they had spanned all axes from that one on.
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "passes/opset/adapters/adapter.h"
@@ -76,6 +77,24 @@ absl::Status IndicesDown(NodeEditor& e) {
   return absl::OkStatus();
 }
 
+// Constant indices from the end are counted from the front. Those out of range stay out of it.
+absl::Status OneHotDown(NodeEditor& e) {
+  std::optional<std::vector<double>> indices = e.NumbersInput(0);
+  if (!indices || std::ranges::none_of(*indices, [](double index) { return index < 0; }))
+    return absl::OkStatus();
+  const std::optional<double> size = e.ScalarInput(1);
+  const std::optional<Dims> dims = e.in(0).dims();
+  if (!size || !dims) return ModelError("it has negative indices, and its depth is not constant");
+  const double depth = std::trunc(*size);
+  for (double& index : *indices) {
+    index = std::trunc(index);
+    if (index < 0) index = index + depth >= 0 ? index + depth : depth;
+  }
+  const DataType type = BitWidth(e.in(0).type) >= 32 ? e.in(0).type : DataType::kInt64;
+  e.SetInput(0, e.Constant(MakeTensor(type, *dims, *indices)));
+  return absl::OkStatus();
+}
+
 // Whether spanning the axes from `axis` on comes to the same as working along it.
 bool IsLastInEffect(const Facts& facts, int64_t axis) {
   const std::optional<int64_t> first = NormalizeAxis(axis, facts.rank());
@@ -127,6 +146,7 @@ void AddAxisAdapters(std::vector<Adapter>& adapters) {
                        InputAxesDown},
                       {{"Concat", "Unsqueeze"}, 11, nullptr, OutputAxesDown},
                       {{"OneHot", "TopK"}, 11, nullptr, LastByDefaultDown},
+                      {{"OneHot"}, 11, nullptr, OneHotDown},
                       {{"Slice"}, 11, nullptr, SliceDown},
                       {{"Scan"}, 11, nullptr, ScanDown},
                       {{"Gather", "ScatterElements"}, 11, nullptr, IndicesDown},

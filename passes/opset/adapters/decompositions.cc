@@ -15,7 +15,6 @@
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
-namespace {
 
 absl::Status ByDefinition(NodeEditor& e) {
   std::vector<Type> types(e.node.input_count());
@@ -40,6 +39,8 @@ absl::Status ByDefinition(NodeEditor& e) {
   }
   return absl::OkStatus();
 }
+
+namespace {
 
 // Opset 24 added the lengths of an outside cache, and pads a mask that is too short.
 absl::Status DecomposeNewerAttention(NodeEditor& e) {
@@ -194,6 +195,8 @@ void AddDecompositions(std::vector<Adapter>& adapters) {
   add({"Attention"}, 24, DecomposeNewerAttention);
   add({"Swish"}, 24, ByDefinition);
   add({"CausalConvWithState", "LinearAttention"}, 27, ByDefinition);
+  add({"SwiGLU"}, 28, ByDefinition);
+  add({"GeGLU", "GroupedMatMul", "Pack", "Unpack"}, 29, ByDefinition);
 }
 
 }  // namespace onnxmill::internal

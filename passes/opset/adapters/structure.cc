@@ -70,6 +70,29 @@ absl::Status ScanUp(NodeEditor& e) {
 
 absl::Status ScanDown(NodeEditor&) { return ModelError("there a Scan needs a batch axis"); }
 
+void DeclareRank(Value& value, DataType type, int rank) {
+  Declaration declaration = value.declaration() ? *value.declaration() : Declaration();
+  if (rank < 0 || type == DataType::kUndefined || declaration.type.shape) return;
+  declaration.type = Type::OfTensor(type);
+  declaration.type.shape.emplace(rank);
+  value.set_declaration(std::move(declaration));
+}
+
+// ONNX Runtime needs the ranks of a Scan body's outputs. Before opset 14 onnx infers none after a
+// Reshape to a computed shape, so the body's inputs and its own Reshapes declare theirs.
+absl::Status DeclareScanRanks(NodeEditor& e) {
+  const Graph& body = *e.node.Subgraph("body");
+  const int64_t states = e.node.input_count() - e.node.Int("num_scan_inputs", 0);
+  for (int i = 0; i < std::ssize(body.inputs()); ++i)
+    DeclareRank(*body.inputs()[i], e.in(i).type, e.in(i).rank() - (i < states ? 0 : 1));
+  for (Node* node : body.nodes()) {
+    if (!node->Is("Reshape")) continue;
+    const Facts& facts = e.shapes().Of(node->output());
+    DeclareRank(*node->output(), facts.type, facts.rank());
+  }
+  return absl::OkStatus();
+}
+
 // From opset 18 on these also take a plain value, or none.
 absl::Status OptionalDown(NodeEditor& e) {
   const Facts& facts = e.in(0);
@@ -89,6 +112,7 @@ void AddStructureAdapters(std::vector<Adapter>& adapters) {
                       {{"Scan"}, 9, ScanUp, ScanDown},
                       {{"If"}, 11, nullptr, nullptr, IfDown},
                       {{"Constant"}, 12, nullptr, ConstantListsDown},
+                      {{"Scan"}, 14, nullptr, DeclareScanRanks},
                       {{"OptionalGetElement", "OptionalHasElement"}, 18, nullptr, OptionalDown},
                   });
 }
