@@ -183,6 +183,7 @@ TEST_F(WrongPassTest, ZooSurvivesACrash) {
 }
 
 TEST_F(WrongPassTest, ZooStopsAModelThatTakesTooMuchMemory) {
+  if (std::getenv("ONNXMILL_TEST_SANITIZED")) GTEST_SKIP() << "a sanitizer takes memory of its own";
   options.check.zoo.memory_limit = 600 << 20;
   const ZooRow row = RunZooWith([](Model& model) {
     model.producer_name.assign(700 << 20, 'x');

@@ -11,4 +11,5 @@ pytest_test(
         "//third_party:notices",
         "//tools/package",
     ],
+    tags = ["unsanitized"],
 )

@@ -10,6 +10,8 @@ from typing import Any
 ROOT = Path(__file__).absolute().parents[2]
 TESTDATA = ROOT / "testdata"
 BINARY = ROOT / ("cli/onnxmill" if "TEST_SRCDIR" in os.environ else "bazel-bin/cli/onnxmill")
+# A sanitizer takes memory of its own.
+IS_SANITIZED = "ONNXMILL_TEST_SANITIZED" in os.environ
 
 
 def run(

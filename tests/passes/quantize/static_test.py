@@ -190,6 +190,7 @@ def test_only_minmax_stretches_to_an_outlier(method, lowest, highest, tmp_path):
     assert lowest < 255 * result.array("x_scale") < highest
 
 
+@pytest.mark.skipif(command.IS_SANITIZED, reason="it measures memory")
 def test_calibration_memory_does_not_grow_with_the_samples(tmp_path):
     sample = {"x": normal(16384, 16)}
     peaks = [
