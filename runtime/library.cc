@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -33,6 +34,8 @@ absl::Status Load(const std::string& path, OrtLibrary& library) {
     return IoError("can't use ", name, " as ONNX Runtime: ", cause,
                    "; give --runtime-lib the path of a libonnxruntime.so of version 1.14 or later");
   };
+  // Recent releases send telemetry from the moment they load, before the API could turn it off.
+  setenv("ORT_DISABLE_TELEMETRY", "1", /*overwrite=*/1);
   void* handle = path.empty() ? dlopen(kBundledLibrary, RTLD_NOW | RTLD_LOCAL) : nullptr;
   if (!handle) handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle) return failure(dlerror());
@@ -78,6 +81,9 @@ absl::Status OrtLibrary::Check(OrtStatus* status) const {
 }  // namespace onnxmill::internal
 
 #ifdef __SANITIZE_ADDRESS__
-// ONNX Runtime never frees what it finds out about the processor.
-extern "C" const char* __lsan_default_suppressions() { return "leak:cpuinfo_"; }
+// ONNX Runtime never frees what it finds out about the processor, nor a library of custom operators
+// its domain.
+extern "C" const char* __lsan_default_suppressions() {
+  return "leak:cpuinfo_\nleak:CreateCustomOpDomain";
+}
 #endif

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <cstdlib>
 
 #include "check/calibration.h"
 #include "check/sample.h"
@@ -24,6 +25,14 @@ std::unique_ptr<Model> Parse(const std::string& graph, int ir_version = 8) {
 
 Tensor Floats(const std::vector<double>& values) {
   return MakeTensor(DataType::kFloat, {std::ssize(values)}, values);
+}
+
+TEST(OnnxRuntime, TurnsTelemetryOffBeforeALibraryLoads) {
+  unsetenv("ORT_DISABLE_TELEMETRY");
+  Resources resources{{.threads = 1}};
+  OnnxRuntime runtime({.library = "absent.so"}, "", resources);
+  EXPECT_FALSE(runtime.Version().ok());
+  EXPECT_STREQ(std::getenv("ORT_DISABLE_TELEMETRY"), "1");
 }
 
 class RuntimeTest : public testing::Test {
