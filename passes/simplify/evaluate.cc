@@ -1,8 +1,8 @@
 #include "passes/simplify/evaluate.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "passes/simplify/vouched.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/model.h"
 #include "toolkit/pass/runtime.h"
@@ -136,13 +136,6 @@ std::optional<Tensor> IntegerRange(const Node& node, const Dims& dims) {
   return MakeIntTensor(InputOf(node, 0).type(), dims, values);
 }
 
-// An integer division that traps would take the process down with it.
-bool MayTrap(const Node& node) {
-  if (!node.IsAnyOf({"Div", "Mod"}) || IsFloat(InputOf(node, 1).type())) return false;
-  const auto divisors = ToDoubles(InputOf(node, 1));
-  return !divisors || std::ranges::any_of(*divisors, [](double it) { return it == 0 || it == -1; });
-}
-
 }  // namespace
 
 std::vector<Tensor> DescribeAsRecipes(const Node& node, ShapeAnalysis& shapes) {
@@ -191,7 +184,7 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, ShapeAnalysis& sh
 }
 
 std::vector<Tensor> EvaluateInRuntime(const Node& node, Runtime& runtime) {
-  if (MayTrap(node)) return {};
+  if (!IsVouchedFor(node)) return {};
   const Model& source = node.graph().model();
   Model model;
   model.ir_version = source.ir_version;

@@ -27,3 +27,9 @@ pytest_test(
     srcs = ["random_graphs_test.py"],
     data = _HELPERS,
 )
+
+pytest_test(
+    name = "folding_test",
+    srcs = ["folding_test.py"],
+    data = _HELPERS,
+)
