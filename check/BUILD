@@ -66,9 +66,9 @@ mill_library(
 )
 
 mill_library(
-    name = "shelf",
-    srcs = ["shelf.cc"],
-    hdrs = ["shelf.h"],
+    name = "spill_store",
+    srcs = ["spill_store.cc"],
+    hdrs = ["spill_store.h"],
     implementation_deps = ["//io:file_system"],
     deps = ["//runtime"],
 )
@@ -90,7 +90,7 @@ mill_library(
         ":probe",
         ":runnable",
         ":sample",
-        ":shelf",
+        ":spill_store",
     ],
     deps = [
         "//runtime",
@@ -181,7 +181,7 @@ mill_library(
         ":options",
         ":runnable",
         ":sample",
-        ":shelf",
+        ":spill_store",
         ":verification",
     ],
 )

@@ -7,7 +7,7 @@
 #include "check/probe.h"
 #include "check/runnable.h"
 #include "check/sample.h"
-#include "check/shelf.h"
+#include "check/spill_store.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
@@ -117,10 +117,10 @@ class ShelvedOutputs : public RecordedOutputs {
 };
 
 absl::StatusOr<std::unique_ptr<RecordedOutputs>> FileCalibration::Record(const Model& model) {
-  Shelf shelf(runtime_.temp_dir());
+  SpillStore store(runtime_.temp_dir());
   std::vector<Outputs> expected;
   MILL_RETURN_IF_ERROR(RunAll(model, [&](int64_t, Run& run) {
-    return shelf.Keep(expected.emplace_back(std::move(run.outputs)));
+    return store.Keep(expected.emplace_back(std::move(run.outputs)));
   }));
   return std::make_unique<ShelvedOutputs>(*this, std::move(expected));
 }

@@ -92,7 +92,7 @@ ChildProcess::~ChildProcess() {
   if (!has_ended()) Stop(Ending::kCrashed, "");
 }
 
-void ChildProcess::Tend(const std::vector<ChildProcess*>& children) {
+void ChildProcess::Poll(const std::vector<ChildProcess*>& children) {
   std::vector<pollfd> pipes;
   pipes.reserve(children.size());
   for (const ChildProcess* child : children) pipes.push_back({child->pipe_, POLLIN, 0});

@@ -30,7 +30,7 @@ class ChildProcess {
   ~ChildProcess();
 
   // Waits for a moment or until one of them has news, and enforces their limits.
-  static void Tend(const std::vector<ChildProcess*>& children);
+  static void Poll(const std::vector<ChildProcess*>& children);
 
   bool has_ended() const { return pid_ == 0; }
   // These are for one that has ended.

@@ -6,7 +6,7 @@
 #include "check/compare.h"
 #include "check/probe.h"
 #include "check/runnable.h"
-#include "check/shelf.h"
+#include "check/spill_store.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 
@@ -35,7 +35,7 @@ absl::StatusOr<Outputs> Watch(const Model& model, const std::vector<std::string>
   MILL_ASSIGN_OR_RETURN(const Runnable runnable, OpenRunnable(*probe.model, for_gpu, runtime));
   MILL_ASSIGN_OR_RETURN(const auto feeds, FeedsFor(*runnable.model, sample));
   MILL_ASSIGN_OR_RETURN(Outputs seen, runnable.session->RunAny(feeds));
-  MILL_RETURN_IF_ERROR(Shelf(runtime.temp_dir()).Keep(seen));
+  MILL_RETURN_IF_ERROR(SpillStore(runtime.temp_dir()).Keep(seen));
   Outputs all(names.size());
   for (size_t i = 0; i < seen.size(); ++i) all[probe.indices[i]] = std::move(seen[i]);
   return all;

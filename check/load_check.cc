@@ -24,7 +24,7 @@ absl::Status CheckLoadsAsDeployed(const Model& model, const std::string& path,
   };
   MILL_ASSIGN_OR_RETURN(const auto child, ChildProcess::Start(load, {}));
   while (!child->has_ended()) {
-    ChildProcess::Tend({child.get()});
+    ChildProcess::Poll({child.get()});
     MILL_RETURN_IF_ERROR(runtime.resources().CheckCancelled());
   }
   if (child->ending() == ChildProcess::Ending::kOutOfMemory)

@@ -9,7 +9,7 @@
 #include "check/options.h"
 #include "check/runnable.h"
 #include "check/sample.h"
-#include "check/shelf.h"
+#include "check/spill_store.h"
 #include "check/verification.h"
 
 namespace onnxmill::internal {
@@ -58,7 +58,7 @@ class Verifier {
   const ModelTraits traits_;
   Setup setup_;
   OnnxRuntime& runtime_;
-  Shelf shelf_;
+  SpillStore store_;
   std::vector<Sample> samples_;
   std::vector<Outputs> expected_;
   std::vector<bool> is_random_;  // By output.

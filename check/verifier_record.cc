@@ -17,7 +17,7 @@ Verifier::Verifier(const Model& reference, Setup setup, OnnxRuntime& runtime)
       traits_(TraitsOf(reference)),
       setup_(std::move(setup)),
       runtime_(runtime),
-      shelf_(runtime.temp_dir()),
+      store_(runtime.temp_dir()),
       is_random_(reference.graph().outputs().size()) {}
 
 absl::StatusOr<std::unique_ptr<Verifier>> Verifier::Make(const Model& reference, const Model& like,
@@ -82,9 +82,9 @@ absl::Status Verifier::Keep(Sample sample, Outputs outputs, Runnable& runnable) 
     }
     if (!random_reason_.empty()) break;
   }
-  for (NamedTensor& input : sample.inputs) MILL_RETURN_IF_ERROR(shelf_.Keep(input.tensor));
+  for (NamedTensor& input : sample.inputs) MILL_RETURN_IF_ERROR(store_.Keep(input.tensor));
   samples_.push_back(std::move(sample));
-  return shelf_.Keep(expected_.emplace_back(std::move(outputs)));
+  return store_.Keep(expected_.emplace_back(std::move(outputs)));
 }
 
 }  // namespace onnxmill::internal

@@ -150,7 +150,7 @@ absl::Status RunMembers(const std::vector<ZooMember>& members, const Options& op
     if (options.progress) options.progress("zoo", std::ssize(rows), std::ssize(members));
     std::vector<ChildProcess*> children;
     for (const Task& task : running) children.push_back(task.child.get());
-    ChildProcess::Tend(children);
+    ChildProcess::Poll(children);
     if (options.limits.is_cancelled && options.limits.is_cancelled())
       return absl::CancelledError("interrupted");
     const auto has_ended = [](const Task& task) { return task.child->has_ended(); };

@@ -1,3 +1,19 @@
+// A save writes every file into a hidden workspace in the destination's folder, and then renames
+// them into place: the companions (data files and the sidecar) first, the model last.
+//
+// That order is unsafe where the old model reads a companion that is to be replaced, as when
+// `m.onnx` and `m.onnx.data` are saved over themselves. Twins bridge the gap, so that `m.onnx`
+// always has the weights that belong to it:
+//
+//   after the rename of    m.onnx is                     and reads
+//   nothing                the old model                 m.onnx.data, the old weights
+//   the model's twin       the new model                 WORKSPACE/m.onnx.data
+//   the data file's twin   the same                      the same; m.onnx.data is now a link to it
+//   the model              the new model, as planned     m.onnx.data
+//
+// A journal in the workspace lists the files that become stale, for the next save to remove if this
+// one is killed.
+
 #include "io/write/transaction.h"
 
 #include "io/wire/sources.h"
@@ -62,7 +78,7 @@ class Transaction {
     MILL_RETURN_IF_ERROR(workspace_.LockDestination(resources_));
     MILL_RETURN_IF_ERROR(CheckNamesStillFree());
     MILL_ASSIGN_OR_RETURN(const auto old, destination_.FindOldFiles(NamesOf(plan_.companions())));
-    if (old.in_the_way) MILL_RETURN_IF_ERROR(PrepareDetour());
+    if (old.in_the_way) MILL_RETURN_IF_ERROR(WriteTwins());
     MILL_RETURN_IF_ERROR(WriteJournal(old));
     MILL_RETURN_IF_ERROR(resources_.CheckCancelled());
     if (old.in_the_way) {
@@ -103,7 +119,7 @@ class Transaction {
   // When the old model needs a file that is to be replaced, no order of two renames is safe. So a
   // twin of the new model that points into the workspace goes first; then a twin of each companion
   // takes its final name; then the model itself.
-  absl::Status PrepareDetour() {
+  absl::Status WriteTwins() {
     MILL_ASSIGN_OR_RETURN(const auto models, plan_.ModelsPointingInto(workspace_.name()));
     std::vector<FileToWrite> outputs;
     for (size_t i = 0; i < models.size(); ++i) {

@@ -141,23 +141,23 @@ absl::Status CheckDefault(const Value& input) {
 }
 
 // The names that were replaced alike wherever an input had them.
-Substitutions Settled(const Consequences& consequences, const Graph& graph) {
-  Substitutions settled;
+Substitutions UniformReplacements(const Consequences& consequences, const Graph& graph) {
+  Substitutions uniform;
   for (const auto& [name, dims] : consequences.replacements) {
     const auto is_alike = [&](const RequestedDim& it) {
       return it.size == dims[0].size && it.name == dims[0].name;
     };
-    if (std::ranges::all_of(dims, is_alike)) settled[name] = dims[0];
+    if (std::ranges::all_of(dims, is_alike)) uniform[name] = dims[0];
   }
   for (const Value* input : graph.inputs()) {
     const auto& shape = input->declaration()->type.innermost().shape;
-    for (size_t axis = 0; shape && axis < shape->size(); ++axis) settled.erase((*shape)[axis].name);
+    for (size_t axis = 0; shape && axis < shape->size(); ++axis) uniform.erase((*shape)[axis].name);
   }
-  return settled;
+  return uniform;
 }
 
 void FollowInputs(const Consequences& consequences, Model& model, ShapeAnalysis& shapes) {
-  const Substitutions settled = Settled(consequences, model.graph());
+  const Substitutions uniform = UniformReplacements(consequences, model.graph());
   for (Graph* graph : AllGraphs(model.graph())) graph->stray_declarations.clear();
   for (const auto& [value, shape] : DeclaredShapes(model)) {
     const bool is_given = value->is_input() && &value->graph() == &model.graph() &&
@@ -169,7 +169,7 @@ void FollowInputs(const Consequences& consequences, Model& model, ShapeAnalysis&
       DeclaredDim& dim = (*shape)[axis];
       // A size that the model declared may have been that of the old inputs.
       if (consequences.changed_fixed_size) dim.size.reset();
-      Substitute(settled, dim);
+      Substitute(uniform, dim);
       if (!facts.shape) continue;
       const Dim& proven = facts.dim(axis);
       if (proven.constant() || !proven.name().empty())

@@ -1,5 +1,12 @@
 // Recognizes attention from its Softmax: back through the scores to the product of queries and
 // keys, and on through the weights to the product with the values.
+//
+//   Q, K' -> MatMul -> Div(8) -> Add(mask) -> Cast -> Softmax -> Cast -> MatMul <- V
+//            product   \________ steps _______/                 weights   result
+//
+// FindProduct walks back from the Softmax and lists the steps. They are then taken in running
+// order, each adding to the scale, the cap or the mask's terms: here the scale is 1/8, and there is
+// one term. TakeWeights walks on to the second product. heads.h traces Q, K and V to their sources.
 
 #include <algorithm>
 #include <cmath>
@@ -253,7 +260,7 @@ class Matcher {
   }
 
   Refusal TakeWeights() {
-    Declined detour{"the weights do not go straight into a product with values"};
+    Declined indirect{"the weights do not go straight into a product with values"};
     const Node* nan_test = nullptr;
     for (int step = 0; step < kMaxSteps; ++step) {
       const Value* weights = attention_.scores.back().value;
@@ -268,13 +275,13 @@ class Matcher {
         attention_.survives_empty_rows = true;
         nan_test = nullptr;
       } else if (!IsReshaping(*reader) && !reader->IsAnyOf({"Cast", "Identity"})) {
-        return Declined{detour.reason, reader};
+        return Declined{indirect.reason, reader};
       } else if (auto refusal = TakeRearrangement(*reader)) {
         return refusal;
       }
       Enter(*reader);
     }
-    return detour;
+    return indirect;
   }
 
   Refusal TakeValues(const Node& product) {

@@ -15,8 +15,15 @@ enum class Layout {
 };
 
 // Queries, keys or values, traced back to before they were split, repeated, transposed or scaled.
+// For the keys of 12 heads of 64 elements, in 4 groups:
+//
+//   k [B, S, 256] -> Reshape [B, S, 4, 64] -> Transpose [B, 4, S, 64] -> Expand and Reshape
+//   [B, 12, S, 64] -> Transpose [B, 12, 64, S] -> the product with the queries
+//
+// the source is k, the layout kMerged, the batch B, the count 4, the length S and the size 64.
 struct Heads {
-  // It has the elements in the layout's order, under any shape.
+  // Its elements lie in the layout's order, though its shape may differ: for kMerged it may be
+  // [B S, 256] or [B, S, 4, 64] as well.
   Value* source = nullptr;
   Layout layout = Layout::kSplit;
   Dim batch;

@@ -123,14 +123,14 @@ class Extremes {
 
   double Size(const Value* value) const { return value && sizes_[value] >= 0 ? sizes_[value] : 1; }
   // Estimates would drift from layer to layer if ordinary ones were not taken as 1.
-  double Settled(double size) const { return safe_.IsExtreme(size) ? size : 1; }
+  double ExtremeOrOne(double size) const { return safe_.IsExtreme(size) ? size : 1; }
 
   absl::StatusOr<double> Measure(const Tensor& tensor) {
     // Reading these would run the search for them, and the quantizer has seen that they fit.
     const Tensor& source = Underlying(tensor);
     if (source.recipe() && source.recipe()->description().kind == "block scales") return 1;
     MILL_ASSIGN_OR_RETURN(const kernels::Range range, ValueRange(source, resources_));
-    return tensor.element_count() == 1 ? range.magnitude() : Settled(range.magnitude());
+    return tensor.element_count() == 1 ? range.magnitude() : ExtremeOrOne(range.magnitude());
   }
 
   absl::Status MeasureConstants(const Step& step) {
@@ -193,7 +193,7 @@ class Extremes {
     for (size_t i = 0; i < step.reads.size(); ++i) {
       const Use& use = step.reads[i];
       if (IsAttentionMask(use)) continue;
-      const double operand = Settled(Size(use.node->input(use.index)));
+      const double operand = ExtremeOrOne(Size(use.node->input(use.index)));
       size = i < 2 ? size * operand : std::max(size, operand);
     }
     return size;
@@ -212,11 +212,11 @@ class Extremes {
     if (step.Is({"Reciprocal"})) return 1 / SizeAsDivisor(node.input(0));
     if (step.Is({"Sqrt"})) return std::sqrt(Size(node.input(0)));
     if (step.Is({"Pow"}))
-      return std::pow(Settled(Size(node.input(0))), NumberIn(node.input(1)).value_or(1));
-    if (step.Is({"Clip", "Max", "Min"})) return Settled(SizeOfClamped(step));
+      return std::pow(ExtremeOrOne(Size(node.input(0))), NumberIn(node.input(1)).value_or(1));
+    if (step.Is({"Clip", "Max", "Min"})) return ExtremeOrOne(SizeOfClamped(step));
     double size = 0;
     for (const Value* source : step.sources) size = std::max(size, Size(source));
-    return step.role == Role::kMoves ? size : Settled(size);
+    return step.role == Role::kMoves ? size : ExtremeOrOne(size);
   }
 
   // A value that grows with every trip round a loop, as in h = h * 1.5, has no bound.

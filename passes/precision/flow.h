@@ -72,6 +72,17 @@ class ValueTable;
 // The plan for changing one float type to another. It starts out changing every step whose schema
 // allows it; analyses then keep steps back, and Retype carries out what is left. The model must not
 // change in between.
+//
+// For --fp16 on y = Sqrt(MatMul(x, w)), with an analysis that keeps the Sqrt:
+//
+//   step          reads    writes   kept
+//   input x                x        kInterface
+//   MatMul        x, w     p
+//   Sqrt          p        y        kStatistics
+//   output y      y                 kInterface
+//
+// Retype converts w, whose only reader changes, and casts each value whose writer and reader
+// differ: x to float16, and p back to float32.
 class Flow {
  public:
   Flow(Model& model, ShapeAnalysis& shapes, DataType from, DataType to, bool convert_interface);

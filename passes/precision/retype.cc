@@ -69,7 +69,7 @@ class Retyper {
       }
     }
     for (const Step& step : flow_.steps()) RetypeStep(step);
-    for (Value* value : values) value->constant() ? ServeConstant(*value) : Serve(*value);
+    for (Value* value : values) value->constant() ? ConvertConstant(*value) : ConvertValue(*value);
     for (Graph* graph : graphs) {
       std::erase_if(graph->stray_declarations,
                     [&](const auto& stray) { return retyped_names_.contains(stray.first); });
@@ -139,7 +139,7 @@ class Retyper {
     Redirect(*clamped, AddCast(*clamped, flow_.to()), flow_.to(), masks);
   }
 
-  void Serve(Value& value) {
+  void ConvertValue(Value& value) {
     const bool changes = Changes(flow_.Writer(value));
     if (changes) RetypeValue(value);
     std::vector<Use> want_new, want_old;
@@ -165,7 +165,7 @@ class Retyper {
     return reader && reader->kept >= Reason::kNoSuchForm;
   }
 
-  void ServeConstant(Value& value) {
+  void ConvertConstant(Value& value) {
     std::vector<Use> want_new, want_old;
     for (const Use& use : value.uses()) {
       if (IsWidening() || !use.node->IsAnyOf({"Shape", "Size"}))

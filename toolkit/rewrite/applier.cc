@@ -15,7 +15,7 @@ constexpr int64_t kSharedConstantBytes = 1024;
 constexpr size_t kMaxFormerNames = 48;
 
 // What erased nodes leave to those that replace them: the names by which users know them.
-class Legacy {
+class ErasedNames {
  public:
   void Collect(const Node& node, bool is_root) {
     const size_t before = names_.size();
@@ -155,18 +155,18 @@ bool PatchApplier::Apply(Patch patch, Node& root, absl::FunctionRef<void(Node*)>
     released.push_back(old);
   }
 
-  Legacy legacy;
+  ErasedNames erased_names;
   released.insert(released.end(), planned_.begin(), planned_.end());
   for (Value* value : released) {
     EraseIfUnused(
-        value, [&](const Node& node) { legacy.Collect(node, &node == &root); },
+        value, [&](const Node& node) { erased_names.Collect(node, &node == &root); },
         [&](Value* survivor) { affected.push_back(survivor->sole_user()); });
   }
   for (const Patch::Step& step : patch.steps_) {
     Value* constant = step.constant ? Resolve(step.outputs[0]) : nullptr;
-    if (constant && constant->id() >= first_new_id) legacy.PassNameTo(*constant, step.hint);
+    if (constant && constant->id() >= first_new_id) erased_names.PassNameTo(*constant, step.hint);
   }
-  legacy.PassTo(made, root);
+  erased_names.PassTo(made, root);
   affected.insert(affected.end(), made.rbegin(), made.rend());
   for (Node* node : affected) revisit(node);
   return true;

@@ -10,11 +10,11 @@
 namespace onnxmill::internal {
 
 // Keeps outputs for later, in a fixed amount of memory: the rest goes to a temporary file.
-class Shelf {
+class SpillStore {
  public:
-  explicit Shelf(std::string temp_dir) : temp_dir_(std::move(temp_dir)) {}
+  explicit SpillStore(std::string temp_dir) : temp_dir_(std::move(temp_dir)) {}
 
-  // Replaces tensors by equal ones on disk, once the memory is used up. They may outlive the shelf.
+  // Replaces tensors by equal ones on disk, once the memory is used up. They may outlive the store.
   absl::Status Keep(Tensor& tensor);
   absl::Status Keep(Outputs& outputs);
 

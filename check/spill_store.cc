@@ -1,4 +1,4 @@
-#include "check/shelf.h"
+#include "check/spill_store.h"
 
 #include "io/file_system.h"
 #include "toolkit/base/byte_source.h"
@@ -6,7 +6,7 @@
 
 namespace onnxmill::internal {
 
-class Shelf::Overflow : public ByteSource {
+class SpillStore::Overflow : public ByteSource {
  public:
   absl::Status Open(const std::string& temp_dir) {
     MILL_ASSIGN_OR_RETURN(folder_, TemporaryFolder::Make(temp_dir));
@@ -32,7 +32,7 @@ class Shelf::Overflow : public ByteSource {
   int64_t size_ = 0;
 };
 
-absl::Status Shelf::Keep(Tensor& tensor) {
+absl::Status SpillStore::Keep(Tensor& tensor) {
   if (!tensor.buffer() || tensor.byte_size() <= memory_left_) {
     memory_left_ -= std::min(memory_left_, tensor.byte_size());
     return absl::OkStatus();
@@ -48,7 +48,7 @@ absl::Status Shelf::Keep(Tensor& tensor) {
   return absl::OkStatus();
 }
 
-absl::Status Shelf::Keep(Outputs& outputs) {
+absl::Status SpillStore::Keep(Outputs& outputs) {
   for (std::vector<Tensor>& output : outputs) {
     for (Tensor& tensor : output) MILL_RETURN_IF_ERROR(Keep(tensor));
   }
