@@ -82,7 +82,6 @@ mill_library(
     name = "pass_runner",
     srcs = ["pass_runner.cc"],
     hdrs = ["pass_runner.h"],
-    implementation_deps = ["//passes/edit"],
     deps = [
         ":options",
         "//api/report",

@@ -5,7 +5,6 @@
 #include "absl/strings/str_format.h"
 #include "check/calibration.h"
 #include "io/text.h"
-#include "passes/edit/family.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
@@ -18,8 +17,6 @@ absl::StatusOr<std::unique_ptr<PassRunner>> PassRunner::Make(Job job, const Mode
   passes.quantize.measure_errors |= options.json || !options.reports.empty();
   MILL_ASSIGN_OR_RETURN(runner->registry_, MakeRegistry(job, passes, options.own_passes));
   if (options.customize) options.customize(runner->registry_);
-  MILL_ASSIGN_OR_RETURN(PassFamily edits, EditFamily(passes.edit, passes.goal));
-  runner->edits_ = std::move(edits.passes);
 
   const CheckOptions& check = options.check;
   // A library that was named must work, even where no pass would miss it.
@@ -55,8 +52,13 @@ void PassRunner::Drop(const std::string& pass) {
   for (Stage& stage : registry_.selected) std::erase(stage.passes, pass);
 }
 
-bool PassRunner::IsEdit(const Pass& pass) const {
-  return std::ranges::count(edits_, pass.name, &Pass::name) > 0;
+bool PassRunner::Quantizes() const {
+  return std::ranges::any_of(registry_.passes, [&](const Pass& pass) {
+    return pass.quantization != Quantization::kNone &&
+           std::ranges::any_of(registry_.selected, [&](const Stage& stage) {
+             return std::ranges::count(stage.passes, pass.name) > 0;
+           });
+  });
 }
 
 absl::Status PassRunner::Dump(std::string_view label, const Model& model) {

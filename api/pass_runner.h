@@ -26,8 +26,8 @@ class PassRunner {
   absl::Status Run(Model& model, Report& report, const ChangeObserver& observe = {});
   // Leaves the pass out of later runs.
   void Drop(const std::string& pass);
-  // Whether the pass is meant to change what the model takes, gives or computes.
-  bool IsEdit(const Pass& pass) const;
+  // Whether a pass of the pipeline does.
+  bool Quantizes() const;
 
   OnnxRuntime& runtime() { return runtime_; }
 
@@ -39,7 +39,6 @@ class PassRunner {
   const Options& options_;
   OnnxRuntime runtime_;
   Registry registry_;
-  std::vector<Pass> edits_;
   std::unique_ptr<Calibration> calibration_;
   int dump_count_ = 0;
 };

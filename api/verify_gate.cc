@@ -23,8 +23,6 @@ void ForgetDeclarations(const Model& model) {
   }
 }
 
-bool Quantizes(std::string_view pass) { return pass.starts_with("quantize-"); }
-
 std::string Accusation(const Blame& blame) {
   if (blame.pass.empty()) return "the passes are right, but the saved file is not: " + blame.reason;
   return absl::StrCat("pass '", blame.pass, "' is the first to go wrong",
@@ -44,9 +42,9 @@ class VerifiedRun {
       unquantized_.reset();
       bool is_quantized = false;
       MILL_RETURN_IF_ERROR(runner_.Run(*model, report_, [&](const Pass& pass, const Model& now) {
-        is_quantized |= Quantizes(pass.name);
-        if (options_.passes.quantize.any() && !is_quantized) unquantized_ = Clone(now);
-        if (!verifier_ && runner_.IsEdit(pass)) edited_ = Clone(now);
+        is_quantized |= pass.quantization != Quantization::kNone;
+        if (runner_.Quantizes() && !is_quantized) unquantized_ = Clone(now);
+        if (!verifier_ && pass.is_edit) edited_ = Clone(now);
       }));
       absl::Status status =
           deliver(*model, [&](const std::string& path) { return Judge(*model, path); });
@@ -124,14 +122,16 @@ class VerifiedRun {
   absl::StatusOr<Blame> Investigate(const Verification& failure) {
     std::vector<Snapshot> history;
     Report unused;
+    bool is_quantized = false;
     MILL_RETURN_IF_ERROR(
         runner_.Run(*Clone(*original_), unused, [&](const Pass& pass, const Model& now) {
+          is_quantized |= pass.quantization != Quantization::kNone;
+          if (is_quantized && is_wrong_unquantized_) return;
           if (!history.empty()) ForgetDeclarations(*history.back().model);
           history.push_back({pass.name, Clone(now)});
-          if (runner_.IsEdit(pass)) history.clear();
+          if (pass.is_edit) history.clear();
         }));
-    if (is_wrong_unquantized_)
-      history.erase(std::ranges::find_if(history, Quantizes, &Snapshot::pass), history.end());
+    if (is_wrong_unquantized_ && !history.empty()) ForgetDeclarations(*history.back().model);
     if (options_.progress) options_.progress("looking for the pass at fault", 0, 0);
     const bool may_write =
         options_.check.writes_reproducer && !options_.save.dry_run && !report_.output.empty();

@@ -39,13 +39,6 @@ absl::StatusOr<Pipeline> EnrollOwn(const std::vector<Pass>& passes, Registry& re
   return pipeline;
 }
 
-FusionOptions FusionOptionsOf(const PassOptions& options) {
-  using enum FusionOptions::Quantization;
-  FusionOptions fusion = options.fusion;
-  if (options.quantize.any()) fusion.quantization = options.quantize.int8 ? kDynamicInt8 : kOther;
-  return fusion;
-}
-
 absl::StatusOr<Pipeline> Expand(const std::vector<std::string>& names, const Registry& registry) {
   Pipeline pipeline;
   for (const std::string& name : names) {
@@ -86,12 +79,11 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
   MILL_ASSIGN_OR_RETURN(const Pipeline edit, Enroll(EditFamily(options.edit, goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline simplify, Enroll(SimplifyFamily(), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline opset, Enroll(OpsetFamily(goal), registry));
-  MILL_ASSIGN_OR_RETURN(const Pipeline fuse,
-                        Enroll(FusionFamily(FusionOptionsOf(options), goal), registry));
-  MILL_ASSIGN_OR_RETURN(const PassFamily narrow, PrecisionFamily(options.precision, goal));
+  MILL_ASSIGN_OR_RETURN(const Pipeline fuse, Enroll(FusionFamily(options.fusion, goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline quantize,
-                        Enroll(QuantizeFamily(options.quantize, goal, narrow), registry));
-  MILL_ASSIGN_OR_RETURN(const Pipeline precision, Enroll(narrow, registry));
+                        Enroll(QuantizeFamily(options.quantize, goal), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline precision,
+                        Enroll(PrecisionFamily(options.precision, goal), registry));
 
   if (!goal.exclude.empty() && quantize.empty() && precision.empty() && !options.passes)
     return UsageError(

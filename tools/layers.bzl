@@ -6,6 +6,7 @@ _LAYERS = [
     "toolkit/tensor",
     "toolkit/ir",
     "toolkit/proto",
+    "toolkit/ops",
     "toolkit/shape",
     "toolkit/rewrite",
     "toolkit/pass",

@@ -9,7 +9,8 @@ namespace onnxmill::internal {
 absl::StatusOr<PassFamily> EditFamily(const EditOptions& options, const Goal&) {
   PassFamily family;
   const auto add = [&](bool wanted, const char* name, const char* summary, auto edit) {
-    family.passes.push_back({name, summary, std::bind_front(edit, options)});
+    family.passes.push_back(
+        {.name = name, .summary = summary, .run = std::bind_front(edit, options), .is_edit = true});
     if (wanted) family.pipeline.push_back({{name}});
   };
   add(options.freeze_inputs, "freeze-inputs", "Turn the inputs that have a default into constants",

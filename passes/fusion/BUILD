@@ -23,6 +23,7 @@ mill_library(
     hdrs = ["family.h"],
     implementation_deps = [
         "//passes/opset:convert",
+        "//toolkit/ops:runtime_gaps",
         "//toolkit/proto:schema",
     ],
     deps = [

@@ -7,8 +7,9 @@ namespace onnxmill::internal {
 namespace {
 
 Pass FusionPass(std::string name, std::string summary, const std::vector<Fusion>& fusions,
-                const FusionSettings& settings) {
-  const auto run = [fusions, settings](Model& model, PassContext& pass) {
+                Target target) {
+  const auto run = [fusions, target](Model& model, PassContext& pass) {
+    const FusionSettings settings = SettingsFor(target, pass);
     std::vector<Pattern> patterns;
     patterns.reserve(fusions.size());
     for (const Fusion& fusion : fusions) {
@@ -24,30 +25,37 @@ Pass FusionPass(std::string name, std::string summary, const std::vector<Fusion>
 
 }  // namespace
 
+FusionSettings SettingsFor(Target target, const PassContext& context) {
+  for (const Pass* pass : context.later_passes) {
+    if (pass->quantization != Quantization::kNone) return {target, pass->quantization};
+  }
+  return {target, Quantization::kNone};
+}
+
 absl::StatusOr<PassFamily> FusionFamily(const FusionOptions& options, const Goal& goal) {
-  const FusionSettings settings{goal.target, options.quantization};
+  const Target target = goal.target;
   const std::vector<Fusion> standard = {AttentionFusion(), RotaryFusion(), NormFusion(),
                                         GeluFusion()};
   PassFamily family;
   family.passes = {
-      RaiseOpsetPass(standard, settings),
+      RaiseOpsetPass(standard, target),
       FusionPass("spell-out-einsum", "Turn the Einsum products of attention into MatMul",
-                 {EinsumFusion()}, settings),
+                 {EinsumFusion()}, target),
       FusionPass("scale-queries",
                  "Move a factor of the scores that is no single constant onto the queries",
-                 {QueryScaleFusion()}, settings),
-      FusionPass("fuse-rotary", "Form RotaryEmbedding", {RotaryFusion()}, settings),
+                 {QueryScaleFusion()}, target),
+      FusionPass("fuse-rotary", "Form RotaryEmbedding", {RotaryFusion()}, target),
       FusionPass("fuse-attention", "Form the target's attention operator around each Softmax",
-                 {AttentionFusion()}, settings),
-      FusionPass("fuse-norms", "Form layer and RMS normalizations", {NormFusion()}, settings),
+                 {AttentionFusion()}, target),
+      FusionPass("fuse-norms", "Form layer and RMS normalizations", {NormFusion()}, target),
       FusionPass("fuse-gelu", "Form Gelu and, for ONNX Runtime, its quick and biased forms",
-                 {GeluFusion(), QuickGeluFusion(), GeluBiasFusion()}, settings),
+                 {GeluFusion(), QuickGeluFusion(), GeluBiasFusion()}, target),
       FusionPass("fuse-embeddings", "For ONNX Runtime, join a sum of embeddings and its norm",
-                 {EmbeddingFusion()}, settings),
+                 {EmbeddingFusion()}, target),
       FusionPass("fuse-residuals", "For ONNX Runtime, join a residual sum and its norm",
-                 {ResidualFusion()}, settings),
-      PackProjectionsPass(settings),
-      ReportUnfusedPass(standard, settings, options.explain),
+                 {ResidualFusion()}, target),
+      PackProjectionsPass(target),
+      ReportUnfusedPass(standard, target, options.explain),
   };
   family.pipeline = {{{"spell-out-einsum", "scale-queries"}}};
   if (goal.target != Target::kOnnx && !goal.opset)

@@ -20,8 +20,11 @@ inline constexpr int64_t kAttentionOpset = 23;  // RMSNormalization and RotaryEm
 
 struct FusionSettings {
   Target target;
-  FusionOptions::Quantization quantization;
+  // What follows fusion. An operator that holds its weights keeps them from being quantized.
+  Quantization quantization;
 };
+
+FusionSettings SettingsFor(Target target, const PassContext& context);
 
 // Its facts are the usual ones, which the fused operator must check.
 struct FusionContext : MatchContext, FusionSettings {
@@ -33,7 +36,7 @@ struct FusionContext : MatchContext, FusionSettings {
   bool for_runtime() const { return target != Target::kOnnx; }
   // ONNX Runtime's quantized products add a bias faster than the operator after them would.
   bool leaves_biases_to_products() const {
-    return target == Target::kOrtCpu && quantization != FusionOptions::Quantization::kNone;
+    return target == Target::kOrtCpu && quantization != Quantization::kNone;
   }
   // Whether the opset has a standard operator. Ask only once it is the best choice for a match.
   bool HasOperator(std::string_view type, int64_t since) {
@@ -65,7 +68,7 @@ Fusion GeluBiasFusion();
 Fusion EmbeddingFusion();
 Fusion ResidualFusion();
 
-Pass PackProjectionsPass(const FusionSettings& settings);
+Pass PackProjectionsPass(Target target);
 
 // Whether the node takes the root of a mean, as the one at the heart of a norm does.
 bool LooksLikeNorm(const Node& node);

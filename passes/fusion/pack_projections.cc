@@ -58,9 +58,8 @@ bool SuitsPackedAttention(const Node& node, const FusionSettings& settings, Matc
   }
   const bool is_cpu = settings.target == Target::kOrtCpu;
   // QAttention is its only quantized form, and takes no bias on the scores.
-  if (settings.quantization != FusionOptions::Quantization::kNone)
-    return settings.quantization == FusionOptions::Quantization::kDynamicInt8 && is_cpu &&
-           !node.input(5);
+  if (settings.quantization != Quantization::kNone)
+    return settings.quantization == Quantization::kDynamicInt8 && is_cpu && !node.input(5);
   // Without any mask, MultiHeadAttention has a faster kernel on the CPU.
   return !is_cpu || node.input(4) || node.input(5) || node.Int("unidirectional", 0) != 0;
 }
@@ -172,8 +171,9 @@ absl::flat_hash_set<const Node*> ChooseNodes(Model& model, const FusionSettings&
 
 }  // namespace
 
-Pass PackProjectionsPass(const FusionSettings& settings) {
-  const auto run = [settings](Model& model, PassContext& pass) {
+Pass PackProjectionsPass(Target target) {
+  const auto run = [target](Model& model, PassContext& pass) {
+    const FusionSettings settings = SettingsFor(target, pass);
     ShapeAnalysis& shapes = pass.usual_shapes.For(model.graph());
     MatchContext before{shapes, pass.resources, pass.runtime, model.opset()};
     const absl::flat_hash_set<const Node*> chosen = ChooseNodes(model, settings, before);

@@ -127,7 +127,7 @@ bool ArePositions(const Facts& ids, const Facts& sum) {
 
 Rewrite MatchEmbedding(const Node& norm, FusionContext& context) {
   if (auto refusal = CheckNorm(norm, context)) return *refusal;
-  if (context.quantization != FusionOptions::Quantization::kNone)
+  if (context.quantization != Quantization::kNone)
     return Decline("the fused operator takes no quantized tables");
   const Facts& sum = context.facts(norm.input(0));
   if (sum.rank() != 3 || !norm.input(2) || !norm.input(0)->sole_user())

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "passes/opset/convert.h"
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/runtime_gaps.h"
 #include "toolkit/proto/schema.h"
 
 namespace onnxmill::internal {
@@ -21,16 +24,17 @@ struct Finding {
   int64_t missed_opset;
 };
 
-std::vector<Finding> Survey(const std::vector<Fusion>& fusions, const FusionSettings& settings,
-                            Model& model, PassContext& pass) {
+std::vector<Finding> Survey(const std::vector<Fusion>& fusions, Target target, Model& model,
+                            PassContext& pass) {
   std::vector<Finding> findings;
   if (model.opset() < kOldestFusedOpset || model.opset() > NewestOpset()) return findings;
   ShapeAnalysis& shapes = pass.usual_shapes.For(model.graph());
   for (const Node* node : AllNodes(model.graph())) {
     for (const Fusion& fusion : fusions) {
       if (!node->is_standard() || std::ranges::count(fusion.roots, node->op_type()) == 0) continue;
-      FusionContext context{
-          {shapes, pass.resources, pass.runtime, model.opset()}, settings, pass.shapes};
+      FusionContext context{{shapes, pass.resources, pass.runtime, model.opset()},
+                            SettingsFor(target, pass),
+                            pass.shapes};
       Rewrite rewrite = fusion.match(*node, context);
       findings.push_back({node, rewrite.patch ? Refusal() : std::move(rewrite.declined),
                           context.missed_operator, context.missed_opset});
@@ -71,25 +75,28 @@ Note Explain(const Finding& finding) {
 
 }  // namespace
 
-Pass RaiseOpsetPass(const std::vector<Fusion>& fusions, const FusionSettings& settings) {
+Pass RaiseOpsetPass(const std::vector<Fusion>& fusions, Target target) {
   return {"raise-opset-to-fuse", "Raise the opset where a standard fused operator is the best one",
           [=](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
-            int64_t wanted = 0;
-            for (const Finding& finding : Survey(fusions, settings, model, context))
-              wanted = std::max(wanted, finding.missed_opset);
-            if (wanted == 0) return 0;
-            // Fusing is optional, so a node with no newer equivalent only keeps the opset down.
-            PassContext trial{context.resources, context.runtime};
-            if (!ConvertOpset(*Clone(model), wanted, trial).ok()) return 0;
-            return RequireOpset(model, wanted, {settings.target}, "fusion", context);
+            std::set<int64_t> wanted;
+            for (const Finding& finding : Survey(fusions, target, model, context)) {
+              if (finding.missed_opset > 0) wanted.insert(finding.missed_opset);
+            }
+            // Fusing is optional, so a node that would not convert or not run keeps the opset down.
+            for (const int64_t opset : std::views::reverse(wanted)) {
+              PassContext trial{context.resources, context.runtime};
+              if (!FindNodeLosingItsKernel(model, opset) &&
+                  ConvertOpset(*Clone(model), opset, trial).ok())
+                return RequireOpset(model, opset, {target}, "fusion", context);
+            }
+            return 0;
           }};
 }
 
-Pass ReportUnfusedPass(const std::vector<Fusion>& fusions, const FusionSettings& settings,
-                       bool explain) {
+Pass ReportUnfusedPass(const std::vector<Fusion>& fusions, Target target, bool explain) {
   return {"report-unfused", "Say what a higher opset would fuse, and what --explain asks",
           [=](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
-            const std::vector<Finding> findings = Survey(fusions, settings, model, context);
+            const std::vector<Finding> findings = Survey(fusions, target, model, context);
             if (std::string missed = DescribeMissed(findings); !missed.empty())
               context.notes.push_back(
                   {Note::Audience::kSummary, "higher opset", "", std::move(missed)});

@@ -11,6 +11,7 @@ mill_library(
         ":adapters",
         ":functions",
         ":ir_version",
+        "//toolkit/ops:runtime_gaps",
         "//toolkit/proto:schema",
     ],
     deps = ["//passes:family"],

@@ -41,17 +41,21 @@ absl::Status Check(const PrecisionOptions& options) {
 absl::StatusOr<PassFamily> PrecisionFamily(const PrecisionOptions& options, const Goal& goal) {
   MILL_RETURN_IF_ERROR(Check(options));
   PassFamily family;
-  const auto offer = [&](bool is_wanted, Pass pass) {
+  const auto offer = [&](bool is_wanted, DataType float_type, Pass pass) {
+    pass.float_type = float_type;
     if (is_wanted) family.pipeline.push_back({{pass.name}});
     family.passes.push_back(RefusingNewerOpsets(std::move(pass)));
   };
-  offer(options.fp16, {"fp16", "Convert to float16, keeping in float32 what needs it",
-                       std::bind_front(precision::Narrow, DataType::kFloat16, options, goal)});
-  offer(options.bf16, {"bf16", "Convert to bfloat16, keeping in float32 what needs it",
-                       std::bind_front(precision::Narrow, DataType::kBfloat16, options, goal)});
-  offer(options.fp32, {"fp32", "Widen float16 and bfloat16 to float32",
-                       std::bind_front(WidenBoth, options, goal)});
-  offer(PropagatesCasts(options),
+  offer(options.fp16, DataType::kFloat16,
+        {"fp16", "Convert to float16, keeping in float32 what needs it",
+         std::bind_front(precision::Narrow, DataType::kFloat16, options, goal)});
+  offer(options.bf16, DataType::kBfloat16,
+        {"bf16", "Convert to bfloat16, keeping in float32 what needs it",
+         std::bind_front(precision::Narrow, DataType::kBfloat16, options, goal)});
+  offer(
+      options.fp32, DataType::kFloat,
+      {"fp32", "Widen float16 and bfloat16 to float32", std::bind_front(WidenBoth, options, goal)});
+  offer(PropagatesCasts(options), DataType::kFloat16,
         {"propagate-casts", "Extend the half-precision regions of a mixed model, to save casts",
          std::bind_front(precision::PropagateCasts, options, goal)});
   family.passes.push_back(

@@ -188,12 +188,11 @@ class StandardForm {
 
 class Blockwise : public Method {
  public:
-  Blockwise(const QuantizeOptions& options, Target target, bool half_scales)
+  Blockwise(const QuantizeOptions& options, Target target)
       : bits_(options.weight_bits.value_or(4)),
         block_size_(options.block_size.value_or(kDefaultBlockSize)),
         asymmetric_(options.asymmetric),
-        target_(target),
-        half_scales_(half_scales) {}
+        target_(target) {}
 
   std::string name() const override {
     return absl::StrCat(bits_, " bits in blocks of ", block_size_);
@@ -216,10 +215,12 @@ class Blockwise : public Method {
       MILL_ASSIGN_OR_RETURN(importance, MeasureImportance(model, weights, *context.calibration));
     }
     const auto cache = MakeScaleCache();
+    const bool will_be_half =
+        std::ranges::count(context.later_passes, DataType::kFloat16, &Pass::float_type) > 0;
     for (size_t i = 0; i < weights.size(); ++i) {
       Weight& weight = *weights[i];
       MILL_ASSIGN_OR_RETURN(const auto range, ValueRange(weight.tensor, context.resources));
-      const bool is_half = half_scales_ || weight.tensor.type() == DataType::kFloat16;
+      const bool is_half = will_be_half || weight.tensor.type() == DataType::kFloat16;
       if (range.has_non_finite || range.magnitude() > (is_half ? 3e4f : 1e37f)) {
         weight.refusal = "it holds values that are not finite, or nearly so";
         continue;
@@ -268,15 +269,13 @@ class Blockwise : public Method {
   int64_t block_size_;
   bool asymmetric_;
   Target target_;
-  bool half_scales_;  // A later pass will narrow them.
   absl::flat_hash_set<std::string> in_runtime_form_;
 };
 
 }  // namespace
 
 std::unique_ptr<Method> BlockMethod(const QuantizeRequest& request) {
-  return std::make_unique<Blockwise>(request.options, request.goal.target,
-                                     /*half_scales=*/!request.later.pipeline.empty());
+  return std::make_unique<Blockwise>(request.options, request.goal.target);
 }
 
 }  // namespace onnxmill::internal

@@ -87,12 +87,11 @@ absl::StatusOr<Outcome> Bisect(const Trials& trials, const Choice& ranking, doub
   return best;
 }
 
-absl::StatusOr<Outcome> Search(const Trials& trials, const QuantizeRequest& request,
+absl::StatusOr<Outcome> Search(const Trials& trials, double bound, const PassFamily& later,
                                const std::vector<Weight*>& weights) {
-  const double bound = *request.options.max_error;
   Outcome best{Choice(weights.size())};
   std::iota(best.choice.begin(), best.choice.end(), 0);
-  MILL_ASSIGN_OR_RETURN(best.error, trials.ErrorOf(best.choice, request.later));
+  MILL_ASSIGN_OR_RETURN(best.error, trials.ErrorOf(best.choice, later));
   if (best.error <= bound || weights.size() <= 1) return best;
 
   std::vector<double> alone(weights.size());
@@ -101,7 +100,7 @@ absl::StatusOr<Outcome> Search(const Trials& trials, const QuantizeRequest& requ
   }
   Choice ranking = best.choice;
   std::ranges::stable_sort(ranking, {}, [&](size_t i) { return alone[i]; });
-  MILL_ASSIGN_OR_RETURN(best, Bisect(trials, ranking, bound, request.later));
+  MILL_ASSIGN_OR_RETURN(best, Bisect(trials, ranking, bound, later));
   if (best.error > bound) return best;
 
   // The bisection has tried the next one already.
@@ -109,7 +108,7 @@ absl::StatusOr<Outcome> Search(const Trials& trials, const QuantizeRequest& requ
     if (alone[ranking[rank]] > bound) break;
     Choice choice = best.choice;
     choice.push_back(ranking[rank]);
-    MILL_ASSIGN_OR_RETURN(const double error, trials.ErrorOf(choice, request.later));
+    MILL_ASSIGN_OR_RETURN(const double error, trials.ErrorOf(choice, later));
     if (error <= bound) best = {std::move(choice), error};
   }
   for (size_t i = 0; i < weights.size(); ++i) {
@@ -120,6 +119,17 @@ absl::StatusOr<Outcome> Search(const Trials& trials, const QuantizeRequest& requ
   return best;
 }
 
+// What changes the type of the rest afterwards, whose error counts too.
+PassFamily LaterConversions(const PassContext& context) {
+  PassFamily later;
+  for (const Pass* pass : context.later_passes) {
+    if (pass->float_type == DataType::kUndefined) continue;
+    later.passes.push_back(*pass);
+    later.pipeline.push_back({{pass->name}});
+  }
+  return later;
+}
+
 }  // namespace
 
 absl::Status MeetErrorBudget(const Method& method, const QuantizeRequest& request,
@@ -127,7 +137,8 @@ absl::Status MeetErrorBudget(const Method& method, const QuantizeRequest& reques
                              PassContext& context) {
   MILL_ASSIGN_OR_RETURN(const auto reference, context.calibration->Record(model));
   const Trials trials(method, model, weights, *reference, context);
-  MILL_ASSIGN_OR_RETURN(const Outcome outcome, Search(trials, request, weights));
+  MILL_ASSIGN_OR_RETURN(const Outcome outcome, Search(trials, *request.options.max_error,
+                                                      LaterConversions(context), weights));
   const std::string result =
       absl::StrFormat("%.3g, with %d of %d weights quantized to %s", outcome.error,
                       outcome.choice.size(), weights.size(), method.name());

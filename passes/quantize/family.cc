@@ -32,25 +32,25 @@ absl::Status Validate(const QuantizeOptions& options) {
 
 }  // namespace
 
-absl::StatusOr<PassFamily> QuantizeFamily(const QuantizeOptions& options, const Goal& goal,
-                                          const PassFamily& later) {
+absl::StatusOr<PassFamily> QuantizeFamily(const QuantizeOptions& options, const Goal& goal) {
   MILL_RETURN_IF_ERROR(Validate(options));
-  const auto request = std::make_shared<const QuantizeRequest>(options, goal, later);
+  const auto request = std::make_shared<const QuantizeRequest>(options, goal);
   PassFamily family;
-  const auto add = [&](const char* name, const char* summary, bool asked_for,
+  const auto add = [&](const char* name, const char* summary, bool asked_for, Quantization kind,
                        std::unique_ptr<Method> (*make)(const QuantizeRequest&)) {
     family.passes.push_back(
         RefusingNewerOpsets({name, summary, [=](Model& model, PassContext& context) {
                                return Quantize(*make(*request), *request, model, context);
                              }}));
+    family.passes.back().quantization = kind;
     if (asked_for) family.pipeline.push_back({{name}});
   };
   add("quantize-dynamic", "Store matrices in int8, and quantize their inputs in each run",
-      options.int8, DynamicInt8Method);
+      options.int8, Quantization::kDynamicInt8, DynamicInt8Method);
   add("quantize-static", "Quantize weights and calibrated activations to 8 bits",
-      options.int8_static, StaticInt8Method);
+      options.int8_static, Quantization::kOther, StaticInt8Method);
   add("quantize-blocks", "Store matrices in 4 or 8 bits, with a scale for each block",
-      options.blockwise(), BlockMethod);
+      options.blockwise(), Quantization::kOther, BlockMethod);
   return family;
 }
 

@@ -6,9 +6,7 @@
 
 namespace onnxmill::internal {
 
-// Options that contradict each other are a usage error. `later` is what lowers the precision of the
-// rest afterwards, which --max-error has to count in.
-absl::StatusOr<PassFamily> QuantizeFamily(const QuantizeOptions& options, const Goal& goal,
-                                          const PassFamily& later);
+// Options that contradict each other are a usage error.
+absl::StatusOr<PassFamily> QuantizeFamily(const QuantizeOptions& options, const Goal& goal);
 
 }  // namespace onnxmill::internal

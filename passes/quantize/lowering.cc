@@ -17,11 +17,6 @@ Ref AddTimes(Patch& patch, Ref value, float factor, DataType type) {
   return patch.Add({"Mul"}, {value, patch.Constant(MakeScalar(type, factor))});
 }
 
-// Where the inputs' names mislead, MultiHeadAttention fails on the size of its mask.
-bool MeantAlike(const Dim& a, const Dim& b) {
-  return a == b || (!CommonName(a).empty() && CommonName(a) == CommonName(b));
-}
-
 bool IsBiasOf(const Value* value, int64_t channels) {
   return ConstantOf(value) && value->constant()->dims() == Dims{channels};
 }

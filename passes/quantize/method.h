@@ -19,7 +19,6 @@ inline constexpr int64_t kDefaultMinElements = 4096;
 struct QuantizeRequest {
   QuantizeOptions options;
   Goal goal;
-  PassFamily later;  // See QuantizeFamily.
 };
 
 // One way to quantize, for one run of a pass.

@@ -5,7 +5,6 @@
 // on purpose), copies and widenings of a weight, and whatever the budgets below don't cover.
 
 #include <algorithm>
-#include <memory>
 
 #include "passes/simplify/evaluate.h"
 #include "passes/simplify/operators.h"
@@ -32,9 +31,9 @@ constexpr int64_t kComputedPerFold = 8 << 20;
 constexpr int64_t kComputedInAll = 24 << 20;
 
 struct Budget {
-  int64_t weight_bytes = 0;
-  int64_t grown = 0;
-  int64_t computed = 0;
+  int64_t weight_bytes;
+  int64_t& grown;
+  int64_t& computed;
 
   bool AllowsGrowth(int64_t bytes) const {
     return bytes <= kNodeBytes || (bytes <= std::max(kGrowthPerFold, weight_bytes / 1000) &&
@@ -144,8 +143,6 @@ Rewrite FoldComputed(const Node& node, MatchContext& context, Budget& budget) {
     return Decline("there is nothing to compute");
   if (!node.is_standard() || !IsDeterministic(node)) return Decline("it may be random");
   if (node.Is("DequantizeLinear")) return Decline("it keeps a weight quantized");
-  if (node.Is("AveragePool") && node.Int("count_include_pad", 0) != 0)
-    return Decline("releases of ONNX Runtime count its padding differently");
   for (const Value* output : outputs) {
     if (context.facts(output).type == DataType::kUndefined)
       return Decline("a result is not a tensor");
@@ -189,12 +186,12 @@ int64_t WeightBytes(const Model& model) {
 }  // namespace
 
 Pass FoldConstantsPass() {
-  // The budget spans all runs of the pass in one job.
   return {"fold-constants", "Compute what does not depend on the inputs",
-          [budget = std::make_shared<Budget>()](Model& model, PassContext& context) {
-            budget->weight_bytes = WeightBytes(model);
+          [](Model& model, PassContext& context) {
+            Budget budget{WeightBytes(model), context.folded.grown_bytes,
+                          context.folded.computed_bytes};
             const auto fold = [&](const Node& node, MatchContext& match) {
-              return FoldComputed(node, match, *budget);
+              return FoldComputed(node, match, budget);
             };
             return RunPatterns({{{}, FoldProven}, {{}, fold}}, model, context);
           },

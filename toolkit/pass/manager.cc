@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <span>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
@@ -28,7 +29,14 @@ class Manager {
           const PassHooks& hooks)
       : passes_(passes), model_(model), context_(context), hooks_(hooks) {}
 
-  absl::Status RunStage(const Stage& stage) {
+  absl::Status RunStage(const Stage& stage, std::span<const Stage> later) {
+    context_.later_passes.clear();
+    for (const Stage& next : later) {
+      for (const std::string& name : next.passes) {
+        const auto pass = std::ranges::find(passes_, name, &Pass::name);
+        if (pass != passes_.end()) context_.later_passes.push_back(&*pass);
+      }
+    }
     for (int round = 0; round < kMaxRounds; ++round) {
       // Facts survive rewrites, but fresh ones are sharper.
       if (std::exchange(facts_are_old_, false)) {
@@ -118,7 +126,8 @@ absl::StatusOr<std::vector<PassStatistics>> RunPipeline(const Pipeline& pipeline
   context.ClearShapes();
   RepairCaptures(model, context.shapes);
   Manager manager(passes, model, context, hooks);
-  for (const Stage& stage : pipeline) MILL_RETURN_IF_ERROR(manager.RunStage(stage));
+  for (std::span stages = pipeline; !stages.empty(); stages = stages.subspan(1))
+    MILL_RETURN_IF_ERROR(manager.RunStage(stages.front(), stages.subspan(1)));
   return manager.TakeStatistics();
 }
 

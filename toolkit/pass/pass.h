@@ -17,6 +17,7 @@ namespace onnxmill::internal {
 
 class Calibration;
 class Runtime;
+struct Pass;
 
 // Something that a pass tells the user.
 struct Note {
@@ -32,6 +33,7 @@ struct Note {
   std::optional<double> number;
 };
 
+// All that lasts from one pass to the next, for one run of a pipeline. Passes keep no state.
 struct PassContext {
   Resources& resources;
   Runtime* runtime = nullptr;
@@ -41,12 +43,22 @@ struct PassContext {
   UsualShapes usual_shapes;
   std::vector<Note> notes;
   int64_t declined_matches = 0;
+  // Those of the stages after the current one. A pass learns what follows it from what they
+  // declare.
+  std::vector<const Pass*> later_passes;
+  // What folding has used of its limits.
+  struct {
+    int64_t grown_bytes = 0;
+    int64_t computed_bytes = 0;
+  } folded;
 
   void ClearShapes() {
     shapes.Clear();
     usual_shapes.Clear();
   }
 };
+
+enum class Quantization { kNone, kDynamicInt8, kOther };
 
 // A change to a model. It gets, and must leave, a model that passes the verifiers, has its nodes in
 // order and has no name twice, but for those of toolkit/ir/foreign_graph.h. It touches no file but
@@ -58,6 +70,12 @@ struct Pass {
   std::function<absl::StatusOr<int64_t>(Model&, PassContext&)> run;
   // Whether every value that survives keeps its meaning, so that inferred facts stay true.
   bool keeps_facts = false;
+  // A pass that declares none of the following keeps the model's results, up to rounding.
+  // Whether it is meant to change what the model takes, gives or computes.
+  bool is_edit = false;
+  Quantization quantization = Quantization::kNone;
+  // The type to which it converts floats, if it does.
+  DataType float_type = DataType::kUndefined;
 };
 
 // Applies patterns to the main graph and its subgraphs until none matches.

@@ -63,8 +63,9 @@ Dim Max(const Dim& a, const Dim& b);
 Dim Broadcast(const Dim& a, const Dim& b);
 // The sizes that were broadcast to give `dim`; else `dim` alone.
 std::vector<Dim> BroadcastMembers(const Dim& dim);
-// The name that the inputs give to all of those, or "". Equal names do not prove equal sizes.
-std::string CommonName(const Dim& dim);
+// Whether they are equal, or are input dimensions of one name. That proves nothing, so it serves
+// only where an operator fails if they differ.
+bool MeantAlike(const Dim& a, const Dim& b);
 
 using Shape = std::vector<Dim>;
 

@@ -45,10 +45,13 @@ std::vector<Dim> BroadcastMembers(const Dim& dim) {
   return atom ? atom->operands : std::vector{dim};
 }
 
-std::string CommonName(const Dim& dim) {
-  const std::vector<Dim> members = BroadcastMembers(dim);
-  const std::string name = members.front().name();
-  return std::ranges::count(members, name, &Dim::name) == std::ssize(members) ? name : "";
+bool MeantAlike(const Dim& a, const Dim& b) {
+  const std::string name = BroadcastMembers(a).front().name();
+  const auto has_name = [&](const Dim& dim) {
+    return std::ranges::all_of(BroadcastMembers(dim),
+                               [&](const Dim& it) { return it.name() == name; });
+  };
+  return a == b || (!name.empty() && has_name(a) && has_name(b));
 }
 
 bool NeverEqual(const Dim& a, const Dim& b) {

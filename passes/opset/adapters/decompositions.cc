@@ -50,8 +50,7 @@ absl::Status DecomposeNewerAttention(NodeEditor& e) {
   // Where the names mislead, the older operator refuses the mask.
   const auto fits = [&](const Dim& length) {
     return length == key.dim(-2) + (e.input(4) ? past.dim(2) : 0) ||
-           (!e.input(4) && !CommonName(length).empty() &&
-            CommonName(length) == CommonName(key.dim(-2)));
+           (!e.input(4) && MeantAlike(length, key.dim(-2)));
   };
   const bool mask_fits = !e.input(3) || (mask.rank() > 0 && key.rank() >= 3 &&
                                          (!e.input(4) || past.rank() == 4) && fits(mask.dim(-1)));
