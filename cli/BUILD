@@ -8,7 +8,7 @@ mill_library(
     hdrs = ["arguments.h"],
     implementation_deps = ["@cli11"],
     deps = [
-        "//api/flags:flag",
+        "//api/options:flag",
         "//toolkit/base",
     ],
 )
@@ -22,7 +22,7 @@ mill_library(
     ],
     deps = [
         ":arguments",
-        "//api:options",
+        "//api/options",
     ],
 )
 
@@ -33,7 +33,7 @@ mill_binary(
     deps = [
         ":command",
         "//api:version",
-        "//api/flags",
+        "//api/options:flags",
         "//cli/commands:inspect",
         "//cli/commands:passes",
         "//cli/commands:train_artifacts",

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "api/flags/flag.h"
+#include "api/options/flag.h"
 
 namespace onnxmill::internal {
 

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "api/flags/flags.h"
+#include "api/options/flags.h"
 #include "api/version.h"
 #include "cli/command.h"
 #include "cli/terminal.h"

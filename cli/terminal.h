@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "api/options.h"
+#include "api/options/options.h"
 
 namespace onnxmill::internal {
 

@@ -8,7 +8,7 @@ mill_binary(
     precompiled = None,
     deps = [
         "exports.lds",
-        "//api/flags",
+        "//api/options:flags",
         "//io:weights",
         "//onnxmill/internal",
         "@nanobind",

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <variant>
 
-#include "api/flags/flags.h"
+#include "api/options/flags.h"
 #include "io/weights.h"
 #include "nanobind/nanobind.h"
 #include "nanobind/ndarray.h"

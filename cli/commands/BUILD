@@ -6,7 +6,7 @@ mill_library(
     name = "inspect",
     srcs = ["inspect.cc"],
     deps = [
-        "//api/inspect",
+        "//api/jobs/inspect",
         "//cli:command",
     ],
 )
@@ -15,8 +15,8 @@ mill_library(
     name = "passes",
     srcs = ["passes.cc"],
     deps = [
-        "//api/report:json",
-        "//api/report:table",
+        "//api/reports:json",
+        "//api/reports:table",
         "//cli:command",
         "//passes:registry",
     ],
@@ -26,9 +26,9 @@ mill_library(
     name = "transform",
     srcs = ["transform.cc"],
     deps = [
-        "//api:transform",
-        "//api/folder",
-        "//api/report:render",
+        "//api/jobs:transform",
+        "//api/jobs/folder",
+        "//api/reports:render",
         "//cli:command",
     ],
 )
@@ -37,9 +37,9 @@ mill_library(
     name = "verify",
     srcs = ["verify.cc"],
     deps = [
-        "//api:verify",
-        "//api/report:files",
-        "//api/report:render",
+        "//api/jobs:verify",
+        "//api/reports:files",
+        "//api/reports:render",
         "//cli:command",
     ],
 )
@@ -48,7 +48,7 @@ mill_library(
     name = "zoo",
     srcs = ["zoo.cc"],
     deps = [
-        "//api/zoo",
+        "//api/jobs/zoo",
         "//cli:command",
     ],
 )
@@ -57,7 +57,7 @@ mill_library(
     name = "train_artifacts",
     srcs = ["train_artifacts.cc"],
     deps = [
-        "//api/training",
+        "//api/jobs/training",
         "//cli:command",
     ],
 )

@@ -1,6 +1,6 @@
 // `inspect`.
 
-#include "api/inspect/inspect.h"
+#include "api/jobs/inspect/inspect.h"
 
 #include "cli/command.h"
 #include "cli/terminal.h"

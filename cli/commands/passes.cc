@@ -1,6 +1,6 @@
 #include "absl/strings/str_join.h"
-#include "api/report/json.h"
-#include "api/report/table.h"
+#include "api/reports/json.h"
+#include "api/reports/table.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "passes/registry.h"

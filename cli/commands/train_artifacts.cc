@@ -1,4 +1,4 @@
-#include "api/training/artifacts.h"
+#include "api/jobs/training/artifacts.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "toolkit/base/status.h"

@@ -1,11 +1,11 @@
 // `optimize` and `convert`.
 
-#include "api/transform.h"
+#include "api/jobs/transform.h"
 
 #include <climits>
 
-#include "api/folder/folder.h"
-#include "api/report/render.h"
+#include "api/jobs/folder/folder.h"
+#include "api/reports/render.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "toolkit/base/status.h"

@@ -1,7 +1,7 @@
-#include "api/verify.h"
+#include "api/jobs/verify.h"
 
-#include "api/report/files.h"
-#include "api/report/render.h"
+#include "api/reports/files.h"
+#include "api/reports/render.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "toolkit/base/status.h"

@@ -1,4 +1,4 @@
-#include "api/zoo/zoo.h"
+#include "api/jobs/zoo/zoo.h"
 
 #include <climits>
 

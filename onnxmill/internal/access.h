@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "api/options.h"
+#include "api/options/options.h"
 #include "io/load.h"
 #include "onnxmill/jobs.h"
 #include "toolkit/base/status.h"

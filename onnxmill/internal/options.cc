@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "api/flags/flags.h"
+#include "api/options/flags.h"
 #include "onnxmill/internal/access.h"
 
 namespace onnxmill {

@@ -6,9 +6,9 @@ mill_test(
     srcs = ["wrong_pass_test.cc"],
     data = ["//testdata"],
     deps = [
-        "//api:transform",
-        "//api:verify",
-        "//api/zoo",
+        "//api/jobs:transform",
+        "//api/jobs:verify",
+        "//api/jobs/zoo",
         "//passes:registry",
     ],
 )

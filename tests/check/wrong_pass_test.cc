@@ -4,9 +4,9 @@
 
 #include <cstdlib>
 
-#include "api/transform.h"
-#include "api/verify.h"
-#include "api/zoo/zoo.h"
+#include "api/jobs/transform.h"
+#include "api/jobs/verify.h"
+#include "api/jobs/zoo/zoo.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "io/load.h"

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -119,6 +120,26 @@ def test_a_known_error_excuses_that_error_alone_in_any_checkout(tmp_path):
     assert "in another way" in failure
     dump(tmp_path / "b.json", {"models": {"m.onnx": {"status": "error"}}})
     zoo(second, *baseline)
+
+
+def test_a_known_error_is_known_by_the_names_in_it_and_not_by_its_wording(tmp_path):
+    model = onnx.load(TESTDATA / "exports/tiny_vit.onnx")
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="weights")
+    (tmp_path / "weights").unlink()
+    options = [tmp_path / "m.onnx", "--baseline", tmp_path / "b.json"]
+    zoo(*options, "--update-baseline")
+    stored = json.loads((tmp_path / "b.json").read_text())
+    (entry,) = stored["models"].values()
+    names = re.findall(r"\B'.*?'\B", entry["failure"])
+    assert "'weights'" in names
+
+    entry["failure"] = "it can't do without " + ", nor ".join(reversed(names))
+    dump(tmp_path / "b.json", stored)
+    assert "error (known)" in run("zoo", *options).stdout
+    entry["failure"] = entry["failure"].replace("'weights'", "'biases'")
+    dump(tmp_path / "b.json", stored)
+    (row,) = zoo(*options, status=1).values()
+    assert "in another way" in row["failures"][0]
 
 
 def test_names_in_latin_1_or_in_capitals_survive_a_baseline(tmp_path):

@@ -6,8 +6,8 @@ mill_binary(
     testonly = True,
     srcs = ["worker.cc"],
     deps = [
-        "//api:transform",
-        "//api/flags",
+        "//api/jobs:transform",
+        "//api/options:flags",
     ],
 )
 

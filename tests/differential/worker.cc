@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
-#include "api/flags/flags.h"
-#include "api/transform.h"
+#include "api/jobs/transform.h"
+#include "api/options/flags.h"
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
 

@@ -56,7 +56,7 @@ mill_test(
     name = "folder_job_test",
     srcs = ["folder_job_test.cc"],
     deps = [
-        "//api/folder",
+        "//api/jobs/folder",
         "//io",
     ],
 )

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "api/folder/folder.h"
+#include "api/jobs/folder/folder.h"
 #include "io/load.h"
 
 namespace onnxmill::internal {

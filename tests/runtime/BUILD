@@ -4,8 +4,8 @@ mill_test(
     name = "runtime_test",
     srcs = ["runtime_test.cc"],
     deps = [
-        "//check:calibration",
-        "//check:sample",
+        "//check/calibration",
+        "//check/samples:sample",
         "//io",
         "//runtime",
     ],

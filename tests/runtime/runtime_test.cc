@@ -1,8 +1,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "check/calibration.h"
-#include "check/sample.h"
+#include "check/calibration/calibration.h"
+#include "check/samples/sample.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "io/file_system.h"

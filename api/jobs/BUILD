@@ -1,0 +1,81 @@
+load("//tools:cc.bzl", "mill_library")
+load("//tools:layers.bzl", "visible_above")
+
+package(default_visibility = visible_above("api"))
+
+mill_library(
+    name = "job_files",
+    srcs = ["job_files.cc"],
+    hdrs = ["job_files.h"],
+    implementation_deps = [
+        "//check/samples:sample",
+        "//io:folder_survey",
+        "//io/checkpoint",
+    ],
+    deps = ["//api/options"],
+)
+
+mill_library(
+    name = "cache",
+    srcs = ["cache.cc"],
+    hdrs = ["cache.h"],
+    implementation_deps = ["//api/options:flags"],
+    deps = [
+        "//api/options",
+        "//api/reports:json",
+    ],
+)
+
+mill_library(
+    name = "pass_runner",
+    srcs = ["pass_runner.cc"],
+    hdrs = ["pass_runner.h"],
+    deps = [
+        "//api/options",
+        "//api/reports:report",
+        "//check/calibration",
+        "//passes:registry",
+        "//runtime",
+    ],
+)
+
+mill_library(
+    name = "transform",
+    srcs = [
+        "apply_checkpoint.cc",
+        "apply_checkpoint.h",
+        "transform.cc",
+        "verify_gate.cc",
+        "verify_gate.h",
+    ],
+    hdrs = ["transform.h"],
+    implementation_deps = [
+        ":cache",
+        ":job_files",
+        ":pass_runner",
+        "//api/reports:files",
+        "//api/reports:render",
+        "//check/verification:blame",
+        "//io:footprint",
+        "//io/checkpoint",
+        "//passes:known_opset",
+    ],
+    deps = [
+        "//api/options",
+        "//api/reports:report",
+    ],
+)
+
+mill_library(
+    name = "verify",
+    srcs = ["verify.cc"],
+    hdrs = ["verify.h"],
+    implementation_deps = [
+        ":job_files",
+        "//check/verification:verifier",
+    ],
+    deps = [
+        "//api/options",
+        "//check/verification",
+    ],
+)

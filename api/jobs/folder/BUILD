@@ -1,0 +1,22 @@
+load("//tools:cc.bzl", "mill_library")
+load("//tools:layers.bzl", "visible_above")
+
+mill_library(
+    name = "folder",
+    srcs = glob(["*.cc"]) + ["outputs.h"],
+    hdrs = ["folder.h"],
+    implementation_deps = [
+        "//api/jobs:job_files",
+        "//api/jobs:transform",
+        "//api/reports:files",
+        "//api/reports:render",
+        "//io:folder",
+        "//io:folder_survey",
+    ],
+    visibility = visible_above("api"),
+    deps = [
+        "//api/options",
+        "//api/reports:json",
+        "//api/reports:report",
+    ],
+)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "api/options/options.h"
+#include "api/reports/json.h"
+#include "api/reports/report.h"
+
+// `optimize` and `convert` for several models at once.
+namespace onnxmill::internal {
+
+struct BatchReport {
+  bool dry_run = false;
+  // Where weights are shared, each lists the shared files among its own.
+  std::vector<Report> models;
+  std::vector<std::string> copied;
+  // Of the models that could not be processed, whose outputs are as they were. An error that
+  // stopped the job comes last.
+  std::vector<absl::Status> failures;
+  std::vector<std::string> warnings;
+};
+
+// Whether these inputs and options call for TransformBatch, and not for TransformFile.
+bool IsBatch(const std::vector<std::string>& inputs, const Options& options);
+
+// `inputs` is one folder, whose tree is mirrored in the folder `output` with every model processed
+// and the other files copied; or, with options.share_weights, some models. With that option the
+// models of each folder share their data files. A model that is unusable, or fails its check, does
+// not stop the others. Any other error does, and then the report tells what was finished.
+absl::StatusOr<BatchReport> TransformBatch(Job job, const std::vector<std::string>& inputs,
+                                           const std::string& output, const Options& options);
+
+// The text leaves failures and warnings to the caller, since they go to stderr.
+std::string BatchReportToText(const BatchReport& report);
+Json BatchReportToJson(const BatchReport& report);
+
+}  // namespace onnxmill::internal

@@ -1,0 +1,19 @@
+load("//tools:cc.bzl", "mill_library")
+load("//tools:layers.bzl", "visible_above")
+
+mill_library(
+    name = "inspect",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    implementation_deps = [
+        "//api/reports:table",
+        "//io:footprint",
+        "//io/checkpoint",
+        "//passes:selection",
+    ],
+    visibility = visible_above("api"),
+    deps = [
+        "//api/reports:json",
+        "//api/reports:report",
+    ],
+)

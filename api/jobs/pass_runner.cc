@@ -1,0 +1,72 @@
+#include "api/jobs/pass_runner.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "check/calibration/calibration.h"
+#include "io/text.h"
+#include "toolkit/base/status.h"
+
+namespace onnxmill::internal {
+
+absl::StatusOr<std::unique_ptr<PassRunner>> PassRunner::Make(Job job, const Model& model,
+                                                             const Options& options,
+                                                             Resources& resources) {
+  std::unique_ptr<PassRunner> runner(new PassRunner(options, resources));
+  PassOptions passes = options.passes;
+  passes.quantize.measure_errors |= options.json || !options.reports.empty();
+  MILL_ASSIGN_OR_RETURN(runner->registry_, MakeRegistry(job, passes, options.own_passes));
+  if (options.customize) options.customize(runner->registry_);
+
+  const CheckOptions& check = options.check;
+  // A library that was named must work, even where no pass would miss it.
+  if (!check.runtime.library.empty() || !check.runtime.custom_ops.empty())
+    MILL_RETURN_IF_ERROR(runner->runtime_.Version().status());
+  if (!check.calibration.empty()) {
+    MILL_ASSIGN_OR_RETURN(runner->calibration_,
+                          OpenCalibration(check.calibration, model, runner->runtime_));
+  }
+  return runner;
+}
+
+absl::Status PassRunner::Run(Model& model, Report& report, const ChangeObserver& observe) {
+  dump_count_ = 0;
+  MILL_RETURN_IF_ERROR(Dump("input", model));
+  PassHooks hooks;
+  if (options_.progress)
+    hooks.before_pass = [&](const Pass& pass) { options_.progress(pass.name, 0, 0); };
+  hooks.after_change = [&](const Pass& pass, const Model& now) {
+    if (observe) observe(pass, now);
+    return Dump(pass.name, now);
+  };
+  PassContext context{
+      .resources = runtime_.resources(), .runtime = &runtime_, .calibration = calibration_.get()};
+  MILL_ASSIGN_OR_RETURN(report.passes,
+                        RunPipeline(registry_.selected, registry_.passes, model, context, hooks));
+  report.notes = std::move(context.notes);
+  report.after = Summarize(model, 0);
+  return absl::OkStatus();
+}
+
+void PassRunner::Drop(const std::string& pass) {
+  for (Stage& stage : registry_.selected) std::erase(stage.passes, pass);
+}
+
+bool PassRunner::Quantizes() const {
+  return std::ranges::any_of(registry_.passes, [&](const Pass& pass) {
+    return pass.quantization != Quantization::kNone &&
+           std::ranges::any_of(registry_.selected, [&](const Stage& stage) {
+             return std::ranges::count(stage.passes, pass.name) > 0;
+           });
+  });
+}
+
+absl::Status PassRunner::Dump(std::string_view label, const Model& model) {
+  if (options_.dump_dir.empty()) return absl::OkStatus();
+  MILL_ASSIGN_OR_RETURN(const std::string text, ModelToText(model, /*with_weights=*/false));
+  const std::string name =
+      absl::StrFormat("%s%03d-%s.onnxtxt", options_.dump_prefix, dump_count_++, label);
+  return WriteSmallFile(JoinPath(options_.dump_dir, name), text);
+}
+
+}  // namespace onnxmill::internal

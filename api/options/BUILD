@@ -1,0 +1,33 @@
+load("//tools:cc.bzl", "mill_library")
+load("//tools:layers.bzl", "visible_above")
+
+package(default_visibility = visible_above("api"))
+
+mill_library(
+    name = "options",
+    hdrs = ["options.h"],
+    deps = [
+        "//check:options",
+        "//io",
+        "//passes:options",
+        "//passes/training:options",
+        "//toolkit/pass",
+    ],
+)
+
+mill_library(
+    name = "flag",
+    hdrs = ["flag.h"],
+    deps = ["@abseil-cpp"],
+)
+
+mill_library(
+    name = "flags",
+    srcs = glob(["*.cc"]) + ["table.h"],
+    hdrs = ["flags.h"],
+    implementation_deps = ["@re2"],
+    deps = [
+        ":flag",
+        ":options",
+    ],
+)

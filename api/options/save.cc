@@ -1,0 +1,58 @@
+#include "api/options/table.h"
+
+namespace onnxmill::internal {
+namespace {
+
+absl::StatusOr<int64_t> ParsePositiveSize(std::string_view text) {
+  MILL_ASSIGN_OR_RETURN(const int64_t bytes, ParseByteSize(text));
+  if (bytes == 0) return UsageError("the size must be more than 0");
+  return bytes;
+}
+
+// "2GiB" is one byte over protobuf's limit, and means that limit.
+absl::StatusOr<int64_t> ParseProtoSize(std::string_view text) {
+  MILL_ASSIGN_OR_RETURN(const int64_t bytes, ParsePositiveSize(text));
+  return bytes == int64_t{1} << 31 ? kDefaultMaxProtoSize : bytes;
+}
+
+}  // namespace
+
+void AddSaveFlags(FlagTable& table) {
+  table.StartGroup("Saving");
+  table
+      .Add("external-data", "WHEN", "auto (default: when one file won't do), always or never",
+           [](Options& o, std::string_view text) {
+             return StoreChoice(text, {"auto", "always", "never"}, o.save.external_data);
+           })
+      .commands.emplace_back("train-artifacts");
+  table.Add("max-proto-size", "SIZE", "Ceiling of the .onnx file (default: just under 2GiB)",
+            [](Options& o, std::string_view text) {
+              return Store(ParseProtoSize(text), o.save.max_proto_size);
+            });
+  table.Add("shard-size", "SIZE", "Write data files of at most this size",
+            [](Options& o, std::string_view text) {
+              return Store(ParsePositiveSize(text), o.save.shard_size);
+            });
+  table.Add("align", "SIZE", "Start every tensor of a data file at a multiple of this",
+            [](Options& o, std::string_view text) {
+              return Store(ParsePositiveSize(text), o.save.align);
+            });
+  table.Add("weights-format", "FORMAT", "Of the data files: raw (default) or safetensors",
+            [](Options& o, std::string_view text) {
+              return StoreChoice(text, {"raw", "safetensors"}, o.save.weights_format);
+            });
+  table.Add("metadata", "HOW", "auto (default: into OUT.meta if need be), keep, split or strip",
+            [](Options& o, std::string_view text) {
+              return StoreChoice(text, {"auto", "keep", "split", "strip"}, o.save.metadata);
+            });
+
+  table.StartGroup("Saving", {"optimize", "convert"});
+  table
+      .AddSwitch("dry-run", "List the files and their sizes, but write nothing",
+                 [](Options& o) -> bool& { return o.save.dry_run; })
+      .commands.emplace_back("train-artifacts");
+  table.AddSwitch("share-weights", "Save several models over one data file, in the folder OUT",
+                  [](Options& o) -> bool& { return o.share_weights; });
+}
+
+}  // namespace onnxmill::internal

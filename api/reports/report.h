@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "check/verification/verification.h"
+#include "io/save.h"
+#include "toolkit/pass/manager.h"
+
+namespace onnxmill::internal {
+
+struct ModelSummary {
+  int64_t nodes = 0;  // At every depth, and in functions.
+  // Outside the standard domain, as "com.microsoft.Attention".
+  std::map<std::string, int64_t> operators;
+  int64_t opset = 0;
+  int64_t bytes = 0;  // Of all its files.
+};
+
+ModelSummary Summarize(const Model& model, int64_t bytes);
+
+// What `optimize` or `convert` did to one model.
+struct Report {
+  std::string input;
+  std::string output;
+  bool dry_run = false;
+  ModelSummary before;
+  ModelSummary after;
+  std::vector<PassStatistics> passes;
+  std::vector<Note> notes;
+  std::vector<std::string> warnings;
+  SaveResult saved;
+  std::optional<Verification> verification;
+  std::vector<Blame> rolled_back;  // The passes that --verify=rollback dropped.
+  std::optional<Blame> culprit;
+  std::string error;  // Why the job failed; empty if it did not.
+  bool cached = false;
+  double seconds = 0;
+  double verify_seconds = 0;  // A part of `seconds`.
+  int64_t peak_memory = 0;
+};
+
+// The most resident memory that this process has had, in bytes.
+int64_t PeakMemory();
+
+}  // namespace onnxmill::internal

@@ -1,0 +1,40 @@
+load("//tools:cc.bzl", "mill_library")
+load("//tools:layers.bzl", "visible_above")
+
+package(default_visibility = visible_above("check"))
+
+mill_library(
+    name = "model_traits",
+    srcs = ["model_traits.cc"],
+    hdrs = ["model_traits.h"],
+    implementation_deps = ["//passes:accuracy_level"],
+    deps = ["//toolkit/ir"],
+)
+
+mill_library(
+    name = "runnable",
+    srcs = ["runnable.cc"],
+    hdrs = ["runnable.h"],
+    implementation_deps = [
+        ":model_traits",
+        "//passes:registry",
+        "//toolkit/pass:manager",
+    ],
+    deps = ["//runtime"],
+)
+
+mill_library(
+    name = "probe",
+    srcs = ["probe.cc"],
+    hdrs = ["probe.h"],
+    implementation_deps = ["//toolkit/shape"],
+    deps = ["//toolkit/ir"],
+)
+
+mill_library(
+    name = "spill_store",
+    srcs = ["spill_store.cc"],
+    hdrs = ["spill_store.h"],
+    implementation_deps = ["//io:file_system"],
+    deps = ["//runtime"],
+)

@@ -1,0 +1,229 @@
+#include "check/samples/sample_search.h"
+
+#include <algorithm>
+#include <set>
+
+#include "check/comparison/compare.h"
+#include "check/samples/scenario.h"
+#include "toolkit/base/status.h"
+
+namespace onnxmill::internal {
+namespace {
+
+using Names = Scenario::Names;
+using Padded = Scenario::Padded;
+using Values = Scenario::Values;
+
+// Sizes that pictures, spectrograms and sound often must have, the likelier and cheaper ones first.
+constexpr int64_t kCustomarySizes[] = {32,  16,  8,   64,  224, 28,  128, 77,   256,  96,
+                                       299, 384, 448, 512, 518, 640, 768, 1024, 3000, 16000};
+// A long sequence reaches sliding windows and distance buckets, but is slow in a large model.
+constexpr int64_t kLongLength = 67;
+constexpr int64_t kMaxBytesForLongSequence = 128 << 20;
+
+// What to try for the first sample, in order.
+std::vector<Scenario> FirstGuesses(bool has_unknown_rank) {
+  const Scenario usual{.batch = 1, .length = 7};
+  std::vector<Scenario> guesses;
+  for (const Values values : {Values::kUsual, Values::kTame, Values::kOnes}) {
+    for (const int rank : {2, 1, 3, 4, 0}) {
+      if (rank != 2 && !has_unknown_rank) break;
+      Scenario guess = usual;
+      guess.values = values;
+      guess.unknown_rank = rank;
+      for (const Names names : {Names::kDistinct, Names::kAlike, Names::kIgnored}) {
+        guess.names = names;
+        guesses.push_back(guess);
+      }
+      guess.names = Names::kAlike;
+      for (const int64_t size : {4, 1, 2, 3}) {
+        guess.batch = guess.length = guess.spatial = size;
+        guesses.push_back(guess);
+      }
+      guess.batch = 1;
+      for (const int64_t size : kCustomarySizes) {
+        guess.length = guess.spatial = size;
+        if (values == Values::kUsual && rank == 2) guesses.push_back(guess);
+      }
+    }
+  }
+  return guesses;
+}
+
+// Decoders may insist on a past, or on one new token.
+std::vector<Scenario> WithDecoderFallbacks(Scenario scenario, bool has_cache) {
+  std::vector<Scenario> all = {scenario};
+  if (!has_cache) return all;
+  scenario.past = std::max<int64_t>(scenario.past, 2);
+  all.push_back(scenario);
+  scenario.length = 1;
+  all.push_back(scenario);
+  return all;
+}
+
+int64_t WeightBytes(const Model& model) {
+  int64_t bytes = 0;
+  for (const Value* value : model.graph().initializers())
+    bytes += value->initializer() ? value->initializer()->tensor.byte_size() : 0;
+  return bytes;
+}
+
+class Search {
+ public:
+  Search(const Model& model, const std::vector<InputSpec>& specs, const SearchOptions& options,
+         RuntimeSession& session, Resources& resources,
+         absl::FunctionRef<absl::Status(Sample, Outputs)> keep)
+      : model_(model),
+        specs_(specs),
+        options_(options),
+        session_(session),
+        resources_(resources),
+        keep_(keep) {
+    for (const InputSpec& spec : specs) {
+      has_unknown_rank_ |= !spec.axes && !spec.default_value;
+      has_cache_ |=
+          spec.axes && std::ranges::count(*spec.axes, InputAxis::Role::kPast, &InputAxis::role) > 0;
+    }
+  }
+
+  absl::StatusOr<std::vector<std::string>> Run() {
+    MILL_ASSIGN_OR_RETURN(const Scenario first, FindFirst());
+    std::vector<std::string> missed;
+    for (const Scenario& wanted : Followers(first)) {
+      MILL_ASSIGN_OR_RETURN(const bool found, TryNear(wanted, first));
+      const std::optional<InputSizes> sizes = ChooseSizes(specs_, wanted);
+      if (!found && sizes && wanted.length != kLongLength) missed.push_back(sizes->label);
+    }
+    return missed;
+  }
+
+ private:
+  enum class Result { kKept, kGaveNan, kFailed };
+
+  absl::StatusOr<Scenario> FindFirst() {
+    for (const Scenario& guess : FirstGuesses(has_unknown_rank_)) {
+      for (Scenario scenario : WithDecoderFallbacks(guess, has_cache_)) {
+        scenario.seed = options_.seed << 8;
+        MILL_ASSIGN_OR_RETURN(Result result, Try(scenario));
+        if (result == Result::kFailed) continue;
+        if (result == Result::kKept) return scenario;
+        // The sizes are right. NaN that tame values don't cure is taken to be the model's nature.
+        Scenario tame = scenario;
+        tame.values = Values::kTame;
+        MILL_ASSIGN_OR_RETURN(result, Try(tame));
+        if (result == Result::kKept) return tame;
+        allows_nan_ = true;
+        MILL_ASSIGN_OR_RETURN(result, Try(scenario));
+        if (result == Result::kKept) return scenario;
+      }
+    }
+    return ModelError("no valid inputs were found (", first_failure_,
+                      "); give real ones with --data, or pin sizes with --dim");
+  }
+
+  std::vector<Scenario> Followers(const Scenario& first) const {
+    std::vector<Scenario> all;
+    const auto add = [&](int64_t batch, int64_t length, int64_t past, Padded padded) -> Scenario& {
+      Scenario& next = all.emplace_back(first);
+      next.batch = batch;
+      next.length = length;
+      next.past = past;
+      next.padded = padded;
+      next.seed += all.size();
+      return next;
+    };
+    Scenario& second = add(2, first.length + 4, 0, Padded::kRight);
+    second.spatial += 32;
+    second.overrides_defaults = true;
+    Scenario& third = add(3, 5, 4, has_cache_ ? Padded::kLeft : Padded::kAfterFirst);
+    if (first.values == Values::kUsual && options_.with_faint_values) third.values = Values::kFaint;
+    add(2, 1, 6, Padded::kNo);
+    if (has_cache_) add(2, 6, 0, Padded::kLeft);
+    const bool has_tokens =
+        std::ranges::count(specs_, InputSpec::Meaning::kIndex, &InputSpec::meaning);
+    if (has_tokens && WeightBytes(model_) <= kMaxBytesForLongSequence)
+      add(1, kLongLength, 0, Padded::kNo);
+    return all;
+  }
+
+  // Gives up one wish after another: the sizes, the batch, the padding.
+  absl::StatusOr<bool> TryNear(const Scenario& wanted, const Scenario& first) {
+    std::vector<Scenario> nearby = WithDecoderFallbacks(wanted, has_cache_);
+    if (wanted.length != kLongLength) {
+      Scenario next = wanted;
+      next.overrides_defaults = false;
+      nearby.push_back(next);
+      next.length = first.length;
+      next.spatial = first.spatial;
+      nearby.push_back(next);
+      next.batch = first.batch;
+      next.length = wanted.length;
+      nearby.push_back(next);
+      next.length = first.length;
+      nearby.push_back(next);
+      next.padded = Padded::kNo;
+      nearby.push_back(next);
+    }
+    for (const Scenario& scenario : nearby) {
+      MILL_ASSIGN_OR_RETURN(const Result result, Try(scenario));
+      if (result == Result::kKept) return scenario.batch == wanted.batch;
+    }
+    return false;
+  }
+
+  absl::StatusOr<Result> Try(const Scenario& scenario) {
+    MILL_RETURN_IF_ERROR(resources_.CheckCancelled());
+    const std::optional<InputSizes> sizes = ChooseSizes(specs_, scenario);
+    if (!sizes) return Result::kFailed;
+    const Attempt attempt(sizes->dims, scenario.values, scenario.padded,
+                          scenario.overrides_defaults);
+    if (failed_.contains(attempt)) return Result::kFailed;
+    Sample sample = GenerateSample(specs_, *sizes, scenario);
+    absl::StatusOr<Outputs> outputs = session_.RunAny(sample.inputs);
+    if (!outputs.ok()) {
+      if (failed_.empty())
+        first_failure_ = InContext("at " + sample.label, outputs.status()).message();
+      failed_.insert(attempt);
+      return Result::kFailed;
+    }
+    MILL_ASSIGN_OR_RETURN(const bool has_nan, HasNan(sample, *outputs));
+    if (has_nan && !allows_nan_) return Result::kGaveNan;
+    MILL_RETURN_IF_ERROR(keep_(std::move(sample), *std::move(outputs)));
+    return Result::kKept;
+  }
+
+  absl::StatusOr<bool> HasNan(const Sample& sample, const Outputs& outputs) const {
+    const Padding padding(model_, sample.inputs);
+    for (int i = 0; i < std::ssize(outputs); ++i) {
+      const Type& type = model_.graph().output_declaration(i).type;
+      MILL_ASSIGN_OR_RETURN(const Difference self, Compare(outputs[i], outputs[i], type, padding));
+      if (self.expected_nans > 0) return true;
+    }
+    return false;
+  }
+
+  using Attempt = std::tuple<std::vector<Dims>, Values, Padded, bool>;
+
+  const Model& model_;
+  const std::vector<InputSpec>& specs_;
+  const SearchOptions& options_;
+  RuntimeSession& session_;
+  Resources& resources_;
+  absl::FunctionRef<absl::Status(Sample, Outputs)> keep_;
+  bool has_unknown_rank_ = false;
+  bool has_cache_ = false;
+  bool allows_nan_ = false;
+  std::set<Attempt> failed_;
+  std::string first_failure_ = "they would be too large";
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> SearchSamples(
+    const Model& model, const std::vector<InputSpec>& specs, const SearchOptions& options,
+    RuntimeSession& session, Resources& resources,
+    absl::FunctionRef<absl::Status(Sample, Outputs)> keep) {
+  return Search(model, specs, options, session, resources, keep).Run();
+}
+
+}  // namespace onnxmill::internal

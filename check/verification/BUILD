@@ -1,0 +1,69 @@
+load("//tools:cc.bzl", "mill_library")
+load("//tools:layers.bzl", "visible_above")
+
+package(default_visibility = visible_above("check"))
+
+mill_library(
+    name = "verification",
+    hdrs = ["verification.h"],
+    deps = ["//check/comparison:difference"],
+)
+
+mill_library(
+    name = "verifier",
+    srcs = [
+        "interface.cc",
+        "interface.h",
+        "load_check.cc",
+        "load_check.h",
+        "verifier_judge.cc",
+        "verifier_record.cc",
+    ],
+    hdrs = ["verifier.h"],
+    implementation_deps = [
+        "//check:child",
+        "//check/comparison:compare",
+        "//check/samples:sample_search",
+    ],
+    deps = [
+        ":verification",
+        "//check:options",
+        "//check/running:model_traits",
+        "//check/running:runnable",
+        "//check/running:spill_store",
+        "//check/samples:sample",
+    ],
+)
+
+mill_library(
+    name = "blame",
+    srcs = [
+        "blame.cc",
+        "divergence.cc",
+        "divergence.h",
+        "reproducer.cc",
+        "reproducer.h",
+    ],
+    hdrs = ["blame.h"],
+    implementation_deps = [
+        "//check/comparison:compare",
+        "//check/running:probe",
+        "//io",
+        "//toolkit/shape",
+    ],
+    deps = [":verifier"],
+)
+
+mill_library(
+    name = "latency",
+    srcs = ["latency.cc"],
+    hdrs = ["latency.h"],
+    implementation_deps = [
+        ":verifier",
+        "//io",
+    ],
+    deps = [
+        "//check:options",
+        "//runtime",
+    ],
+)

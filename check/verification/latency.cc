@@ -1,0 +1,47 @@
+#include "check/verification/latency.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "check/verification/verifier.h"
+#include "io/load.h"
+
+namespace onnxmill::internal {
+namespace {
+
+constexpr size_t kFewestRuns = 5;
+constexpr size_t kMostRuns = 200;
+constexpr double kEnoughSeconds = 1;
+
+std::optional<double> Measure(const Model& model, const Sample& sample, OnnxRuntime& runtime) {
+  const auto session = runtime.Open(model, OnnxRuntime::Mode::kDeployed);
+  const auto feeds = FeedsFor(model, sample);
+  // The first run warms up.
+  if (!session.ok() || !feeds.ok() || !(*session)->RunAny(*feeds).ok()) return std::nullopt;
+  std::vector<double> times;
+  for (double total = 0;
+       times.size() < kFewestRuns || (times.size() < kMostRuns && total < kEnoughSeconds);) {
+    const auto start = std::chrono::steady_clock::now();
+    if (!(*session)->RunAny(*feeds).ok()) return std::nullopt;
+    times.push_back(
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    total += times.back();
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+}  // namespace
+
+Latencies MeasureLatencies(const std::string& before, const std::string& after,
+                           const VerifyOptions& options, OnnxRuntime& runtime) {
+  const absl::StatusOr<LoadedModel> input = LoadModel(before);
+  const absl::StatusOr<LoadedModel> result = LoadModel(after);
+  if (!input.ok() || !result.ok()) return {};
+  const auto verifier = Verifier::Make(*result->model, *result->model, {options}, runtime);
+  if (!verifier.ok() || (*verifier)->samples().empty()) return {};
+  const Sample& sample = (*verifier)->samples()[0];
+  return {Measure(*input->model, sample, runtime), Measure(*result->model, sample, runtime)};
+}
+
+}  // namespace onnxmill::internal

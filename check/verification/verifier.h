@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "check/options.h"
+#include "check/running/model_traits.h"
+#include "check/running/runnable.h"
+#include "check/running/spill_store.h"
+#include "check/samples/sample.h"
+#include "check/verification/verification.h"
+
+namespace onnxmill::internal {
+
+// Compares models with one reference, which runs once and is closed before any of them opens.
+class Verifier {
+ public:
+  struct Setup {
+    VerifyOptions options;
+    // Samples to use, in part, for a quantized model when `options` names none.
+    std::string calibration;
+    bool for_gpu = false;  // See OpenRunnable.
+    // For messages.
+    std::string reference_name = "A";
+    std::string candidate_name = "B";
+  };
+  struct Candidate {
+    const Model& model;
+    std::string path;  // Of the file that holds it, if there is one.
+    bool check_load = true;
+  };
+
+  // `reference` must outlive this. The samples also suit `like`, which may fix more sizes.
+  static absl::StatusOr<std::unique_ptr<Verifier>> Make(const Model& reference, const Model& like,
+                                                        Setup setup, OnnxRuntime& runtime);
+
+  // A wrong model is a verdict, not an error.
+  absl::StatusOr<Verification> Judge(const Candidate& candidate);
+
+  const Model& reference() const { return reference_; }
+  const std::vector<Sample>& samples() const { return samples_; }
+  bool for_gpu() const { return setup_.for_gpu; }
+
+ private:
+  Verifier(const Model& reference, Setup setup, OnnxRuntime& runtime);
+
+  absl::Status Record(const Model& like);
+  absl::Status RecordFiles(const std::string& path, int64_t limit, Runnable& runnable);
+  absl::Status Keep(Sample sample, Outputs outputs, Runnable& runnable);
+
+  absl::Status CompareOutputs(const Runnable& runnable, Verification& result);
+  void Conclude(Verification& result) const;
+  absl::Status CheckLoad(const Candidate& candidate, const Model& running, Verification& result);
+
+  const Model& reference_;
+  const ModelTraits traits_;
+  Setup setup_;
+  OnnxRuntime& runtime_;
+  SpillStore store_;
+  std::vector<Sample> samples_;
+  std::vector<Outputs> expected_;
+  std::vector<bool> is_random_;  // By output.
+  std::string random_reason_;
+  std::string obstacle_;  // Why the reference gave no outputs, or empty.
+  std::vector<std::string> notes_;
+};
+
+}  // namespace onnxmill::internal
