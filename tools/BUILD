@@ -1,4 +1,5 @@
 exports_files([
     "environment",
     "passes_page.py",
+    "runtime_schemas.py",
 ])

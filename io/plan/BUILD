@@ -12,5 +12,6 @@ mill_library(
     deps = [
         "//io:save_options",
         "//io/read",
+        "//toolkit/ops",
     ],
 )

@@ -32,7 +32,7 @@ Pass MakePass(onnxmill::Pass pass) {
     MakeNamesUnique(model);
     return edits.count;
   };
-  return {std::move(pass.name), "", run};
+  return {.name = std::move(pass.name), .run = run, .sees_opaque_nodes = true};
 }
 
 Pass MakePass(onnxmill::Pattern pattern) {
@@ -50,7 +50,7 @@ Pass MakePass(onnxmill::Pattern pattern) {
     };
     return Guarded([&] { return RunPatterns({{{pattern.op}, match}}, model, context); });
   };
-  return {std::move(pattern.name), "", run};
+  return {.name = std::move(pattern.name), .run = run, .sees_opaque_nodes = true};
 }
 
 }  // namespace onnxmill::internal

@@ -14,6 +14,7 @@
 #include "passes/fusion/algebra.h"
 #include "passes/fusion/attention.h"
 #include "passes/fusion/view.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
@@ -107,7 +108,7 @@ class Matcher {
   }
 
   Refusal CheckAxis() const {
-    const int64_t axis = softmax_.Int("axis", context_.opset >= 13 ? -1 : 1);
+    const int64_t axis = softmax_.Int("axis", context_.opset >= since::kOneAxisSoftmax ? -1 : 1);
     if (axis == -1 || axis == facts(softmax_.input(0)).rank() - 1) return std::nullopt;
     return Declined{"it is not over the last axis"};
   }

@@ -7,6 +7,7 @@
 #include "passes/opset/ir_version.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/opaque.h"
 #include "toolkit/ops/runtime_gaps.h"
 #include "toolkit/proto/schema.h"
 
@@ -39,6 +40,7 @@ absl::StatusOr<int64_t> ConvertFunctions(Model& model, int64_t opset, ShapeAnaly
 }  // namespace
 
 absl::StatusOr<int64_t> ConvertOpset(Model& model, int64_t opset, PassContext& context) {
+  const ScopedReveal reveal(model);
   MILL_ASSIGN_OR_RETURN(int64_t changes, ConvertFunctions(model, opset, context.shapes));
   const int64_t from = model.opset();
   if (from == opset) return changes;

@@ -6,12 +6,13 @@
 #include "passes/opset/adapters/adapter.h"
 #include "passes/opset/adapters/conformity.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ops/opaque.h"
+#include "toolkit/ops/operators.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/proto/schema.h"
 
 namespace onnxmill::internal {
 namespace {
-
-constexpr int64_t kOldestSource = 7;
 
 // By operator, for one direction across one version.
 using Step = absl::flat_hash_map<std::string_view, std::vector<Adapt>>;
@@ -42,7 +43,11 @@ class Converter {
       : model_(model), source_(model.opset()), conversion_(std::move(conversion)) {}
 
   absl::StatusOr<int64_t> Run() {
-    for (const Node* node : conversion_.nodes) InferAround(*node);
+    for (const Node* node : conversion_.nodes) {
+      InferAround(*node);
+      if (std::string part = UnknownPartOf(*node); !part.empty())
+        unknown_parts_[node] = std::move(part);
+    }
     while (model_.opset() < conversion_.target) {
       const int64_t next = model_.opset() + 1;
       MILL_RETURN_IF_ERROR(Apply(StepFor(next, &Adapter::up), 0, next));
@@ -77,7 +82,12 @@ class Converter {
     for (size_t i = first_node; !step.empty() && i < conversion_.nodes.size(); ++i) {
       Node* node = conversion_.nodes[i];
       if (node->erased() || !step.contains(node->op_type())) continue;
-      if (!FindSignature(*node) && !IsRetired(node->op_type())) continue;
+      if (!FindSignature(*node) && !HasTrait(*node, trait::kRetired)) continue;
+      // An adapter would take no notice of it, or drop it.
+      if (const auto part = unknown_parts_.find(node); part != unknown_parts_.end()) {
+        return Refusal(*node, absl::StrCat("opset ", source_, " gives it no ", part->second,
+                                           ", so its meaning is not known"));
+      }
       InferAround(*node);
       affected.push_back(node);
     }
@@ -124,6 +134,7 @@ class Converter {
   int64_t source_;
   Conversion conversion_;
   absl::flat_hash_map<const Node*, std::string> origins_;
+  absl::flat_hash_map<const Node*, std::string> unknown_parts_;
   int64_t changes_ = 0;
 };
 
@@ -133,15 +144,16 @@ absl::StatusOr<int64_t> ConvertNodes(Model& model, std::vector<Node*> nodes, int
                                      ShapeAnalysis& shapes) {
   std::erase_if(nodes, [](const Node* node) { return !node->is_standard(); });
   // An opset out of range is no obstacle while no node depends on it, as in many classical models.
-  const int64_t nearest = std::clamp<int64_t>(model.opset(), kOldestSource, NewestOpset());
+  const int64_t nearest = std::clamp<int64_t>(model.opset(), since::kBroadcasting, NewestOpset());
   if (std::ranges::all_of(nodes, [&](const Node* node) {
         return FindSignature(*node) &&
                FindSignature(*node) == FindSignature(node->op_type(), nearest);
       }))
     model.SetOpset("", nearest);
   if (model.opset() != nearest) {
-    return ModelError("its opset is ", model.opset(), ", and only those from ", kOldestSource,
-                      " to ", NewestOpset(), " can be converted; export it at one of them");
+    return ModelError("its opset is ", model.opset(), ", and only those from ",
+                      since::kBroadcasting, " to ", NewestOpset(),
+                      " can be converted; export it at one of them");
   }
   return Converter(model, {.shapes = shapes, .target = target, .nodes = std::move(nodes)}).Run();
 }

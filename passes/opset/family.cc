@@ -4,26 +4,23 @@
 #include "passes/opset/functions.h"
 #include "passes/opset/ir_version.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/proto/schema.h"
 
 namespace onnxmill::internal {
-namespace {
-
-// Before it, broadcasting and many operators meant something else.
-constexpr int64_t kOldestTarget = 7;
-
-}  // namespace
-
 absl::StatusOr<PassFamily> OpsetFamily(const Goal& goal) {
   const std::optional<int64_t> opset = goal.opset;
-  if (opset && (*opset < kOldestTarget || *opset > NewestOpset())) {
-    return UsageError("--opset: ", *opset, " is not between ", kOldestTarget, " and ",
+  if (opset && (*opset < since::kBroadcasting || *opset > NewestOpset())) {
+    return UsageError("--opset: ", *opset, " is not between ", since::kBroadcasting, " and ",
                       NewestOpset());
   }
   PassFamily family;
   family.passes = {
-      {"inline-functions", "Replace calls of the model's own functions by their bodies",
-       [](Model& model, PassContext& context) { return InlineFunctions(model, context.shapes); }},
+      {.name = "inline-functions",
+       .summary = "Replace calls of the model's own functions by their bodies",
+       .run = [](Model& model,
+                 PassContext& context) { return InlineFunctions(model, context.shapes); },
+       .sees_opaque_nodes = true},
       {"convert-opset", "Convert to the opset that --opset names",
        [opset](Model& model, PassContext& context) {
          return opset ? ConvertOpset(model, *opset, context) : 0;

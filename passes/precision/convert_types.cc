@@ -10,36 +10,30 @@
 #include "passes/precision/retype.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/opsets.h"
 
 namespace onnxmill::internal::precision {
 namespace {
 
-// Before it, Cast names its type in a string, and ONNX Runtime has no kernel for it.
-constexpr int64_t kFirstOpsetForCasts = 6;
-constexpr int64_t kOldestConvertibleOpset = 7;
-constexpr int64_t kFirstOpsetWithBfloat16 = 13;
-// Convolutions, pools and recurrent layers.
-constexpr int64_t kOpsetWithBfloat16Everywhere = 22;
-
 bool TakesBfloat16(const Node& node, int64_t opset) {
-  const Signature* signature = FindSignature(node.op_type(), opset);
+  const Signature* signature = node.is_standard() ? FindSignature(node.op_type(), opset) : nullptr;
   return signature && signature->input(0) &&
          signature->input(0)->AllowsTensorOf(DataType::kBfloat16);
 }
 
 // The opset rises beyond the first with the type only for the sake of heavy operators and Clip.
 int64_t OpsetFor(DataType type, const Model& model, const Goal& goal) {
-  if (type != DataType::kBfloat16) return kFirstOpsetForCasts;
-  const int64_t opset = std::max(model.opset(), kFirstOpsetWithBfloat16);
+  if (type != DataType::kBfloat16) return since::kNumberedCast;
+  const int64_t opset = std::max(model.opset(), since::kBfloat16);
   const auto gains = [&](const Node* node) {
-    return node->IsAnyOf({"Conv", "ConvTranspose", "DeformConv", "GRU", "LSTM", "RNN"}) &&
-           !TakesBfloat16(*node, opset);
+    return HasTrait(*node, trait::kConvolves | trait::kRecurrent) &&
+           TakesBfloat16(*node, since::kBfloat16Everywhere) && !TakesBfloat16(*node, opset);
   };
-  if (goal.opset) return kFirstOpsetWithBfloat16;
+  if (goal.opset) return since::kBfloat16;
   const std::vector<Node*> nodes = AllNodes(model.graph());
-  if (std::ranges::any_of(nodes, gains)) return kOpsetWithBfloat16Everywhere;
+  if (std::ranges::any_of(nodes, gains)) return since::kBfloat16Everywhere;
   const auto is_clip = [](const Node* node) { return node->Is("Clip"); };
-  return std::ranges::any_of(nodes, is_clip) ? kOpsetWithBfloat16Clip : kFirstOpsetWithBfloat16;
+  return std::ranges::any_of(nodes, is_clip) ? kOpsetWithBfloat16Clip : since::kBfloat16;
 }
 
 std::string_view FlagFor(DataType type) {
@@ -51,13 +45,13 @@ std::string_view FlagFor(DataType type) {
 bool RelabelOldOpset(Model& model) {
   const auto is_unchanged = [](const Node* node) {
     return !node->is_standard() ||
-           FindSignature(*node) == FindSignature(node->op_type(), kOldestConvertibleOpset);
+           FindSignature(*node) == FindSignature(node->op_type(), since::kBroadcasting);
   };
-  if (model.opset() >= kOldestConvertibleOpset ||
+  if (model.opset() >= since::kBroadcasting ||
       !std::ranges::all_of(AllNodes(model.graph()), is_unchanged)) {
     return false;
   }
-  model.SetOpset("", kOldestConvertibleOpset);
+  model.SetOpset("", since::kBroadcasting);
   return true;
 }
 

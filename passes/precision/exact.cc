@@ -31,7 +31,7 @@ Origin OriginOfCast(const Flow& flow, const Value* input) {
 Origin OriginOfResults(const Flow& flow, const Step& step, const Origins& origins) {
   if (step.Is({"Range"})) return Origin::kCounts;
   if (step.sources.empty()) {
-    if (step.Is({"Cast", "CastLike"})) return OriginOfCast(flow, step.node->input(0));
+    if (step.Has(trait::kCasts)) return OriginOfCast(flow, step.node->input(0));
     const Tensor held = HeldTensor(*step.node);
     return held && !IsMatrix(held) ? Origin::kConstants : Origin::kData;
   }
@@ -58,8 +58,7 @@ bool IsSensitive(const Flow& flow, const Step& step) {
     const DataType type = flow.ElementOf(step.node->output());
     return !IsFloat(type) && type != DataType::kBool;
   }
-  return step.Is({"AffineGrid", "Ceil", "Cos", "Floor", "GridSample", "MaxRoiPool", "Mod",
-                  "NonMaxSuppression", "Range", "RoiAlign", "Round", "Sin", "Tan"});
+  return step.Has(trait::kSensitive);
 }
 
 // The product of positions and frequencies is often spelled as a MatMul.
@@ -77,13 +76,7 @@ bool DequantizesActivation(const Node* node) {
 }
 
 bool IsQuantizedOperator(const Step& step) {
-  if (DequantizesActivation(step.node)) return true;
-  if (step.node->domain() == kMicrosoftDomain) {
-    const std::string& type = step.node->op_type();
-    return type.starts_with("QLinear") || type == "DynamicQuantizeMatMul" ||
-           type == "MatMulIntegerToFloat" || type == "QAttention" || type == "QGemm";
-  }
-  return step.Is({"DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul", "QuantizeLinear"});
+  return DequantizesActivation(step.node) || step.Has(trait::kQuantized);
 }
 
 // Runtimes turn DequantizeLinear, an operator and QuantizeLinear into one integer kernel.

@@ -34,17 +34,16 @@ bool IsBias(const Use& use) {
   const Tensor* constant = use.node->input(use.index)->constant();
   if (!constant || constant->element_count() == 1) return false;
   return use.node->IsAnyOf({"Add", "Sub"}) ||
-         (use.index == 2 && use.node->IsAnyOf({"BatchNormalization", "Conv", "ConvTranspose",
-                                               "Gemm", "LayerNormalization"}));
+         Contains(OperatorOf(*use.node).inputs.bias, use.index);
 }
 
 // Fused attention can also give out its scores with the mask added.
 bool IsMaskedScores(const Value& result) {
   const Node* node = result.producer();
-  if (!node || result.output_index() != 3) return false;
+  if (!node || !HasTrait(*node, trait::kAttention)) return false;
   const int64_t mode = node->Int("qk_matmul_output_mode", 0);
-  return node->Is("MultiHeadAttention", kMicrosoftDomain) ||
-         (node->Is("Attention") && (mode == 1 || mode == 2));
+  const std::string_view name = OutputName(result);
+  return name == "qk" || (name == "qk_matmul_output" && (mode == 1 || mode == 2));
 }
 
 // A large factor turns a mask of zeros and ones into scores, so what it multiplies is small.
@@ -126,9 +125,9 @@ class Extremes {
   double ExtremeOrOne(double size) const { return safe_.IsExtreme(size) ? size : 1; }
 
   absl::StatusOr<double> Measure(const Tensor& tensor) {
-    // Reading these would run the search for them, and the quantizer has seen that they fit.
+    // Reading the scales of quantized blocks, for one, would run the search for them.
     const Tensor& source = Underlying(tensor);
-    if (source.recipe() && source.recipe()->description().kind == "block scales") return 1;
+    if (source.recipe() && source.recipe()->description().has_checked_range) return 1;
     MILL_ASSIGN_OR_RETURN(const kernels::Range range, ValueRange(source, resources_));
     return tensor.element_count() == 1 ? range.magnitude() : ExtremeOrOne(range.magnitude());
   }
@@ -140,7 +139,7 @@ class Extremes {
     }
     std::vector<Value*> operands = step.sources;
     // A Cast may bring in a constant of another float type.
-    if (step.Is({"Cast", "CastLike"}) && operands.empty() && !IsWeight(*step.node->input(0)))
+    if (step.Has(trait::kCasts) && operands.empty() && !IsWeight(*step.node->input(0)))
       operands.push_back(step.node->input(0));
     for (const Value* operand : operands) {
       const StoredTensor* stored = operand->sparse_initializer()
@@ -206,7 +205,7 @@ class Extremes {
     if (step.role == Role::kNormalizes && !node.output(3))
       return std::max(1.0, Size(node.input(1)));
     if (step.role == Role::kHeavy) return SizeOfProduct(step);
-    if (step.Is({"Cast", "CastLike"})) return Size(node.input(0));
+    if (step.Has(trait::kCasts)) return Size(node.input(0));
     if (step.Is({"Mul"})) return Size(node.input(0)) * Size(node.input(1));
     if (step.Is({"Div"})) return Size(node.input(0)) / SizeAsDivisor(node.input(1));
     if (step.Is({"Reciprocal"})) return 1 / SizeAsDivisor(node.input(0));

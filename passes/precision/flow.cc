@@ -5,6 +5,7 @@
 #include "absl/container/btree_set.h"
 #include "absl/strings/str_cat.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/opsets.h"
 
 namespace onnxmill::internal::precision {
 namespace {
@@ -97,8 +98,8 @@ void Flow::AddGraph(const Graph& graph) {
   for (Node* node : graph.nodes()) {
     const bool is_known = FindSlots(*node) != nullptr;
     // The first Scan has a batch axis and other inputs.
-    const bool iterates =
-        node->IsAnyOf({"Loop", "SequenceMap"}) || (node->Is("Scan") && model_.opset() >= 9);
+    const bool iterates = node->IsAnyOf({"Loop", "SequenceMap"}) ||
+                          (node->Is("Scan") && model_.opset() >= since::kUnbatchedScan);
     if (is_known && node->Is("If")) {
       AddIf(*node);
     } else if (is_known && iterates) {

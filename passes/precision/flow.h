@@ -56,6 +56,8 @@ struct Step {
   bool Is(std::initializer_list<std::string_view> types) const {
     return kind == Kind::kNode && node->IsAnyOf(types);
   }
+  // Whether this is a node, with any of these traits.
+  bool Has(Traits traits) const { return kind == Kind::kNode && HasTrait(*node, traits); }
   void Keep(Reason reason) { kept = std::min(kept, reason); }
 };
 

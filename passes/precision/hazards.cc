@@ -55,7 +55,9 @@ absl::Status CheckOperatorNames(std::string_view flag, const std::vector<std::st
                                 const Model& model) {
   const std::vector<Node*> nodes = AllNodes(model.graph());
   for (const std::string& name : operators) {
-    if (IsOperatorName(name) || std::ranges::count(nodes, name, &Node::op_type) > 0) continue;
+    if (std::ranges::count(AllOperators(), name, &Operator::name) > 0 ||
+        std::ranges::count(nodes, name, &Node::op_type) > 0)
+      continue;
     return ModelError(flag, ": no operator is called '", name,
                       "'; `onnxmill inspect` lists those of the model");
   }

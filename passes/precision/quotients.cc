@@ -52,11 +52,6 @@ bool HasPositiveFloor(const Value& divisor) {
   return other && other->IsAnyOf({"Abs", "Relu", "Sigmoid", "Softplus"});
 }
 
-bool IsSquare(const Step& step) {
-  return (step.Is({"Pow"}) && NumberIn(step.node->input(1)).value_or(0) > 1) ||
-         (step.Is({"Mul"}) && step.node->input(0) == step.node->input(1));
-}
-
 class Quotients {
  public:
   Quotients(Flow& flow, const Origins& origins, const ValueTable<bool>& is_statistic)
@@ -76,7 +71,7 @@ class Quotients {
     flow_.Forward(is_magnitude_, [&](const Step& step) {
       const auto is_magnitude = [&](const Value* it) { return is_magnitude_[it]; };
       const bool passes_on = step.role == Role::kMoves || step.Is({"Add", "Pow", "Sqrt", "Sum"});
-      if (!IsSquare(step) && !(passes_on && std::ranges::any_of(step.sources, is_magnitude)))
+      if (!IsSquare(*step.node) && !(passes_on && std::ranges::any_of(step.sources, is_magnitude)))
         return;
       for (const Value* result : step.results) is_magnitude_[result] = is_statistic_[result];
     });

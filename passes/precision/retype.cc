@@ -168,7 +168,7 @@ class Retyper {
   void ConvertConstant(Value& value) {
     std::vector<Use> want_new, want_old;
     for (const Use& use : value.uses()) {
-      if (IsWidening() || !use.node->IsAnyOf({"Shape", "Size"}))
+      if (IsWidening() || !HasTrait(*use.node, trait::kReadsShape))
         (WantsNewType(use) ? want_new : want_old).push_back(use);
     }
     const size_t readers = want_new.size();

@@ -26,9 +26,9 @@ bool IsEpsilon(std::optional<double> number) {
 
 double Exponent(const Step& step) { return NumberIn(step.node->input(1)).value_or(2); }
 
-bool IsSquare(const Step& step) {
-  return (step.Is({"Pow"}) && Exponent(step) > 1) || step.Is({"ReduceL2", "ReduceSumSquare"}) ||
-         (step.Is({"Mul"}) && step.node->input(0) == step.node->input(1));
+// It squares, and may sum the squares.
+bool Squares(const Step& step) {
+  return IsSquare(*step.node) || step.Is({"ReduceL2", "ReduceSumSquare"});
 }
 
 bool Opens(const Step& step) {
@@ -36,8 +36,8 @@ bool Opens(const Step& step) {
     return std::ranges::any_of(step.sources, [](auto* it) { return IsEpsilon(NumberIn(it)); }) ||
            IsEpsilon(step.node->Float("min", 0));
   if (step.Is({"Sigmoid"})) return SoleUser(step.node->output(), "Log") != nullptr;
-  return IsSquare(step) || step.Is({"CumProd", "CumSum", "Exp", "Expm1", "ReduceL1", "ReduceProd",
-                                    "ReduceSum", "Softmax"});
+  return Squares(step) || step.Is({"CumProd", "CumSum", "Exp", "Expm1", "ReduceL1", "ReduceProd",
+                                   "ReduceSum", "Softmax"});
 }
 
 bool Closes(const Step& step) {
@@ -77,11 +77,10 @@ class Statistics {
 
   // As where a filter bank sums a power spectrum, or attention pools squares into a variance.
   bool SumsStatistic(const Step& step) const {
-    if (!step.Is({"Conv", "Einsum", "Gemm", "MatMul"}) || !Reads(step, State::kStatistic))
-      return false;
+    if (!step.Has(trait::kProduct) || !Reads(step, State::kStatistic)) return false;
     return std::ranges::any_of(step.sources, [&](const Value* it) {
       const Step* writer = flow_.Writer(*it);
-      return it->constant() || (writer && IsSquare(*writer));
+      return it->constant() || (writer && Squares(*writer));
     });
   }
 
@@ -137,7 +136,7 @@ class Statistics {
     if (!closes && states_[step.results[0]] != State::kStatistic && !Centres(step)) return;
     step.Keep(Reason::kStatistics);
     for (const Value* source : step.sources) {
-      const bool may_be_centring = IsSquare(step) || step.Is({"Sub"});
+      const bool may_be_centring = Squares(step) || step.Is({"Sub"});
       if (may_be_centring || states_[source] == State::kStatistic) is_closed_[source] = true;
     }
   }

@@ -6,6 +6,7 @@
 #include "passes/quantize/activations.h"
 #include "toolkit/base/scratch.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/tensor/tiles.h"
 
 namespace onnxmill::internal {
@@ -42,7 +43,8 @@ absl::Status CorrectBias(const Weight& weight, const WeightUse& use,
     return absl::OkStatus();
   }
   // From opset 29 on, the channels of a Gemm's input need not be its second axis.
-  if (node.Is("Gemm") && node.graph().model().opset() >= 29) return absl::OkStatus();
+  if (node.Is("Gemm") && node.graph().model().opset() >= since::kBatchedGemm)
+    return absl::OkStatus();
   // A filter's matrix has a row for each tap of each input channel of a group.
   const QuantizedMatrix& quantized = weight.quantized;
   const int64_t groups = node.Int("group", 1);

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/operators.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
@@ -13,11 +14,6 @@ namespace onnxmill::internal {
 namespace {
 
 using ValueSet = absl::flat_hash_set<const Value*>;
-
-bool IsProduct(const Node& node) {
-  return node.IsAnyOf({"Conv", "Einsum", "Gemm", "MatMul"}) ||
-         node.Is("FusedMatMul", kMicrosoftDomain) || node.Is("FusedConv", kMicrosoftDomain);
-}
 
 bool TakesMagnitude(const Node& node) {
   return node.IsAnyOf({"Abs", "ReduceL2", "ReduceSumSquare"}) ||
@@ -63,7 +59,7 @@ absl::flat_hash_set<const Node*> FindSpectralProducts(const Model& model) {
     if (node->IsAnyOf({"Log", "Log1p"})) logged.insert(node->input(0));
     const std::vector<Value*> outputs = node->outputs();
     if (!HasAny(logged, outputs)) continue;
-    if (!IsProduct(*node)) {
+    if (!HasTrait(*node, trait::kProduct)) {
       const auto inputs = CarriedInputs(*node);
       logged.insert(inputs.begin(), inputs.end());
       if (TakesMagnitude(*node) || HasAny(squared, outputs))

@@ -6,6 +6,8 @@
 
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/operators.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/contents.h"
 #include "toolkit/tensor/layout_recipes.h"
@@ -33,12 +35,14 @@ Role RoleOf(const Use& use, int rank) {
     return axis == 0 || axis == -2 ? Role{Kind::kLookup, 0} : Role();
   }
   if (use.index != 1) return {};
-  if (node.Is("Attention", kMicrosoftDomain)) return {Kind::kAttention, 1};
-  const bool is_plain_fused = node.Is("FusedMatMul", kMicrosoftDomain) && !node.Int("transA", 0) &&
-                              !node.Int("transBatchA", 0) && !node.Int("transBatchB", 0);
-  if (!node.IsAnyOf({"MatMul", "Gemm"}) && !is_plain_fused) return {};
-  // From opset 29 on, the operand that Gemm transposes may have any rank.
-  if (node.Is("Gemm") && node.Int("transA", 0) && node.graph().model().opset() >= 29) return {};
+  if (HasTrait(node, trait::kAttention) && InputName(use) == "weights")
+    return {Kind::kAttention, 1};
+  if (!HasTrait(node, trait::kMatrixProduct) || node.Int("transBatchA", 0) ||
+      node.Int("transBatchB", 0))
+    return {};
+  // Only an operand that is known to be a matrix can be transposed beforehand.
+  const bool reads_matrix = node.Is("Gemm") && node.graph().model().opset() < since::kBatchedGemm;
+  if (node.Int("transA", 0) && !reads_matrix) return {};
   return {Kind::kProduct, node.Int("transB", 0) ? 0 : 1};
 }
 

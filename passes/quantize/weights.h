@@ -15,7 +15,7 @@ namespace onnxmill::internal {
 struct WeightUse {
   enum class Kind {
     kProduct,      // The second operand of MatMul, Gemm or FusedMatMul.
-    kAttention,    // The packed projections of ONNX Runtime's Attention.
+    kAttention,    // The packed projections of a fused attention.
     kLookup,       // The table of a Gather of rows.
     kConvolution,  // The filter of Conv or ConvTranspose.
     kOther,

@@ -12,6 +12,7 @@
 #include "passes/simplify/sizes.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/operators.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
@@ -149,7 +150,7 @@ Rewrite FoldComputed(const Node& node, MatchContext& context, Budget& budget) {
   }
   const auto expected = ResultBytes(node, context.shapes);
   // Without a known size, only operators whose result is bounded by their input's are tried.
-  if (!expected && !node.IsAnyOf({"Compress", "NonZero", "Unique"}))
+  if (!expected && !HasTrait(node, trait::kFilters))
     return Decline("the size of its result is not known");
   const int64_t freed = FreedBytes(node, context.shapes);
   if (!IsAffordable(node, expected.value_or(0) - freed, budget))

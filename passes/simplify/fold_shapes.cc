@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "passes/simplify/passes.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
@@ -122,7 +123,7 @@ Rewrite MatchSelection(const Node& node, MatchContext& context) {
     const auto& sizes = context.facts(shape ? shape->input(0) : nullptr).shape;
     if (const auto run = sizes ? std::ranges::search(*sizes, *result.elements)
                                : std::ranges::subrange<Shape::const_iterator>();
-        !run.empty() && result.rank() == 1 && context.opset >= 15) {
+        !run.empty() && result.rank() == 1 && context.opset >= since::kShapeSlices) {
       return ReplaceWith(
           node,
           {"Shape", {{"start", run.begin() - sizes->begin()}, {"end", run.end() - sizes->begin()}}},

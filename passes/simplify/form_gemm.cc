@@ -4,6 +4,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "passes/simplify/passes.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/operators.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
@@ -74,7 +76,8 @@ Rewrite MatchTransposedOperand(const Node& node, MatchContext& context) {
   auto product = AsProduct(&node, context);
   if (!product || IsQuantized(*product))
     return Decline("it is not a product of two float matrices");
-  if (!product->c && context.opset < 11) return Decline("Gemm needs a bias at this opset");
+  if (!product->c && context.opset < since::kGemmWithoutBias)
+    return Decline("Gemm needs a bias at this opset");
   const auto absorb = [&](Value*& operand, bool& is_transposed) {
     const Node* transpose = Producer(operand, "Transpose");
     if (!transpose || PermutationOf(*transpose, context.shapes) != Dims{1, 0}) return false;
@@ -129,9 +132,7 @@ Rewrite MatchFlattenedRows(const Node& node, MatchContext& context) {
 absl::StatusOr<int64_t> UnflattenAroundAttention(Model& model, PassContext& context) {
   const std::vector<Node*> nodes = AllNodes(model.graph());
   std::vector<Node*> attention = nodes;
-  std::erase_if(attention, [](const Node* node) {
-    return !node->Is("Attention") && !node->Is("MultiHeadAttention", kMicrosoftDomain);
-  });
+  std::erase_if(attention, [](const Node* node) { return !HasTrait(*node, trait::kRejectsEmpty); });
   const auto is_gemm = [](const Node* node) { return node->Is("Gemm"); };
   if (attention.empty() || std::ranges::none_of(nodes, is_gemm)) return 0;
   ShapeAnalysis& shapes = context.usual_shapes.For(model.graph());

@@ -4,6 +4,7 @@
 #include "passes/simplify/passes.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/opsets.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -14,7 +15,8 @@ Graph* TakenBranch(const Node& node, ShapeAnalysis& shapes) {
   Graph* branch = node.Subgraph(condition->front() != 0 ? "then_branch" : "else_branch");
   if (!branch || !branch->inputs().empty() || std::ssize(branch->outputs()) != node.output_count())
     return nullptr;
-  if (OutputsContainer(node, shapes) && node.graph().model().opset() < 14) return nullptr;
+  if (OutputsContainer(node, shapes) && node.graph().model().opset() < since::kIdentityOfSequences)
+    return nullptr;
   // An If may wrap a branch's plain result in an optional.
   for (const Value* output : node.outputs()) {
     const auto& container = shapes.Of(output).container;

@@ -7,6 +7,8 @@
 #include "passes/simplify/evaluate.h"
 #include "passes/simplify/operators.h"
 #include "passes/simplify/passes.h"
+#include "toolkit/ops/operators.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/values.h"
 
@@ -38,7 +40,7 @@ Rewrite MatchExpandedOperand(const Node& node, MatchContext& context) {
   // With many operands, finding the one to shrink would take quadratic time.
   if (!IsBroadcastingElementwise(node) || node.input_count() > 3)
     return Decline("it does not broadcast");
-  if (context.opset < 8 && node.IsAnyOf({"Max", "Min", "Sum"}))
+  if (context.opset < since::kVariadicBroadcasting && SignatureOf(node)->input(0)->variadic)
     return Decline("it does not broadcast at this opset");
   for (int i = 0; i < node.input_count(); ++i) {
     Patch patch;
@@ -56,7 +58,7 @@ Rewrite MatchExpandedOperand(const Node& node, MatchContext& context) {
 }
 
 Rewrite MatchArithmeticOnFill(const Node& node, MatchContext& context) {
-  if (!IsUnaryElementwise(node) && !IsBroadcastingElementwise(node))
+  if (!HasTrait(node, trait::kUnary) && !IsBroadcastingElementwise(node))
     return Decline("it is not elementwise");
   const Node* fill = nullptr;
   std::vector<Tensor> scalars;
@@ -96,16 +98,11 @@ Rewrite MatchExpandOfExpand(const Node& node, MatchContext& context) {
 }  // namespace
 
 Pass MergeBroadcastsPass() {
-  const std::vector<std::string_view> broadcasting = {
-      "Add", "And", "Div", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Max",
-      "Min", "Mul", "Or",  "Sub",   "Sum",     "Where",          "Xor"};
-  std::vector<std::string_view> arithmetic = broadcasting;
-  arithmetic.insert(arithmetic.end(), {"Cast", "Neg", "Not"});
-  return PatternPass("merge-broadcasts",
-                     "Remove Expand and filled tensors where operators broadcast anyway",
-                     {{broadcasting, MatchExpandedOperand},
-                      {arithmetic, MatchArithmeticOnFill},
-                      {{"Expand"}, MatchExpandOfExpand}});
+  return PatternPass(
+      "merge-broadcasts", "Remove Expand and filled tensors where operators broadcast anyway",
+      {{StandardOperatorsWith(trait::kBroadcasts), MatchExpandedOperand},
+       {StandardOperatorsWith(trait::kUnary | trait::kBroadcasts), MatchArithmeticOnFill},
+       {{"Expand"}, MatchExpandOfExpand}});
 }
 
 }  // namespace onnxmill::internal

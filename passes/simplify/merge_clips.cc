@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "passes/simplify/passes.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/values.h"
 
@@ -14,8 +15,6 @@ namespace onnxmill::internal {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-// Before it, the bounds are attributes.
-constexpr int64_t kOpsetWithBoundInputs = 11;
 
 // min(max(operand, low), high).
 struct Clamp {
@@ -34,8 +33,8 @@ double DefaultBound(DataType type) {
 
 bool HasClip(DataType type, int64_t opset) {
   if (type == DataType::kFloat) return true;
-  return opset >= 12 && (type == DataType::kDouble || type == DataType::kFloat16 ||
-                         (IsInteger(type) && BitWidth(type) != 16));
+  return opset >= since::kIntegerClip && (type == DataType::kDouble || type == DataType::kFloat16 ||
+                                          (IsInteger(type) && BitWidth(type) != 16));
 }
 
 // Nothing for NaN, and for an integer that a double may not hold.
@@ -71,7 +70,7 @@ std::optional<Clamp> ClampOf(const Node* node, DataType type, MatchContext& cont
 }
 
 Rewrite AddClip(const Node& node, const Clamp& clamp, DataType type, int64_t opset) {
-  if (opset < kOpsetWithBoundInputs) {
+  if (opset < since::kClipInputs) {
     const auto [low, high] = std::pair<float, float>(clamp.low, clamp.high);
     return ReplaceWith(node, {"Clip", {{"min", low}, {"max", high}}}, {clamp.operand});
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "passes/simplify/passes.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 
@@ -30,7 +31,8 @@ Rewrite MatchPair(const Node& node, MatchContext& context) {
   if (!more || more->size() != pads->size())
     return Decline("it is not the second of two Pads with zeros");
   std::ranges::transform(*pads, *more, pads->begin(), std::plus());
-  if (context.opset < 11) return ReplaceWith(node, {"Pad", {{"pads", *pads}}}, {inner->input(0)});
+  if (context.opset < since::kPadInputs)
+    return ReplaceWith(node, {"Pad", {{"pads", *pads}}}, {inner->input(0)});
   Patch patch;
   const Ref amounts = patch.Ints(*pads);
   return ReplaceWith(node, {"Pad"}, {inner->input(0), amounts}, std::move(patch));

@@ -11,6 +11,8 @@
 #include "passes/simplify/operators.h"
 #include "passes/simplify/passes.h"
 #include "toolkit/ir/edit.h"
+#include "toolkit/ops/operators.h"
+#include "toolkit/ops/opsets.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -27,8 +29,8 @@ bool SameAttribute(const Attribute& a, const Attribute* b) {
 // In a fixed order for the commutative operators.
 std::vector<Value*> Operands(const Node& node) {
   std::vector<Value*> operands = node.inputs();
-  if (node.IsAnyOf({"Add", "And", "Equal", "Mul", "Or"}) && node.attributes().empty() &&
-      node.graph().model().opset() >= 7) {
+  if (HasTrait(node, trait::kCommutative) && node.attributes().empty() &&
+      node.graph().model().opset() >= since::kBroadcasting) {
     std::ranges::sort(operands, {}, &Value::id);
   }
   return operands;

@@ -6,6 +6,8 @@
 
 #include "passes/simplify/operators.h"
 #include "passes/simplify/passes.h"
+#include "toolkit/ops/operators.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
@@ -56,7 +58,7 @@ Rewrite MatchRun(const Node& node, MatchContext& context) {
   if (!node.Is("Reshape")) return Decline("no constant argument gives the shape");
   if (TargetSuits(node, from, context))
     return ReplaceWith(node, node.operation(), {source, node.input(1)});
-  if (context.opset < 14 || !TargetIsLiteral(node, context))
+  if (context.opset < since::kReshapeAllowZero || !TargetIsLiteral(node, context))
     return Decline("its target may copy a size of the first result");
   return ReplaceWith(node, {"Reshape", {{"allowzero", 1}}}, {source, node.input(1)});
 }
@@ -65,7 +67,7 @@ Rewrite MatchRun(const Node& node, MatchContext& context) {
 Rewrite MatchAroundElementwise(const Node& node, MatchContext& context) {
   const Node* middle = node.input(0)->sole_user() ? node.input(0)->producer() : nullptr;
   const Node* inner =
-      middle && IsUnaryElementwise(*middle) ? middle->input(0)->producer() : nullptr;
+      middle && HasTrait(*middle, trait::kUnary) ? middle->input(0)->producer() : nullptr;
   if (!inner || !IsReshaping(*inner) ||
       !SameShape(context.facts(inner->input(0)), context.facts(node.output()))) {
     return Decline("it does not undo a reshaping before an elementwise node");
@@ -75,8 +77,7 @@ Rewrite MatchAroundElementwise(const Node& node, MatchContext& context) {
 
 Rewrite MatchAfterReduction(const Node& node, MatchContext& context) {
   const Node* reduce = node.input(0)->sole_user() ? node.input(0)->producer() : nullptr;
-  if (!reduce || !reduce->is_standard() || !reduce->op_type().starts_with("Reduce"))
-    return Decline("it follows no reduction");
+  if (!reduce || !HasTrait(*reduce, trait::kReduces)) return Decline("it follows no reduction");
   const bool keeps = reduce->Int("keepdims", 1) != 0;
   const auto axes = ReducedAxes(*reduce, context.shapes);
   if (keeps != node.Is("Squeeze") || !axes || axes != SqueezedAxes(node, context.shapes))
@@ -109,7 +110,7 @@ Rewrite MatchGatherOfUnitAxis(const Node& node, MatchContext& context) {
 }  // namespace
 
 Pass MergeReshapesPass() {
-  const std::vector<std::string_view> reshaping = {"Flatten", "Reshape", "Squeeze", "Unsqueeze"};
+  const std::vector<std::string_view> reshaping = StandardOperatorsWith(trait::kReshapes);
   return PatternPass("merge-reshapes", "Merge runs of Reshape, Flatten, Squeeze and Unsqueeze",
                      {{reshaping, MatchRun},
                       {reshaping, MatchAroundElementwise},

@@ -6,6 +6,7 @@
 #include "passes/simplify/operators.h"
 #include "passes/simplify/passes.h"
 #include "passes/simplify/sizes.h"
+#include "toolkit/ops/operators.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
@@ -75,7 +76,7 @@ class Canceller {
       return node->input(0);
     }
     if (!value->sole_user() || --nodes_left_ < 0 ||
-        !(IsUnaryElementwise(*node) || IsBroadcastingElementwise(*node)))
+        !(HasTrait(*node, trait::kUnary) || IsBroadcastingElementwise(*node)))
       return std::nullopt;
     std::vector<Ref> operands;
     for (Value* input : node->inputs()) {

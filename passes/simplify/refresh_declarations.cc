@@ -9,6 +9,7 @@
 #include "passes/simplify/passes.h"
 #include "toolkit/ir/foreign_graph.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/opaque.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -65,7 +66,7 @@ int64_t DropUnusedOpsets(Model& model) {
   absl::flat_hash_set<std::string_view> used;
   for (const Function& function : model.functions) used.insert(function.domain);
   for (const Graph* graph : AllGraphs(model)) {
-    for (const Node* node : graph->nodes()) used.insert(node->domain());
+    for (const Node* node : graph->nodes()) used.insert(TrueDomain(*node));
   }
   if (model.opset() == 0) return 0;
   return std::erase_if(model.opsets, [&](const Opset& it) {

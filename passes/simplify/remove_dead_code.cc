@@ -8,6 +8,7 @@
 #include "passes/simplify/passes.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/operators.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -53,10 +54,7 @@ bool TrimIf(Node& node) {
 
 bool TrimOutputs(Node& node) {
   if (node.Is("If")) return TrimIf(node);
-  // For other operators the number of outputs has a meaning, as in Split and BatchNormalization.
-  if (!node.IsAnyOf(
-          {"Dropout", "LayerNormalization", "MaxPool", "SoftmaxCrossEntropyLoss", "Unique"}))
-    return false;
+  if (!HasTrait(node, trait::kOptionalOutputs)) return false;
   const int count = CountUpToLastUsedOutput(node);
   if (count >= node.output_count()) return false;
   node.TruncateOutputs(count);

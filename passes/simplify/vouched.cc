@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "toolkit/ops/operators.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
@@ -11,108 +12,22 @@ namespace {
 // They copy elements or compare them with zero, so the values can't matter.
 bool OnlySelects(const Node& node) {
   if (node.Is("Pad")) return node.String("mode", "constant") != "wrap";
-  return node.IsAnyOf({"Compress", "Concat", "DepthToSpace", "Expand", "EyeLike", "Gather",
-                       "GatherElements", "GatherND", "NonZero", "Slice", "SpaceToDepth", "Split",
-                       "Tile", "Transpose", "Trilu", "Where"});
+  return HasTrait(node, trait::kFoldsAnyValues);
 }
 
-// Left out are the normalizations, which lose a variance beside a large mean, and operators with
-// many modes that a model seldom applies to constants alone, such as Attention and the recurrent
-// ones.
+// The table leaves out the normalizations, which lose a variance beside a large mean, and operators
+// with many modes that a model seldom applies to constants alone, such as Attention and the
+// recurrent ones.
 bool Computes(const Node& node) {
   // Releases differ on how they round and saturate into the narrowest types.
-  if (node.IsAnyOf({"Cast", "CastLike"})) {
+  if (HasTrait(node, trait::kCasts)) {
     const DataType to = node.Is("Cast") ? static_cast<DataType>(node.Int("to", 0))
                                         : node.input(1)->constant()->type();
     return IsFloat(to) || IsInteger(to) || to == DataType::kBool;
   }
   // A power of integers goes through a double.
   if (node.Is("Pow")) return IsFloat(node.input(0)->constant()->type());
-  return node.IsAnyOf({"Abs",
-                       "Acos",
-                       "Acosh",
-                       "Add",
-                       "And",
-                       "ArgMax",
-                       "ArgMin",
-                       "Asin",
-                       "Asinh",
-                       "Atan",
-                       "Atanh",
-                       "BitShift",
-                       "BitwiseAnd",
-                       "BitwiseNot",
-                       "BitwiseOr",
-                       "BitwiseXor",
-                       "BlackmanWindow",
-                       "Ceil",
-                       "Clip",
-                       "ConstantOfShape",
-                       "Conv",
-                       "Cos",
-                       "Cosh",
-                       "CumSum",
-                       "Div",
-                       "Einsum",
-                       "Elu",
-                       "Equal",
-                       "Erf",
-                       "Exp",
-                       "Floor",
-                       "Gelu",
-                       "Gemm",
-                       "Greater",
-                       "GreaterOrEqual",
-                       "HammingWindow",
-                       "HannWindow",
-                       "HardSigmoid",
-                       "IsInf",
-                       "IsNaN",
-                       "LeakyRelu",
-                       "Less",
-                       "LessOrEqual",
-                       "Log",
-                       "LogSoftmax",
-                       "MatMul",
-                       "Max",
-                       "MaxPool",
-                       "Mean",
-                       "MelWeightMatrix",
-                       "Min",
-                       "Mod",
-                       "Mul",
-                       "Neg",
-                       "Not",
-                       "Or",
-                       "QuantizeLinear",
-                       "Range",
-                       "Reciprocal",
-                       "ReduceL1",
-                       "ReduceL2",
-                       "ReduceMax",
-                       "ReduceMean",
-                       "ReduceMin",
-                       "ReduceProd",
-                       "ReduceSum",
-                       "ReduceSumSquare",
-                       "Relu",
-                       "Resize",
-                       "Round",
-                       "ScatterElements",
-                       "ScatterND",
-                       "Sigmoid",
-                       "Sign",
-                       "Sin",
-                       "Sinh",
-                       "Softmax",
-                       "Sqrt",
-                       "Sub",
-                       "Sum",
-                       "Tan",
-                       "Tanh",
-                       "TopK",
-                       "Unique",
-                       "Xor"});
+  return HasTrait(node, trait::kFolds);
 }
 
 // Kernels for 64-bit integers have compared only the lower halves, or gone through a float.
@@ -133,7 +48,7 @@ bool MayTrap(const Node& node) {
 // Kernels crash on empty operands, or leave their result uninitialized. A Resize has empty ones in
 // place of those that it omits, and a reduction for "all axes".
 bool HasEmptyOperand(const Node& node) {
-  const bool has_lists = node.IsAnyOf({"Resize"}) || node.op_type().starts_with("Reduce");
+  const bool has_lists = node.Is("Resize") || HasTrait(node, trait::kReduces);
   for (int i = 0; i < (has_lists ? 1 : node.input_count()); ++i) {
     if (node.input(i) && node.input(i)->constant()->element_count() == 0) return true;
   }

@@ -1,5 +1,5 @@
 filegroup(
     name = "support",
-    srcs = glob(["*.py"]),
+    srcs = glob(["*.py"]) + ["//toolkit/ops:sources"],
     visibility = ["//tests:__subpackages__"],
 )

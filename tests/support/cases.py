@@ -37,7 +37,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from tests.support import command, judge
+from tests.support import command, judge, operator_table
 
 _DIRECTIVE = re.compile(
     r"^# (opset|command|args|expect|dims|feed|tolerance|interface|loads-up-to): (.*)$", re.M
@@ -155,6 +155,7 @@ def check(case: Case, folder: Path) -> onnx.ModelProto | None:
     result = onnx.load(output)
     onnx.checker.check_model(result, full_check=True)
     check_operators(expect, judge.operators(original), judge.operators(result))
+    operator_table.assert_new_operators_are_described(original, result)
     if case.get("interface") != "changes":
         assert judge.interface(result) == judge.interface(original)
     tolerance = float(case.get("tolerance", "1e-5"))

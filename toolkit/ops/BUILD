@@ -12,3 +12,34 @@ mill_library(
     hdrs = ["runtime_gaps.h"],
     deps = ["//toolkit/ir"],
 )
+
+mill_library(
+    name = "ops",
+    srcs = [
+        "opaque.cc",
+        "operators.cc",
+        "rows.cc",
+        "runtime_schemas.cc",
+        "runtime_schemas.inc",
+        "sources.h",
+    ],
+    hdrs = [
+        "opaque.h",
+        "operators.h",
+        "opsets.h",
+        "traits.h",
+    ],
+    deps = [
+        "//toolkit/ir",
+        "//toolkit/proto:schema",
+    ],
+)
+
+# The tests read these.
+filegroup(
+    name = "sources",
+    srcs = [
+        "rows.cc",
+        "runtime_schemas.inc",
+    ],
+)

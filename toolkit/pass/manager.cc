@@ -10,6 +10,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/verifier.h"
+#include "toolkit/ops/opaque.h"
 #include "toolkit/pass/captures.h"
 #include "toolkit/proto/schema.h"
 
@@ -66,7 +67,7 @@ class Manager {
     if (hooks_.before_pass) hooks_.before_pass(*pass);
 
     const auto start = std::chrono::steady_clock::now();
-    const absl::StatusOr<int64_t> changes = pass->run(model_, context_);
+    const absl::StatusOr<int64_t> changes = Run(*pass);
     const std::string culprit = absl::StrCat("pass '", name, "'");
     if (absl::IsInternal(changes.status())) return InContext(culprit, changes.status());
     MILL_RETURN_IF_ERROR(changes.status());
@@ -84,6 +85,21 @@ class Manager {
     if (!pass->keeps_facts) context_.ClearShapes();
     RepairCaptures(model_, context_.shapes);
     return hooks_.after_change ? hooks_.after_change(*pass, model_) : absl::OkStatus();
+  }
+
+  absl::StatusOr<int64_t> Run(const Pass& pass) {
+    if (pass.sees_opaque_nodes) {
+      may_have_opaque_nodes_ = true;
+      return pass.run(model_, context_);
+    }
+    const std::vector<Node*> opaque =
+        may_have_opaque_nodes_ ? FindOpaqueNodes(model_) : std::vector<Node*>();
+    // A conversion of the opset may inline functions, whose nodes have not been looked at.
+    may_have_opaque_nodes_ = !opaque.empty() || !model_.functions.empty();
+    // Facts may have been inferred through those nodes while they were in plain view.
+    if (!opaque.empty()) context_.ClearShapes();
+    const ScopedDisguise disguise(model_, opaque);
+    return pass.run(model_, context_);
   }
 
   void Record(const std::string& name, int64_t changes, std::chrono::duration<double> time) {
@@ -104,6 +120,7 @@ class Manager {
   std::vector<PassStatistics> statistics_;
   int64_t revision_ = 0;
   bool facts_are_old_ = false;
+  bool may_have_opaque_nodes_ = true;
   absl::flat_hash_map<std::string, int64_t> idle_at_;
 };
 

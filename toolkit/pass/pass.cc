@@ -4,17 +4,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "toolkit/base/log.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/proto/schema.h"
 #include "toolkit/rewrite/driver.h"
 
 namespace onnxmill::internal {
-namespace {
-
-// Before it, broadcasting and many operators meant something else.
-constexpr int64_t kOldestRewrittenOpset = 7;
-
-}  // namespace
-
 absl::StatusOr<int64_t> RunPatterns(const std::vector<Pattern>& patterns, Model& model,
                                     PassContext& context) {
   return RunPatterns(patterns, model, context, context.shapes);
@@ -23,7 +17,7 @@ absl::StatusOr<int64_t> RunPatterns(const std::vector<Pattern>& patterns, Model&
 absl::StatusOr<int64_t> RunPatterns(const std::vector<Pattern>& patterns, Model& model,
                                     PassContext& context, ShapeAnalysis& shapes) {
   // An operator of an opset that we have no schemas for may not mean what we think.
-  if (model.opset() < kOldestRewrittenOpset || model.opset() > NewestOpset()) return 0;
+  if (model.opset() < since::kBroadcasting || model.opset() > NewestOpset()) return 0;
   MatchContext match{shapes, context.resources, context.runtime, model.opset()};
   return ApplyPatterns(
       model.graph(), patterns, match, [&](const Node& node, const Declined& declined) {

@@ -76,6 +76,9 @@ struct Pass {
   Quantization quantization = Quantization::kNone;
   // The type to which it converts floats, if it does.
   DataType float_type = DataType::kUndefined;
+
+  // Whether it gets opaque nodes undisguised, and may add some. See toolkit/ops/opaque.h.
+  bool sees_opaque_nodes = false;
 };
 
 // Applies patterns to the main graph and its subgraphs until none matches.

@@ -33,6 +33,7 @@ std::vector<Signature::Slot> Slots(const std::vector<onnx::OpSchema::FormalParam
   std::vector<Signature::Slot> slots;
   for (const auto& parameter : parameters) {
     Signature::Slot& slot = slots.emplace_back();
+    slot.name = parameter.GetName();
     slot.type_variable = parameter.GetTypeStr();
     for (const std::string* type : parameter.GetTypes()) slot.allowed_types.push_back(*type);
     std::ranges::sort(slot.allowed_types);

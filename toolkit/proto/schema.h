@@ -14,6 +14,7 @@ namespace onnxmill::internal {
 // One version of one operator.
 struct Signature {
   struct Slot {
+    std::string name;
     // Slots with the same variable must have the same type. Such as "T", or "tensor(int64)".
     std::string type_variable;
     // As onnx spells them: "tensor(float)", "seq(tensor(float))".

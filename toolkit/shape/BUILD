@@ -14,7 +14,10 @@ mill_library(
         "operands.h",
         "usual_shapes.h",
     ],
-    implementation_deps = ["//toolkit/proto:schema"],
     visibility = visible_above("toolkit/shape"),
-    deps = ["//toolkit/ir"],
+    deps = [
+        "//toolkit/ir",
+        "//toolkit/ops",
+        "//toolkit/proto:schema",
+    ],
 )

@@ -66,9 +66,11 @@ Rule FindRule(const Node& node) {
     AddRuntimeRules(tables->second);
     return tables;
   }();
-  if (node.domain() == kMicrosoftDomain) return runtime.Find(node.op_type());
-  const Rule rule = node.is_standard() ? standard.Find(node.op_type()) : nullptr;
-  return rule ? rule : InferWithOnnx;
+  const Operator* op = FindOperator(node.op_type(), node.domain());
+  if (!op) return InferWithOnnx;
+  Rule rule = (op->domain.empty() ? standard : runtime).Find(op->name);
+  if (!rule) rule = RuleForTraits(*op);
+  return rule || !op->domain.empty() ? rule : InferWithOnnx;
 }
 
 // The values whose facts those of `value` are inferred from.
@@ -184,6 +186,7 @@ const Facts& ShapeAnalysis::Of(const Value* value) {
     } else {
       Inference inference(*next->producer(), *this);
       if (const Rule rule = FindRule(inference.node)) rule(inference);
+      if (!inference.node.is_standard()) InferTypesFromSignature(inference);
       InferElements(inference);
       for (const Value* output : inference.node.outputs()) {
         if (output != next && Has(*output)) continue;

@@ -6,6 +6,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "toolkit/ir/model.h"
+#include "toolkit/ops/operators.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/shape/inference.h"
 #include "toolkit/shape/operands.h"
 
@@ -20,7 +22,7 @@ void InferBroadcast(Inference& it, DataType type) {
     shape = Broadcast(shape, *it.in(i).shape);
   }
   // Before opset 7 the second operand is fitted to the first, by rules of its own.
-  it.out().shape = it.opset < 7 ? it.in(0).shape : shape;
+  it.out().shape = it.opset < since::kBroadcasting ? it.in(0).shape : shape;
 }
 
 void InferCast(Inference& it) {
@@ -45,14 +47,13 @@ void InferReduce(Inference& it) {
 }
 
 void InferGemm(Inference& it) {
-  constexpr int64_t kOpsetWithBatchedGemm = 29;
   const auto size = [&](int input, int axis) {
     return it.in(input).rank() == 2 ? it.in(input).dim(axis) : it.UnknownSize();
   };
   it.out().type = it.in(0).type;
   const bool transposes_a = it.node.Int("transA", 0) != 0;
   const Dim columns = size(1, it.node.Int("transB", 0) == 0);
-  if (it.node.graph().model().opset() < kOpsetWithBatchedGemm) {
+  if (it.node.graph().model().opset() < since::kBatchedGemm) {
     it.out().shape = {size(0, transposes_a), columns};
   } else if (it.in(0).rank() > 0) {
     Shape& out = it.out().shape.emplace(*it.in(0).shape);
@@ -187,69 +188,33 @@ void InferMatMul(Inference& it) {
   if (b.rank() > 1) out.push_back(b.dim(-1));
 }
 
+Rule RuleForTraits(const Operator& op) {
+  if (op.traits & trait::kLikeInput) return InferLikeInput;
+  if (op.traits & trait::kCasts) return InferCast;
+  if (op.traits & trait::kReduces) return InferReduce;
+  if (!(op.traits & (trait::kUnary | trait::kBroadcasts))) return nullptr;
+  if (op.category == Category::kTests)
+    return [](Inference& it) { InferBroadcast(it, DataType::kBool); };
+  return [](Inference& it) { InferBroadcast(it, it.in(0).type); };
+}
+
 void AddComputeRules(RuleTable& table) {
-  table.Add({"Abs",
-             "Ceil",
-             "Clip",
-             "Cos",
-             "CumSum",
-             "Elu",
-             "Erf",
-             "Exp",
-             "Floor",
-             "Gelu",
-             "GroupNormalization",
-             "HardSigmoid",
-             "HardSwish",
-             "InstanceNormalization",
-             "LeakyRelu",
-             "Log",
-             "LogSoftmax",
-             "MeanVarianceNormalization",
-             "Neg",
-             "Not",
-             "PRelu",
-             "Reciprocal",
-             "Relu",
-             "RotaryEmbedding",
-             "Round",
-             "ScatterElements",
-             "ScatterND",
-             "Sigmoid",
-             "Sign",
-             "Sin",
-             "Softmax",
-             "Softplus",
-             "Sqrt",
-             "Tanh",
-             "Trilu"},
-            InferLikeInput);
   // Retired from the standard, so onnx has no rules for them.
-  table.Add(
-      {"Affine", "ImageScaler", "ParametricSoftplus", "Scale", "ScaledTanh", "ThresholdedRelu"},
-      InferLikeInput);
   table.Add({"Crop", "DynamicSlice"}, [](Inference& it) {
     it.out().type = it.in(0).type;
     if (it.in(0).shape) it.out().shape = it.UnknownShape(it.in(0).rank());
   });
   table.Add({"BatchNormalization", "Dropout", "LayerNormalization"}, InferNormalization);
-  table.Add({"Add", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Max", "Mean",
-             "Min", "Mod", "Mul", "Pow", "Sub", "Sum"},
-            [](Inference& it) { InferBroadcast(it, it.in(0).type); });
-  table.Add({"And", "Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual",
-             "Or", "Xor"},
-            [](Inference& it) { InferBroadcast(it, DataType::kBool); });
+  table.Add({"And", "Or", "Xor"}, [](Inference& it) { InferBroadcast(it, DataType::kBool); });
   table.Add({"Where"}, [](Inference& it) { InferBroadcast(it, it.in(1).type); });
-  table.Add({"Cast", "CastLike"}, InferCast);
-  table.Add({"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean",
-             "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare"},
-            InferReduce);
   table.Add({"MatMul", "MatMulInteger"}, InferMatMul);
   table.Add({"Attention"}, InferAttention);
   table.Add({"Gemm"}, InferGemm);
   table.Add({"Einsum"}, InferEinsum);
-  table.Add({"RMSNormalization", "SimplifiedLayerNormalization"},
-            [](Inference& it) { it.out() = {.type = it.in(1).type, .shape = it.in(0).shape}; });
+  table.Add({"RMSNormalization", "SimplifiedLayerNormalization"}, [](Inference& it) {
+    it.out() = {.type = it.in(1).type, .shape = it.in(0).shape};
+    it.out(1).type = static_cast<DataType>(it.node.Int("stash_type", 1));
+  });
   // onnx's sizes for these are not always those of ONNX Runtime.
   table.Add({"DFT", "STFT"}, InferRankWithOnnx);
   table.Add({"AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool"}, InferWindowed);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "toolkit/ir/model.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/shape/inference.h"
 #include "toolkit/shape/operands.h"
 
@@ -65,7 +66,8 @@ Facts FactsOfBodyInput(const Value& input, ShapeAnalysis& shapes) {
   const Node& owner = *body.owner();
   const int index =
       static_cast<int>(std::ranges::find(body.inputs(), &input) - body.inputs().begin());
-  if (owner.Is("Scan") && body.model().opset() >= 9) return FactsOfScanInput(owner, index, shapes);
+  if (owner.Is("Scan") && body.model().opset() >= since::kUnbatchedScan)
+    return FactsOfScanInput(owner, index, shapes);
   // A carried value may change its shape from one iteration to the next.
   Facts declared = input.declaration() ? FactsOfType(input.declaration()->type) : Facts();
   if (declared.type != DataType::kUndefined || declared.container || !owner.Is("Loop"))

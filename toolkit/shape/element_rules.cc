@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "toolkit/ops/opsets.h"
 #include "toolkit/shape/inference.h"
 #include "toolkit/shape/movement.h"
 #include "toolkit/shape/operands.h"
@@ -151,7 +152,7 @@ std::optional<Elements> Generated(Inference& it, int64_t count) {
 }
 
 std::optional<Elements> Contents(Inference& it, int output, const Dims& dims) {
-  if (!it.node.is_standard() || it.opset < 7) return std::nullopt;
+  if (!it.node.is_standard() || it.opset < since::kBroadcasting) return std::nullopt;
   if (it.node.IsAnyOf({"ConstantOfShape", "Range", "ReduceProd"}))
     return Generated(it, ElementCount(dims));
   if (it.node.IsAnyOf({"Abs", "Add", "And", "Cast", "Div", "Equal", "Greater", "GreaterOrEqual",

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "toolkit/ops/operators.h"
 #include "toolkit/shape/analysis.h"
 
 // The rules behind ShapeAnalysis. A rule states only what holds whenever the node runs without
@@ -55,6 +56,8 @@ class RuleTable {
   absl::flat_hash_map<std::string_view, Rule> rules_;
 };
 
+// The rule that follows from the operator's traits, or null. A rule of its own comes first.
+Rule RuleForTraits(const Operator& op);
 void AddComputeRules(RuleTable& table);
 void AddLayoutRules(RuleTable& table);
 void AddControlFlowRules(RuleTable& table);
@@ -68,6 +71,8 @@ void InferMatMul(Inference& inference);
 void InferWithOnnx(Inference& inference);
 // The same, but the sizes stay unknown.
 void InferRankWithOnnx(Inference& inference);
+// Gives each output that is still untyped the type that the signature fixes, or ties to an input.
+void InferTypesFromSignature(Inference& inference);
 // Adds the contents of small integer outputs, once their shapes are inferred.
 void InferElements(Inference& inference);
 

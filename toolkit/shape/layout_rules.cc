@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "toolkit/ops/opsets.h"
 #include "toolkit/shape/inference.h"
 #include "toolkit/shape/movement.h"
 #include "toolkit/shape/operands.h"
@@ -249,7 +250,7 @@ void InferResize(Inference& it) {
     out = *sizes;
     return;
   }
-  const Value* scales = it.node.input(it.opset >= 11 ? 2 : 1);
+  const Value* scales = it.node.input(it.opset >= since::kResizeRegion ? 2 : 1);
   const auto factors = scales && scales->constant() ? ToDoubles(*scales->constant()) : std::nullopt;
   if (!factors || factors->size() != out.size()) return;
   if (it.node.String("coordinate_transformation_mode", "") == "tf_crop_and_resize") return;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "toolkit/ops/operators.h"
+
 namespace onnxmill::internal {
 namespace {
 
@@ -161,8 +163,6 @@ std::optional<std::vector<Dim>> PadsOf(const Node& node, ShapeAnalysis& shapes) 
   return full;
 }
 
-bool IsReshaping(const Node& node) {
-  return node.IsAnyOf({"Reshape", "Flatten", "Squeeze", "Unsqueeze"});
-}
+bool IsReshaping(const Node& node) { return HasTrait(node, trait::kReshapes); }
 
 }  // namespace onnxmill::internal

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/operators.h"
 #include "toolkit/shape/operands.h"
 #include "toolkit/shape/polynomial.h"
 
@@ -32,8 +33,7 @@ SizePairs MatchedSizes(const Node& node, ShapeAnalysis& shapes) {
   const auto shape_of = [&](const Value* value) {
     return shapes.Of(value).shape.value_or(Shape());
   };
-  if (node.IsAnyOf({"Add", "And", "Div", "Equal", "Greater", "GreaterOrEqual", "Less",
-                    "LessOrEqual", "Max", "Min", "Mul", "Or", "Sub", "Sum", "Where", "Xor"})) {
+  if (HasTrait(node, trait::kBroadcasts)) {
     Shape so_far;
     for (const Value* input : node.inputs()) {
       PairFromEnd(so_far, shape_of(input), 0, pairs);

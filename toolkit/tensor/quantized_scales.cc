@@ -230,6 +230,7 @@ BlockScales SearchBlockScales(const Tensor& matrix, const BlockScheme& scheme,
   const auto part = [&](const char* kind, DataType type, bool is_saved_last) {
     Recipe::Description description{
         kind, {scheme.bits, scheme.block_size, symmetric}, operands, type, search->dims()};
+    description.has_checked_range = true;
     return Tensor::FromRecipe(
         std::make_shared<TableRecipe>(std::move(description), search, cache, is_saved_last));
   };

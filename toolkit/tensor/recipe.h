@@ -21,6 +21,9 @@ class Recipe {
     std::vector<Tensor> operands;
     DataType type;  // Of whole bytes. Packed types are a Tensor::Viewed of uint8.
     Dims dims;
+    // Whoever made the recipe has seen that the results fit the float type that the model will end
+    // in, so nobody need run it to measure them.
+    bool has_checked_range = false;
 
     bool operator==(const Description&) const = default;
   };

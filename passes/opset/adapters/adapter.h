@@ -41,8 +41,4 @@ void AddRetiredAdapters(std::vector<Adapter>& adapters);
 void AddStructureAdapters(std::vector<Adapter>& adapters);
 void AddWidenedAdapters(std::vector<Adapter>& adapters);
 
-// Whether the standard domain once had an experimental operator of this name, which has an adapter
-// or a standard successor.
-bool IsRetired(std::string_view op_type);
-
 }  // namespace onnxmill::internal

@@ -7,6 +7,7 @@
 
 #include "passes/opset/adapters/adapter.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ops/operators.h"
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
@@ -139,11 +140,7 @@ void AddAxisAdapters(std::vector<Adapter>& adapters) {
                        11,
                        nullptr,
                        InputAxesDown},
-                      {{"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax",
-                        "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare"},
-                       11,
-                       nullptr,
-                       InputAxesDown},
+                      {StandardOperatorsWith(trait::kReduces), 11, nullptr, InputAxesDown},
                       {{"Concat", "Unsqueeze"}, 11, nullptr, OutputAxesDown},
                       {{"OneHot", "TopK"}, 11, nullptr, LastByDefaultDown},
                       {{"OneHot"}, 11, nullptr, OneHotDown},

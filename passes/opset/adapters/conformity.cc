@@ -3,15 +3,14 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
-#include "passes/opset/adapters/adapter.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/model.h"
+#include "toolkit/ops/opaque.h"
+#include "toolkit/ops/operators.h"
 #include "toolkit/proto/schema.h"
 
 namespace onnxmill::internal {
 namespace {
-
-constexpr int64_t kOpsetWithoutRetired = 10;
 
 // As schemas spell it. Empty if it is not known, or of a kind that no version restricts.
 std::string SchemaSpelling(const Type& type) {
@@ -34,6 +33,10 @@ class TypeCheck {
     if (!value) return absl::OkStatus();
     if (!slot) return ModelError("there it has no place for '", value->name(), "'");
     const Facts& facts = shapes_.Of(value);
+    if (facts.type != DataType::kUndefined && !IsKnown(facts.type)) {
+      return ModelError("'", value->name(), "' has element type ", static_cast<int>(facts.type),
+                        ", which this onnxmill does not know");
+    }
     const std::string type =
         SchemaSpelling(facts.container ? *facts.container : Type::OfTensor(facts.type));
     if (type.empty()) return absl::OkStatus();
@@ -76,12 +79,9 @@ absl::Status CheckConformity(const Node& node, int64_t source, ShapeAnalysis& sh
   const Signature* before = FindSignature(node.op_type(), source);
   const Signature* after = FindSignature(node.op_type(), target);
   if (!before && !after) {
-    // ONNX Runtime has these in the standard domain at every opset, with TensorRT's plugins.
-    if (node.IsAnyOf({"LayerNormalization", "MemcpyFromHost", "MemcpyToHost",
-                      "SimplifiedLayerNormalization"}) ||
-        node.op_type().ends_with("_TRT") ||
-        (IsRetired(node.op_type()) && target < kOpsetWithoutRetired))
-      return absl::OkStatus();
+    // A runtime may have operators of its own in the standard domain.
+    const Signature* own = SignatureOf(node);
+    if (own && !own->deprecated) return absl::OkStatus();
     return ModelError("neither opset has ", node.op_type(),
                       "; if it is a custom operator, give it a domain of its own");
   }

@@ -1,5 +1,5 @@
-// The pooling operators gained ceil_mode and dilations, and opset 22 ruled that ceil_mode adds no
-// window that starts in the padding.
+// The pooling operators gained ceil_mode, dilations and bytes, and opset 22 ruled that ceil_mode
+// adds no window that starts in the padding.
 
 #include <algorithm>
 
@@ -85,6 +85,19 @@ absl::Status IndicesDown(NodeEditor& e) {
   return absl::OkStatus();
 }
 
+// MaxPool took only floats before opset 12, which hold every byte exactly. A window of padding
+// alone would give the lowest float, which no byte holds; such a node is left to be refused.
+absl::Status DecomposeBytePool(NodeEditor& e) {
+  const DataType type = e.in(0).type;
+  if (!IsInteger(type) || e.IsUsed(1)) return absl::OkStatus();
+  const Dims* dilations = e.node.Ints("dilations");
+  if ((dilations && *dilations != Dims(dilations->size(), 1)) ||
+      (RoundsUp(e.node) && std::ranges::any_of(WindowsOf(e), &Window::MayStartInPadding)))
+    return absl::OkStatus();
+  Value* floats = e.Add({"Cast", {{"to", DataType::kFloat}}}, {e.input(0)});
+  return e.Become({"Cast", {{"to", type}}}, {e.Add(e.node.operation(), {floats})});
+}
+
 }  // namespace
 
 void AddPoolingAdapters(std::vector<Adapter>& adapters) {
@@ -94,6 +107,7 @@ void AddPoolingAdapters(std::vector<Adapter>& adapters) {
           {{"MaxPool"}, 8, nullptr, IndicesDown},
           {{"MaxPool"}, 10, nullptr, DilationsDown},
           {{"AveragePool", "MaxPool"}, 10, nullptr, CeilModeDown},
+          {{"MaxPool"}, 12, nullptr, nullptr, DecomposeBytePool},
           {{"LpPool"}, 18, nullptr, DilationsDown},
           {{"LpPool"}, 18, nullptr, CeilModeDown},
           {{"AveragePool"}, 19, nullptr, DilationsDown},

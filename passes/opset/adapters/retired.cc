@@ -93,11 +93,4 @@ void AddRetiredAdapters(std::vector<Adapter>& adapters) {
                                   });
 }
 
-bool IsRetired(std::string_view op_type) {
-  constexpr std::string_view kRetired[] = {
-      "Affine",     "Crop",  "DynamicSlice",       "ImageScaler",    "MeanVarianceNormalization",
-      "ScaledTanh", "Scale", "ParametricSoftplus", "ThresholdedRelu"};
-  return std::ranges::count(kRetired, op_type) > 0;
-}
-
 }  // namespace onnxmill::internal
