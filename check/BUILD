@@ -8,11 +8,3 @@ mill_library(
     hdrs = ["options.h"],
     deps = ["//runtime:options"],
 )
-
-mill_library(
-    name = "child",
-    srcs = ["child.cc"],
-    hdrs = ["child.h"],
-    implementation_deps = ["//runtime:fork_gate"],
-    deps = ["//toolkit/base"],
-)

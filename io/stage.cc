@@ -55,6 +55,8 @@ class Stager {
     const std::optional<FileInfo>& now = entry->second;
     if (!now || !now->SameVersion(file->info()) || !file->real_path().starts_with('/'))
       return nullptr;
+    // A file without a name is reached through /proc/self, which is another folder for the runtime.
+    if (now->link_count == 0) return nullptr;
     // Nested tensors go through onnx's checker, which is stricter.
     const bool is_plain = now->link_count == 1 && file->real_path().find("..") == std::string::npos;
     return is_plain || !slot.nested ? file : nullptr;

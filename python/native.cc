@@ -1,8 +1,6 @@
 // onnxmill._native: the C++ library, as the package beside it needs it. Users see only that
 // package.
 
-#include <unistd.h>
-
 #include <atomic>
 #include <variant>
 
@@ -66,9 +64,8 @@ class Call {
   Call(const std::vector<internal::Setting>& settings, nb::object progress, nb::object pause)
       : progress_(std::move(progress)), pause_(std::move(pause)) {
     for (const auto& [flag, value] : settings) options_.Set(flag, value);
-    options_.CancelWhen([this, process = getpid()] {
-      // A job forks to check a model, and that child must stay out of Python.
-      if (should_pause_ && getpid() == process) {
+    options_.CancelWhen([this] {
+      if (should_pause_) {
         const nb::gil_scoped_acquire gil;
         pause_();
       }

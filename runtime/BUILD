@@ -9,28 +9,46 @@ mill_library(
 )
 
 mill_library(
+    name = "process_memory",
+    srcs = ["process_memory.cc"],
+    hdrs = ["process_memory.h"],
+    implementation_deps = ["@abseil-cpp"],
+)
+
+mill_library(
+    name = "spawn",
+    srcs = ["spawn.cc"],
+    hdrs = ["spawn.h"],
+    implementation_deps = [
+        "//io:file_system",
+        "//runtime/worker:image",
+    ],
+    deps = ["//toolkit/base"],
+)
+
+mill_library(
     name = "runtime",
     srcs = [
-        "library.cc",
-        "library.h",
+        "library_path.cc",
+        "library_path.h",
         "onnx_runtime.cc",
         "values.cc",
         "values.h",
+        "worker_process.cc",
+        "worker_process.h",
+        "worker_session.cc",
+        "worker_session.h",
     ],
     hdrs = ["onnx_runtime.h"],
     implementation_deps = [
-        ":fork_gate",
-        "@onnxruntime",
+        ":process_memory",
+        ":spawn",
+        "//runtime/worker:channel",
+        "@onnxruntime",  # For its run path.
     ],
     deps = [
         ":options",
         "//io",
         "//toolkit/pass:runtime",
     ],
-)
-
-mill_library(
-    name = "fork_gate",
-    srcs = ["fork_gate.cc"],
-    hdrs = ["fork_gate.h"],
 )

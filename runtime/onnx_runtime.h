@@ -1,29 +1,43 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "io/stage.h"
 #include "runtime/options.h"
 #include "toolkit/base/resources.h"
 #include "toolkit/pass/runtime.h"
 
 namespace onnxmill::internal {
 
+class WorkerProcess;
+
 // For each output of a model, the tensors that it holds: itself, a sequence's items, a map's keys
 // and values, or none for an empty optional.
 using Outputs = std::vector<std::vector<Tensor>>;
 
-// Several threads may run it at once. An input that is a sequence is given as several tensors of
-// that name.
+// For one thread at a time. An input that is a sequence is given as several tensors of that name.
+// If ONNX Runtime crashes, that run fails with a ModelError, and the next opens the model anew.
 class RuntimeSession : public Session {
  public:
   // Run, for outputs of any kind.
   virtual absl::StatusOr<Outputs> RunAny(const std::vector<NamedTensor>& inputs) = 0;
+  // Several of those at once, each on a thread. A crash fails them all.
+  virtual std::vector<absl::StatusOr<Outputs>> RunEach(
+      std::span<const std::vector<NamedTensor>> inputs) = 0;
+
+  // What the last run took inside ONNX Runtime.
+  virtual double seconds() const = 0;
+  // Whether no run can succeed any more, whatever its inputs: the job was cancelled, memory or a
+  // file failed, or there were many crashes in a row.
+  virtual bool is_lost() const = 0;
 };
 
-// ONNX Runtime on the CPU. The library is loaded on first use; a failure of that is an IoError.
+// ONNX Runtime on the CPU. Each open session has a process of its own, so a crash ends only that,
+// and cancelling `resources` stops a run at once. The library is loaded on first use; a failure of
+// that is an IoError. Sessions must not outlive this.
 class OnnxRuntime : public Runtime {
  public:
   enum class Mode {
@@ -36,13 +50,11 @@ class OnnxRuntime : public Runtime {
     kDeployed,
   };
 
-  OnnxRuntime(RuntimeOptions options, std::string temp_dir, Resources& resources)
-      : options_(std::move(options)), temp_dir_(std::move(temp_dir)), resources_(resources) {}
+  OnnxRuntime(RuntimeOptions options, std::string temp_dir, Resources& resources);
+  ~OnnxRuntime() override;
 
   absl::StatusOr<std::unique_ptr<Session>> Open(const Model& model) override;
   absl::StatusOr<std::unique_ptr<RuntimeSession>> Open(const Model& model, Mode mode);
-  absl::StatusOr<std::unique_ptr<RuntimeSession>> Open(const Model& model, Mode mode,
-                                                       StagedModel staged);
   // Has ONNX Runtime read an .onnx file by itself, as in kDeployed. `model` is what the file holds.
   absl::StatusOr<std::unique_ptr<RuntimeSession>> OpenAsDeployed(const std::string& path,
                                                                  const Model& model);
@@ -55,12 +67,22 @@ class OnnxRuntime : public Runtime {
   const std::string& temp_dir() const { return temp_dir_; }
 
  private:
+  friend class WorkerSession;
+  absl::StatusOr<std::unique_ptr<WorkerProcess>> BorrowWorker();
+  // It must have no session open.
+  void ReturnWorker(std::unique_ptr<WorkerProcess> worker);
+
   RuntimeOptions options_;
   std::string temp_dir_;
   Resources& resources_;
+  std::mutex mutex_;
+  std::unique_ptr<WorkerProcess> idle_worker_;
 };
 
 // Whether a model failed to open for want of a kernel or an opset, not for a fault of its own.
 bool LacksKernel(const absl::Status& status);
+
+// The most memory that this process has had resident, plus the most that ONNX Runtime's has.
+int64_t PeakMemoryWithRuntime();
 
 }  // namespace onnxmill::internal

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,9 @@ struct RuntimeOptions {
   std::string library;
   // Shared libraries that export RegisterCustomOps.
   std::vector<std::string> custom_ops;
+  // The private bytes that the caller and ONNX Runtime's process may have together, or 0. Past
+  // that, what it was doing fails as ResourceExhausted.
+  int64_t memory_limit = 0;
 };
 
 }  // namespace onnxmill::internal

@@ -1,21 +1,22 @@
 #pragma once
 
-#include <span>
+#include <cstdint>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "runtime/library.h"
+#include "absl/status/status.h"
+#include "runtime/worker/channel.h"
 #include "toolkit/tensor/tensor.h"
 
-// Copies between our tensors and ONNX Runtime's values.
+// Moves our tensors over the channel to the worker, as worker/protocol.h describes.
 namespace onnxmill::internal {
 
-absl::StatusOr<OrtOwned<OrtValue>> ToOrtTensor(const OrtLibrary& ort, const Tensor& tensor);
-absl::StatusOr<OrtOwned<OrtValue>> ToOrtSequence(const OrtLibrary& ort,
-                                                 std::span<const Tensor> tensors);
+// The bits of each element type that ONNX Runtime numbers as ONNX does, by that number.
+std::vector<int64_t> SharedTypeWidths();
+bool IsSharedType(DataType type);
 
-// Appends the tensors that `value` holds: itself, a sequence's items, a map's keys and values, or
-// none for an empty optional.
-absl::Status AppendTensors(const OrtLibrary& ort, OrtValue* value, std::vector<Tensor>& tensors);
+// Its type must be shared. If it can't be read, the message is left unfinished.
+absl::Status PutTensor(const Tensor& tensor, Channel& channel);
+// No tensor if the channel breaks.
+Tensor GetTensor(Channel& channel);
 
 }  // namespace onnxmill::internal

@@ -10,6 +10,7 @@ mill_library(
         "rendering.h",
         "report.h",
     ],
+    implementation_deps = ["//runtime"],
     deps = [
         "//check/verification",
         "//io",

@@ -1,8 +1,7 @@
 #include "api/reports/report.h"
 
-#include <cstdio>
-
 #include "absl/strings/str_cat.h"
+#include "runtime/onnx_runtime.h"
 #include "toolkit/ir/walk.h"
 
 namespace onnxmill::internal {
@@ -19,17 +18,6 @@ ModelSummary Summarize(const Model& model, int64_t bytes) {
   return summary;
 }
 
-// getrusage would count the memory of the process that started this one.
-int64_t PeakMemory() {
-  std::FILE* status = std::fopen("/proc/self/status", "re");
-  if (!status) return 0;
-  long kibibytes = 0;
-  for (char line[256]; std::fgets(line, sizeof line, status);) {
-    if (std::string_view(line).starts_with("VmHWM:"))
-      kibibytes = std::strtol(line + 6, nullptr, 10);
-  }
-  std::fclose(status);
-  return kibibytes * 1024;
-}
+int64_t PeakMemory() { return PeakMemoryWithRuntime(); }
 
 }  // namespace onnxmill::internal

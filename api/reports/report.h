@@ -43,7 +43,7 @@ struct Report {
   int64_t peak_memory = 0;
 };
 
-// The most resident memory that this process has had, in bytes.
+// The most resident memory that this process has had, plus that of ONNX Runtime's, in bytes.
 int64_t PeakMemory();
 
 }  // namespace onnxmill::internal

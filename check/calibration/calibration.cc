@@ -61,37 +61,47 @@ class FileCalibration : public Calibration {
     int64_t largest = 0;
     for (int64_t next = 0; next < files_.size();) {
       const int64_t fitting = largest == 0 ? 1 : resources.max_memory() / largest;
-      std::vector<absl::StatusOr<Run>> runs(
-          std::min(std::clamp<int64_t>(fitting, 1, resources.threads()), files_.size() - next));
-      MILL_RETURN_IF_ERROR(resources.ParallelFor(std::ssize(runs), [&](int64_t i) {
-        runs[i] = RunOne(*runnable->model, *runnable->session, next + i);
-        return absl::OkStatus();
-      }));
-      for (absl::StatusOr<Run>& run : runs) {
-        MILL_RETURN_IF_ERROR(InContext("--calibration", run.status()));
-        largest = std::max(largest, BytesOf(*run));
-        MILL_RETURN_IF_ERROR(visit(next++, *run));
+      const int64_t count =
+          std::min(std::clamp<int64_t>(fitting, 1, resources.threads()), files_.size() - next);
+      absl::StatusOr<std::vector<Run>> runs = RunAtOnce(*runnable, next, count);
+      MILL_RETURN_IF_ERROR(InContext("--calibration", runs.status()));
+      for (Run& run : *runs) {
+        largest = std::max(largest, BytesOf(run));
+        MILL_RETURN_IF_ERROR(visit(next++, run));
       }
     }
     return absl::OkStatus();
   }
 
  private:
-  absl::StatusOr<Run> RunOne(const Model& model, RuntimeSession& session, int64_t index) const {
-    MILL_ASSIGN_OR_RETURN(const Sample sample, files_.Read(index, model));
-    MILL_ASSIGN_OR_RETURN(std::vector<NamedTensor> feeds, FeedsFor(model, sample));
-    absl::StatusOr<Outputs> outputs = session.RunAny(feeds);
-    MILL_RETURN_IF_ERROR(InContext(sample.label, outputs.status()));
-    return Run{std::move(feeds), *std::move(outputs)};
+  absl::StatusOr<std::vector<Run>> RunAtOnce(const Runnable& runnable, int64_t first,
+                                             int64_t count) const {
+    std::vector<absl::StatusOr<Sample>> samples(count);
+    MILL_RETURN_IF_ERROR(runtime_.resources().ParallelFor(count, [&](int64_t i) {
+      samples[i] = files_.Read(first + i, *runnable.model);
+      return absl::OkStatus();
+    }));
+    std::vector<std::vector<NamedTensor>> feeds;
+    for (const absl::StatusOr<Sample>& sample : samples) {
+      MILL_RETURN_IF_ERROR(sample.status());
+      MILL_ASSIGN_OR_RETURN(feeds.emplace_back(), FeedsFor(*runnable.model, *sample));
+    }
+    std::vector<absl::StatusOr<Outputs>> outputs = runnable.session->RunEach(feeds);
+    std::vector<Run> runs;
+    for (int64_t i = 0; i < count; ++i) {
+      MILL_RETURN_IF_ERROR(InContext(samples[i]->label, outputs[i].status()));
+      runs.push_back({std::move(feeds[i]), *std::move(outputs[i])});
+    }
+    return runs;
   }
 
   SampleFiles files_;
   OnnxRuntime& runtime_;
 };
 
-class ShelvedOutputs : public RecordedOutputs {
+class StoredOutputs : public RecordedOutputs {
  public:
-  ShelvedOutputs(FileCalibration& calibration, std::vector<Outputs> expected)
+  StoredOutputs(FileCalibration& calibration, std::vector<Outputs> expected)
       : calibration_(calibration), expected_(std::move(expected)) {}
 
   absl::StatusOr<double> WorstError(const Model& model) override {
@@ -122,7 +132,7 @@ absl::StatusOr<std::unique_ptr<RecordedOutputs>> FileCalibration::Record(const M
   MILL_RETURN_IF_ERROR(RunAll(model, [&](int64_t, Run& run) {
     return store.Keep(expected.emplace_back(std::move(run.outputs)));
   }));
-  return std::make_unique<ShelvedOutputs>(*this, std::move(expected));
+  return std::make_unique<StoredOutputs>(*this, std::move(expected));
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ ModelTraits TraitsOf(const Model& model);
 struct DefaultTolerance {
   std::string precision;  // "fp32", "fp16", "bf16", "int8" or "int4".
   double relative = 0;
+  bool is_for_quantization = false;
 };
 
 // The error to expect of a correct rewrite of the one model into the other.

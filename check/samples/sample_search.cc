@@ -180,6 +180,7 @@ class Search {
     if (failed_.contains(attempt)) return Result::kFailed;
     Sample sample = GenerateSample(specs_, *sizes, scenario);
     absl::StatusOr<Outputs> outputs = session_.RunAny(sample.inputs);
+    if (session_.is_lost()) return InContext("at " + sample.label, outputs.status());
     if (!outputs.ok()) {
       if (failed_.empty())
         first_failure_ = InContext("at " + sample.label, outputs.status()).message();

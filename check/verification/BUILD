@@ -21,7 +21,6 @@ mill_library(
     ],
     hdrs = ["verifier.h"],
     implementation_deps = [
-        "//check:child",
         "//check/comparison:compare",
         "//check/samples:sample_search",
     ],

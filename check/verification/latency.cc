@@ -1,7 +1,6 @@
 #include "check/verification/latency.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "check/verification/verifier.h"
 #include "io/load.h"
@@ -21,10 +20,8 @@ std::optional<double> Measure(const Model& model, const Sample& sample, OnnxRunt
   std::vector<double> times;
   for (double total = 0;
        times.size() < kFewestRuns || (times.size() < kMostRuns && total < kEnoughSeconds);) {
-    const auto start = std::chrono::steady_clock::now();
     if (!(*session)->RunAny(*feeds).ok()) return std::nullopt;
-    times.push_back(
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    times.push_back((*session)->seconds());
     total += times.back();
   }
   std::ranges::sort(times);

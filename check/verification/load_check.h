@@ -7,9 +7,9 @@
 
 namespace onnxmill::internal {
 
-// Loads the model at ONNX Runtime's default settings, in a child process: that takes as much memory
-// as the weights, and runs rewrites that may crash. If `path` is an .onnx file, ONNX Runtime reads
-// that. A refusal or a crash is a ModelError, a want of memory ResourceExhausted.
+// Loads the model at ONNX Runtime's default settings, which take as much memory as the weights and
+// run rewrites that may crash. If `path` is an .onnx file, ONNX Runtime reads that. A refusal or a
+// crash is a ModelError; a want of memory or of disk space is ResourceExhausted.
 absl::Status CheckLoadsAsDeployed(const Model& model, const std::string& path,
                                   OnnxRuntime& runtime);
 

@@ -70,8 +70,7 @@ absl::StatusOr<Verification> Verifier::Judge(const Candidate& candidate) {
   runnable->session.reset();
   const auto is_flawed = [](const OutputVerdict& it) { return !it.difference.flaw.empty(); };
   if (result.failed_sample && std::ranges::none_of(result.outputs, is_flawed) &&
-      usual.precision.starts_with("int") && setup_.options.data.empty() &&
-      setup_.calibration.empty())
+      usual.is_for_quantization && setup_.options.data.empty() && setup_.calibration.empty())
     result.reason += " (made-up inputs overstate the error of quantization: try --data)";
   Conclude(result);
   if (candidate.check_load) MILL_RETURN_IF_ERROR(CheckLoad(candidate, *runnable->model, result));

@@ -18,6 +18,7 @@ mill_binary(
     testonly = True,
     srcs = ["custom_op.cc"],
     copts = TEST_COPTS,
+    linkopts = ["-Wl,-z,nodelete"],  # It remembers that it was loaded.
     linkshared = True,
     precompiled = None,
     deps = ["@onnxruntime"],
@@ -28,6 +29,7 @@ pytest_test(
     srcs = [
         "samples_test.py",
         "verify_test.py",
+        "worker_test.py",
     ],
     data = [
         "texts.py",

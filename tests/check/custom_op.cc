@@ -1,6 +1,11 @@
-// A library for --custom-ops: test.Twice doubles a tensor of two floats.
+// A library for --custom-ops: test.Twice doubles a tensor of two floats. The variable TEST_CRASH
+// makes it crash: in every "run", in a run on a "negative" first element, or whenever a session
+// opens, which is at any "load" of it but a process's first.
+//
+// Given as --runtime-lib, it has a version that tells whether telemetry was off when it loaded.
 
 #include <cstdlib>
+#include <string_view>
 
 #include "onnxruntime/core/session/onnxruntime_c_api.h"
 
@@ -13,6 +18,13 @@ void Check(OrtStatus* status) {
   if (status) std::abort();
 }
 
+const char* const telemetry = std::getenv("ORT_DISABLE_TELEMETRY") ? "silent" : "talkative";
+
+void CrashIfAskedAt(std::string_view moment) {
+  const char* asked = std::getenv("TEST_CRASH");
+  if (asked && asked == moment) std::abort();
+}
+
 void Compute(void*, OrtKernelContext* context) {
   const int64_t size = 2;
   const OrtValue* input = nullptr;
@@ -23,6 +35,8 @@ void Compute(void*, OrtKernelContext* context) {
   Check(api->KernelContext_GetOutput(context, 0, &size, 1, &output));
   Check(api->GetTensorMutableData(const_cast<OrtValue*>(input), &from));
   Check(api->GetTensorMutableData(output, &to));
+  CrashIfAskedAt("run");
+  if (*static_cast<float*>(from) < 0) CrashIfAskedAt("negative");
   for (int64_t i = 0; i < size; ++i) static_cast<float*>(to)[i] = 2 * static_cast<float*>(from)[i];
 }
 
@@ -51,6 +65,7 @@ OrtCustomOp Twice() {
 }  // namespace
 
 extern "C" OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base) {
+  if (api) CrashIfAskedAt("load");
   api = base->GetApi(kApiVersion);
   static OrtCustomOpDomain* const domain = [] {
     static const OrtCustomOp twice = Twice();
@@ -60,4 +75,10 @@ extern "C" OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApi
     return made;
   }();
   return api->AddCustomOpDomain(options, domain);
+}
+
+const OrtApiBase* OrtGetApiBase() noexcept {
+  static const OrtApiBase base = {[](uint32_t) noexcept -> const OrtApi* { return nullptr; },
+                                  []() noexcept { return telemetry; }};
+  return &base;
 }

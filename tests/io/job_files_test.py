@@ -1,5 +1,6 @@
 """No output replaces another file of its job, and no result is lost to a report."""
 
+import copy
 import json
 
 import numpy as np
@@ -135,8 +136,15 @@ def test_an_unwritable_baseline_is_found_first():
 
 @pytest.mark.parametrize("command", JOBS)
 def test_results_are_printed_though_the_disk_fills_under_the_report(top, command):
+    limit = 250
+    if command.startswith("verify"):
+        # The limit on a file's size also holds for the worker's program, though that is in memory.
+        limit = 8 << 20
+        model = copy.deepcopy(MODEL)
+        model.graph.output[0].name = model.graph.node[-1].output[0] = "y" * limit
+        save(model, top / "plain.onnx")
     expected = json.loads(run(*command.split(), "--json").stdout)
-    result = run(*command.split(), "--json", "--report", "r.json", status=4, **full_disk(250))
+    result = run(*command.split(), "--json", "--report", "r.json", status=4, **full_disk(limit))
     assert "r.json" in result.stderr
     assert json.loads(result.stdout).keys() == expected.keys()
     assert not (top / "r.json").exists()

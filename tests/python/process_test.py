@@ -14,7 +14,7 @@ BERT = command.TESTDATA / "exports/tiny_bert.onnx"
 
 # An alarm ends a process that hangs.
 PRELUDE = f"""
-import atexit, fcntl, glob, multiprocessing, os, signal, threading, time, warnings
+import atexit, contextlib, fcntl, glob, multiprocessing, os, signal, threading, time, warnings
 import onnxmill
 
 warnings.simplefilter("ignore", DeprecationWarning)
@@ -71,7 +71,7 @@ assert succeeds(child)
 
 
 def test_children_forked_all_through_the_first_job_can_work(tmp_path):
-    """The first job builds onnx's schemas and loads ONNX Runtime, each under a lock."""
+    """The first job builds onnx's schemas under a lock, and starts a worker for ONNX Runtime."""
     script = """
 job = start(lambda: onnxmill.optimize(BERT, "parent.onnx", verify=True))
 children = []
@@ -170,3 +170,27 @@ def test_a_pickled_model_stands_for_its_file(tmp_path):
     for unsaved in (model, planned, onnxmill.optimize(BERT)):
         with pytest.raises(TypeError, match="model.report"):
             pickle.dumps(unsaved)
+
+
+def test_jobs_share_a_worker_that_ends_by_itself(tmp_path):
+    script = """
+def children():
+    found = {}
+    for path in glob.glob("/proc/[0-9]*/stat"):
+        with contextlib.suppress(OSError), open(path) as file:
+            state, parent = file.read().rpartition(")")[2].split()[:2]
+            if int(parent) == os.getpid():
+                found[path] = state
+    return found
+
+assert onnxmill.verify(BERT, BERT)
+(first,) = children()
+assert onnxmill.verify(BERT, BERT)
+assert list(children()) == [first]
+while children()[first] != "Z":
+    time.sleep(0.05)
+assert onnxmill.verify(BERT, BERT)
+(second,) = children()
+assert second != first
+"""
+    assert run(script, tmp_path) == []

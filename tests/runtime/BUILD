@@ -8,5 +8,6 @@ mill_test(
         "//check/samples:sample",
         "//io",
         "//runtime",
+        "//runtime:spawn",
     ],
 )

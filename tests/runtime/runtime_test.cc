@@ -1,5 +1,8 @@
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <cmath>
-#include <cstdlib>
 
 #include "check/calibration/calibration.h"
 #include "check/samples/sample.h"
@@ -8,6 +11,7 @@
 #include "io/file_system.h"
 #include "io/text.h"
 #include "runtime/onnx_runtime.h"
+#include "runtime/spawn.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/tensor/values.h"
 
@@ -27,12 +31,17 @@ Tensor Floats(const std::vector<double>& values) {
   return MakeTensor(DataType::kFloat, {std::ssize(values)}, values);
 }
 
-TEST(OnnxRuntime, TurnsTelemetryOffBeforeALibraryLoads) {
-  unsetenv("ORT_DISABLE_TELEMETRY");
-  Resources resources{{.threads = 1}};
-  OnnxRuntime runtime({.library = "absent.so"}, "", resources);
-  EXPECT_FALSE(runtime.Version().ok());
-  EXPECT_STREQ(std::getenv("ORT_DISABLE_TELEMETRY"), "1");
+TEST(SpawnWorker, FromAFileThatIsGoneAtOnce) {
+  const auto folder = TemporaryFolder::Make().value();
+  int ends[2];
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
+  const int pid = SpawnWorkerFromFile(ends[1], folder->path()).value();
+  EXPECT_THAT(ListFolder(folder->path()).value(), testing::Each(testing::StartsWith(".")));
+  close(ends[0]);
+  close(ends[1]);
+  int status = -1;
+  EXPECT_EQ(waitpid(pid, &status, 0), pid);
+  EXPECT_EQ(status, 0);
 }
 
 class RuntimeTest : public testing::Test {
@@ -64,6 +73,17 @@ TEST_F(RuntimeTest, CarriesStringsAndSequences) {
   EXPECT_THAT(*outputs[0][0].strings(), ElementsAre("", "ab"));
   EXPECT_THAT(outputs[1], ElementsAre(Floats({1})));
   EXPECT_THAT(session->Run(inputs).status().message(), HasSubstr("'r' is not a tensor"));
+}
+
+TEST_F(RuntimeTest, OneRunOfSeveralFailsAlone) {
+  const auto model = Parse("g (float[2] x) => (float[2] y) { y = Neg(x) }");
+  const std::vector<std::vector<NamedTensor>> inputs = {
+      {{"x", Floats({1, 2})}}, {{"x", Floats({1})}}, {{"x", Floats({3, 4})}}};
+  const auto outputs =
+      runtime.Open(*model, OnnxRuntime::Mode::kRepeatable).value()->RunEach(inputs);
+  EXPECT_THAT(outputs[0].value()[0], ElementsAre(Floats({-1, -2})));
+  EXPECT_TRUE(absl::IsFailedPrecondition(outputs[1].status()));
+  EXPECT_THAT(outputs[2].value()[0], ElementsAre(Floats({-3, -4})));
 }
 
 TEST_F(RuntimeTest, TellsAModelsFaultFromTheLibrarys) {

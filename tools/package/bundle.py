@@ -47,6 +47,7 @@ class Bundle:
         self._add_shared(environments.onnx / "lib" / _RUNTIME, _RUNTIME)
         for place, binary in binaries.items():
             self._add(binary, place)
+            self._remove_run_path_of_worker(folder / place)
         self._rename_symbols()
         shutil.copytree(environments.onnx / "share/notices", folder / "licenses")
         self._add_notices()
@@ -68,6 +69,21 @@ class Bundle:
         path = f"$ORIGIN/{os.path.relpath(self._folder / 'lib', copy.parent)}"
         # Unlike a run path, this kind comes before LD_LIBRARY_PATH.
         self._patch(copy, "--force-rpath", "--set-rpath", path)
+
+    def _remove_run_path_of_worker(self, binary: Path) -> None:
+        """A binary carries the program of runtime/worker, to which the compiler gave a run path
+        into the build's environment. The edit keeps that program's size."""
+        objcopy = self._prefix / "bin/x86_64-conda-linux-gnu-objcopy"
+        with tempfile.TemporaryDirectory() as scratch:
+            worker = Path(scratch) / "worker"
+            dump = ["--dump-section", f"onnxmill_worker={worker}"]
+            subprocess.run([objcopy, *dump, binary, Path(scratch) / "unused"], check=True)
+            before = worker.read_bytes()
+            self._patch(worker, "--remove-rpath")
+            after = worker.read_bytes()
+        if len(after) != len(before):
+            raise RuntimeError(f"patchelf changed the size of the worker in {binary}")
+        binary.write_bytes(binary.read_bytes().replace(before, after))
 
     def _rename_symbols(self) -> None:
         """The loader shares some C++ symbols across a process, whichever library has them. Two

@@ -5,7 +5,7 @@
 
 #include "api/jobs/cache.h"
 #include "api/jobs/transform.h"
-#include "check/child.h"
+#include "api/jobs/zoo/child.h"
 #include "check/verification/latency.h"
 #include "toolkit/base/machine.h"
 #include "toolkit/base/status.h"
@@ -14,6 +14,8 @@
 // cache, since it alone knows of a child that was stopped.
 namespace onnxmill::internal {
 namespace {
+
+constexpr char kMemoryAdvice[] = "; --memory-limit and --jobs decide how much it gets";
 
 // A model that hit a limit gets another try once that changes.
 std::string LimitsOf(const ZooOptions& options) {
@@ -36,8 +38,12 @@ ZooRow Process(const ZooMember& member, Options options, const std::string& fold
   const std::string output = JoinPath(folder, "result/model.onnx");
   const absl::Status status = TransformFile(Job::kOptimize, member.path, output, options, report);
   ZooRow row = RowOf(report);
-  row.is_machine_failure |=
-      absl::IsUnavailable(status) || absl::IsResourceExhausted(status) || absl::IsCancelled(status);
+  row.is_machine_failure |= absl::IsUnavailable(status) || absl::IsCancelled(status);
+  if (absl::IsResourceExhausted(status)) {
+    row.status = RowStatus::kOutOfMemory;
+    row.message += kMemoryAdvice;
+    row.is_machine_failure = options.check.zoo.memory_limit == 0;
+  }
   if (status.ok() && options.check.zoo.latency) {
     Resources resources(options.limits);
     OnnxRuntime runtime(options.check.runtime, folder, resources);
@@ -49,10 +55,11 @@ ZooRow Process(const ZooMember& member, Options options, const std::string& fold
   return row;
 }
 
-void Work(const ZooMember& member, int threads, const std::string& folder,
+void Work(const ZooMember& member, int threads, int64_t memory, const std::string& folder,
           ChildProcess::Send send) {
   Options options = member.options;
   if (options.limits.threads == 0) options.limits.threads = threads;
+  options.check.runtime.memory_limit = memory;
   absl::StatusOr<CacheSlot> slot = UsesCache(options)
                                        ? FindCacheSlot("zoo " + member.name, member.path, options)
                                        : absl::NotFoundError("");
@@ -86,7 +93,7 @@ ZooRow RowOfUnfinished(const ChildProcess& child, const ZooOptions& options) {
     row.message += "; --timeout sets that limit";
   } else if (child.ending() == kOutOfMemory) {
     row.status = RowStatus::kOutOfMemory;
-    row.message += "; --memory-limit and --jobs decide how much it gets";
+    row.message += kMemoryAdvice;
     // The default limit depends on the machine.
     row.is_machine_failure = !child.hit_limit() || options.memory_limit == 0;
   }
@@ -126,10 +133,11 @@ absl::StatusOr<Task> Start(const ZooMember& member, int jobs, int threads) {
   const ZooOptions& options = member.options.check.zoo;
   MILL_ASSIGN_OR_RETURN(auto folder, TemporaryFolder::Make(member.options.temp_dir));
   const int64_t memory = options.memory_limit > 0 ? options.memory_limit : UsableMemory() / jobs;
-  MILL_ASSIGN_OR_RETURN(
-      auto child, ChildProcess::Start(
-                      [&](ChildProcess::Send send) { Work(member, threads, folder->path(), send); },
-                      {options.timeout_seconds, memory}));
+  MILL_ASSIGN_OR_RETURN(auto child, ChildProcess::Start(
+                                        [&](ChildProcess::Send send) {
+                                          Work(member, threads, memory, folder->path(), send);
+                                        },
+                                        {options.timeout_seconds, memory}));
   return Task{member, std::move(folder), std::move(child)};
 }
 

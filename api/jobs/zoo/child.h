@@ -13,13 +13,13 @@
 namespace onnxmill::internal {
 
 // Work in a forked copy of this process, whose crash or appetite can't hurt this one. It can't use
-// the threads that this process has, nor anything that they may have locked, apart from ONNX
-// Runtime.
+// the threads that this process has, nor anything that they may have locked.
 class ChildProcess {
  public:
   struct Limits {
-    double seconds = 0;  // 0 stands for no limit.
-    int64_t memory = 0;  // Private bytes. 0 stands for the limit that this process is under.
+    // 0 stands for no limit.
+    double seconds = 0;
+    int64_t memory = 0;  // Private bytes.
   };
   enum class Ending { kFinished, kCrashed, kTimedOut, kOutOfMemory };
   using Send = absl::FunctionRef<void(std::string_view message)>;

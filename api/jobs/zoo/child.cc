@@ -1,4 +1,4 @@
-#include "check/child.h"
+#include "api/jobs/zoo/child.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -8,11 +8,10 @@
 
 #include <cerrno>
 #include <csignal>
-#include <cstdio>
 #include <cstring>
 #include <new>
 
-#include "runtime/fork_gate.h"
+#include "runtime/process_memory.h"
 #include "toolkit/base/log.h"
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
@@ -20,11 +19,9 @@
 namespace onnxmill::internal {
 namespace {
 
-constexpr int kTendingMilliseconds = 20;
+constexpr int kPollMilliseconds = 20;
 constexpr int kOutOfMemoryStatus = 4;
 constexpr int kExceptionStatus = 5;
-
-int64_t own_memory_limit = 0;
 
 void WriteAll(int pipe, std::string_view bytes) {
   while (!bytes.empty()) {
@@ -53,32 +50,16 @@ void WriteAll(int pipe, std::string_view bytes) {
   }
 }
 
-// Mapped weights are left out where the system tells them apart: it can drop them at any time.
-int64_t PrivateMemory(int pid) {
-  std::FILE* file = std::fopen(absl::StrCat("/proc/", pid, "/statm").c_str(), "re");
-  if (!file) return 0;
-  char line[256] = "";
-  const bool is_read = std::fgets(line, sizeof line, file) != nullptr;
-  std::fclose(file);
-  char* next = line;
-  int64_t pages[3] = {};  // All, resident, and resident from files.
-  for (int64_t& count : pages) count = std::strtoll(next, &next, 10);
-  return is_read ? (pages[1] - pages[2]) * sysconf(_SC_PAGESIZE) : 0;
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(
     absl::FunctionRef<void(Send)> work, Limits limits) {
-  if (limits.memory == 0) limits.memory = own_memory_limit;
-  const std::lock_guard alone(ForkGate());
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) return IoError("can't make a pipe: ", std::strerror(errno));
   const int parent = getpid();
   const int pid = fork();
   const int error = errno;
   if (pid == 0) {
-    own_memory_limit = limits.memory;
     close(ends[0]);
     BeChild(work, ends[1], parent);
   }
@@ -96,7 +77,7 @@ void ChildProcess::Poll(const std::vector<ChildProcess*>& children) {
   std::vector<pollfd> pipes;
   pipes.reserve(children.size());
   for (const ChildProcess* child : children) pipes.push_back({child->pipe_, POLLIN, 0});
-  poll(pipes.data(), pipes.size(), kTendingMilliseconds);
+  poll(pipes.data(), pipes.size(), kPollMilliseconds);
   for (size_t i = 0; i < children.size(); ++i) {
     if (pipes[i].revents != 0) {
       children[i]->Receive();
