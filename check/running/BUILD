@@ -7,7 +7,10 @@ mill_library(
     name = "model_traits",
     srcs = ["model_traits.cc"],
     hdrs = ["model_traits.h"],
-    implementation_deps = ["//passes:accuracy_level"],
+    implementation_deps = [
+        "//passes:accuracy_level",
+        "//toolkit/ops",
+    ],
     deps = ["//toolkit/ir"],
 )
 

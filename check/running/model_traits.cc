@@ -4,6 +4,7 @@
 
 #include "passes/accuracy_level.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/operators.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
@@ -26,22 +27,12 @@ void NoteWeight(const Tensor& tensor, ModelTraits& traits) {
   traits.has_8_bits = tensor.type() != DataType::kBool && !IsMask(tensor);
 }
 
-bool IsRandom(const Node& node) {
-  if (node.Is("Dropout")) {
-    const Value* training = node.input(2);
-    return training && !(training->constant() && ToScalar(*training->constant()) == 0);
-  }
-  return (node.is_standard() && node.op_type().starts_with("Random")) ||
-         node.IsAnyOf({"Bernoulli", "Multinomial"}) || node.Is("Sampling", kMicrosoftDomain);
-}
-
 void NoteNode(const Node& node, ModelTraits& traits) {
-  const std::string& type = node.op_type();
   if (node.Is("Cast")) NoteType(static_cast<DataType>(node.Int("to", 0)), traits);
   if (const Tensor* value = node.TensorAttribute("value")) NoteWeight(*value, traits);
-  const bool is_blockwise = type == "MatMulNBits" || type == "GatherBlockQuantized";
-  if (is_blockwise) (node.Int("bits", 4) < 8 ? traits.has_4_bits : traits.has_8_bits) = true;
-  if (node.Is("QuantizeLinear") || type.starts_with("DynamicQuantize") || UsesInt8Kernel(node))
+  if (HasTrait(node, trait::kBlockWeight))
+    (node.Int("bits", 4) < 8 ? traits.has_4_bits : traits.has_8_bits) = true;
+  if (HasTrait(node, trait::kQuantizesInput) || UsesInt8Kernel(node))
     traits.quantizes_activations = true;
   if (traits.random_node.empty() && IsRandom(node)) traits.random_node = Describe(node);
 }

@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <set>
 
+#include "toolkit/ops/operators.h"
+
 namespace onnxmill::internal {
 namespace {
 
 // A value that holds the input's elements, and whether it still has the input's axes.
 using Carrier = std::pair<const Value*, bool>;
 
-bool AddsToScores(const Node& node, int index) {
+bool AddsToScores(const Use& use) {
   constexpr int kMaxSteps = 6;
-  if (node.Is("Attention")) return index == 3;
-  if (node.domain() == kMicrosoftDomain && node.op_type().ends_with("Attention")) return index == 5;
-  const Node* later = node.IsAnyOf({"Add", "Sum"}) ? &node : nullptr;
+  if (IsAttentionMask(use)) return true;
+  const Node* later = use.node->IsAnyOf({"Add", "Sum"}) ? use.node : nullptr;
   for (int step = 0; later && step < kMaxSteps; ++step) {
     if (later->Is("Softmax")) return true;
     if (!later->IsAnyOf({"Add", "Cast", "Max", "Reshape", "Sum", "Where"})) break;
@@ -38,7 +39,7 @@ class Tracer {
         if (use.node->is_exit()) continue;
         NoteTable(*use.node, use.index);
         if (has_axes && use.index == 0) NoteSizes(*use.node);
-        demands_.is_added_to_scores |= AddsToScores(*use.node, use.index);
+        demands_.is_added_to_scores |= AddsToScores(use);
         Follow(*use.node, use.index, has_axes);
       }
     }
@@ -78,7 +79,7 @@ class Tracer {
     const auto demand = [&](int axis, int64_t size) {
       if (size > 0) demands_.sizes[axis] = size;
     };
-    if (node.IsAnyOf({"Conv", "ConvInteger", "ConvTranspose"}) || node.op_type() == "FusedConv") {
+    if (HasTrait(node, trait::kConvolves)) {
       demands_.is_convolved = true;
       demand(1, node.Is("ConvTranspose") ? SizeOf(node.input(1), 0)
                                          : SizeOf(node.input(1), 1) * node.Int("group", 1));
@@ -88,7 +89,7 @@ class Tracer {
       demand(node.Int("transA", 0) ? -2 : -1, SizeOf(node.input(1), node.Int("transB", 0) ? 1 : 0));
     } else if (node.IsAnyOf({"BatchNormalization", "InstanceNormalization"})) {
       demand(1, SizeOf(node.input(1), 0));
-    } else if (node.IsAnyOf({"LSTM", "GRU", "RNN"})) {
+    } else if (HasTrait(node, trait::kRecurrent)) {
       demand(-1, SizeOf(node.input(1), 2));
     }
   }
@@ -98,9 +99,7 @@ class Tracer {
                                     "DequantizeLinear", "DynamicQuantizeLinear"})) {
       Reach(node.output(), has_axes);
     } else if (node.Is("Concat") || (index > 0 && node.Is("Where")) ||
-               (index == 0 && node.IsAnyOf({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand",
-                                            "Transpose", "Slice", "Split", "Tile", "Pad", "Gather",
-                                            "GatherElements", "GatherND"}))) {
+               (index == 0 && (HasTrait(node, trait::kRearranges) || node.Is("Pad")))) {
       for (const Value* output : node.outputs()) Reach(output, false);
     } else if (!node.is_standard()) {
       EnterFunction(node, index, has_axes);

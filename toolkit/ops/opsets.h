@@ -25,6 +25,8 @@ inline constexpr int64_t kGemmWithoutBias = 11;
 inline constexpr int64_t kIntegerClip = 12;
 // Split takes its sizes as an input.
 inline constexpr int64_t kSplitInput = 13;
+// Squeeze, Unsqueeze and ReduceSum take their axes as an input.
+inline constexpr int64_t kAxesInput = 13;
 // Softmax works along one axis, by default the last, and no longer along all from `axis` on.
 inline constexpr int64_t kOneAxisSoftmax = 13;
 inline constexpr int64_t kBfloat16 = 13;
@@ -32,6 +34,8 @@ inline constexpr int64_t kReshapeAllowZero = 14;
 inline constexpr int64_t kIdentityOfSequences = 14;
 // Shape has `start` and `end`.
 inline constexpr int64_t kShapeSlices = 15;
+// The other reductions take their axes as an input too.
+inline constexpr int64_t kReductionAxesInput = 18;
 // Convolutions, pools and recurrent layers take bfloat16 too.
 inline constexpr int64_t kBfloat16Everywhere = 22;
 // Gemm's first operand may have any rank.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "toolkit/ops/opsets.h"
+
 namespace onnxmill::internal {
 namespace {
 
@@ -26,7 +28,7 @@ std::optional<Dims> ExtraUnitAxes(const Shape& longer, const Shape& shorter) {
 
 Ref AddWithAxes(Patch& patch, int64_t opset, Operation operation, Ref input, const Dims& axes) {
   const bool changed_late = operation.type.starts_with("Reduce") && operation.type != "ReduceSum";
-  if (opset >= (changed_late ? 18 : 13))
+  if (opset >= (changed_late ? since::kReductionAxesInput : since::kAxesInput))
     return patch.Add(std::move(operation), {input, patch.Ints(axes)});
   operation.attributes.emplace_back("axes", axes);
   return patch.Add(std::move(operation), {input});
@@ -34,7 +36,7 @@ Ref AddWithAxes(Patch& patch, int64_t opset, Operation operation, Ref input, con
 
 Ref AddSlice(Patch& patch, int64_t opset, Ref input, const Dims& starts, const Dims& ends,
              const Dims& axes, const Dims& steps) {
-  if (opset < 10)
+  if (opset < since::kSliceInputs)
     return patch.Add({"Slice", {{"starts", starts}, {"ends", ends}, {"axes", axes}}}, {input});
   const bool unit_steps = std::ranges::all_of(steps, [](int64_t step) { return step == 1; });
   return patch.Add({"Slice"}, {input, patch.Ints(starts), patch.Ints(ends), patch.Ints(axes),
@@ -43,7 +45,7 @@ Ref AddSlice(Patch& patch, int64_t opset, Ref input, const Dims& starts, const D
 
 std::vector<Ref> AddSplit(Patch& patch, int64_t opset, Ref input, int64_t axis, const Dims& sizes) {
   const std::vector<bool> outputs(sizes.size(), true);
-  if (opset < 13)
+  if (opset < since::kSplitInput)
     return patch.AddWithOutputs({"Split", {{"axis", axis}, {"split", sizes}}}, {input}, outputs);
   return patch.AddWithOutputs({"Split", {{"axis", axis}}}, {input, patch.Ints(sizes)}, outputs);
 }

@@ -105,6 +105,10 @@ TEST(Opsets, EachFeatureStartsWhereTheSchemasSay) {
   EXPECT_EQ(since::kGemmWithoutBias,
             first("Gemm", [](const Signature& it) { return it.inputs[2].optional; }));
   EXPECT_EQ(since::kSliceInputs, with_input("Slice", "starts"));
+  EXPECT_EQ(since::kSplitInput,
+            first("Split", [](const Signature& it) { return !HasAttribute(it, "split"); }));
+  EXPECT_EQ(since::kAxesInput, with_input("Squeeze", "axes"));
+  EXPECT_EQ(since::kReductionAxesInput, with_input("ReduceMean", "axes"));
   EXPECT_EQ(since::kClipInputs, with_input("Clip", "min"));
   EXPECT_EQ(since::kPadInputs, with_input("Pad", "pads"));
   EXPECT_EQ(since::kResizeRegion, with_input("Resize", "roi"));
