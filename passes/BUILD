@@ -4,17 +4,11 @@ load("//tools:layers.bzl", "visible_above")
 package(default_visibility = visible_above("passes"))
 
 mill_library(
-    name = "accuracy_level",
-    srcs = ["accuracy_level.cc"],
-    hdrs = ["accuracy_level.h"],
-    deps = ["//toolkit/ir"],
-)
-
-mill_library(
     name = "family",
     hdrs = [
         "family.h",
         "goal.h",
+        "target.h",
     ],
     deps = ["//toolkit/pass"],
 )

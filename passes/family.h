@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "passes/goal.h"
+#include "passes/target.h"
 #include "toolkit/pass/pass.h"
 #include "toolkit/pass/pipeline.h"
 

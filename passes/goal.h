@@ -7,11 +7,12 @@
 
 namespace onnxmill::internal {
 
-enum class Target { kOnnx, kOrtCpu, kOrtCuda };
+struct Target;
 
 // What the user asks of the result, as far as it concerns several families of passes.
 struct Goal {
-  Target target = Target::kOnnx;
+  // Must be set.
+  const Target* target = nullptr;
   // If set, the result has exactly this opset.
   std::optional<int64_t> opset;
   // Valid RE2 patterns: the nodes and weights to keep at full precision.

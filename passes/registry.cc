@@ -77,13 +77,14 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
   Registry registry;
   const Goal& goal = options.goal;
   MILL_ASSIGN_OR_RETURN(const Pipeline edit, Enroll(EditFamily(options.edit, goal), registry));
-  MILL_ASSIGN_OR_RETURN(const Pipeline simplify, Enroll(SimplifyFamily(), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline simplify, Enroll(SimplifyFamily(goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline opset, Enroll(OpsetFamily(goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline fuse, Enroll(FusionFamily(options.fusion, goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline quantize,
                         Enroll(QuantizeFamily(options.quantize, goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline precision,
                         Enroll(PrecisionFamily(options.precision, goal), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline last, EnrollOwn(goal.target->last_passes, registry));
 
   if (!goal.exclude.empty() && quantize.empty() && precision.empty() && !options.passes)
     return UsageError(
@@ -116,8 +117,9 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
     lower = Join({is_prepared ? Pipeline() : Join({prepare, clean_up}), lower, clean_up});
   }
   registry.selected = Join({edit, main, lower});
-  if (Runs(registry.selected, "merge-transposes") || !lower.empty())
-    registry.selected.push_back({{"shield-transposes"}});
+  // `convert` changes only what is asked, and its edits and adapters bring on no fault.
+  const bool rewrites = (job == Job::kOptimize || options.passes) && !main.empty();
+  if (rewrites || !lower.empty()) Append(registry.selected, last);
   if (!registry.selected.empty()) Append(registry.selected, FinishPipeline());
   for (const std::string& pattern : options.skip) MILL_RETURN_IF_ERROR(Skip(pattern, registry));
   if (goal.opset && !Runs(registry.selected, opset.front().passes.front())) {

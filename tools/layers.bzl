@@ -12,6 +12,7 @@ _LAYERS = [
     "toolkit/pass",
     "io",
     "passes",
+    "targets",
     "runtime",
     "check",
     "api",

@@ -8,6 +8,21 @@
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
+namespace {
+
+// A result that the runtime lacks a kernel for is still valid, and may be just what was asked for,
+// as with --opset or --bf16. So it is no error.
+void CheckAgainst(const Target& target, const Model& model, PassContext& context, Report& report) {
+  RuntimeNeeds needs = target.kernels->Check(model, context.shapes);
+  if (!needs.least_version.empty()) {
+    report.least_runtime = {target.runtime, std::move(needs.least_version),
+                            std::move(needs.reason)};
+  } else if (!needs.reason.empty()) {
+    report.notes.push_back({Note::Audience::kSummary, "runtime", "", std::move(needs.reason)});
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<PassRunner>> PassRunner::Make(Job job, const Model& model,
                                                              const Options& options,
@@ -44,6 +59,9 @@ absl::Status PassRunner::Run(Model& model, Report& report, const ChangeObserver&
   MILL_ASSIGN_OR_RETURN(report.passes,
                         RunPipeline(registry_.selected, registry_.passes, model, context, hooks));
   report.notes = std::move(context.notes);
+  report.least_runtime.reset();
+  if (!registry_.selected.empty())
+    CheckAgainst(*options_.passes.goal.target, model, context, report);
   report.after = Summarize(model, 0);
   return absl::OkStatus();
 }

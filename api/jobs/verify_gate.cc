@@ -90,7 +90,7 @@ class VerifiedRun {
     if (edited_) ForgetDeclarations(*edited_);
     const Verifier::Setup setup{.options = options_.check.verify,
                                 .calibration = options_.check.calibration,
-                                .for_gpu = options_.passes.goal.target == Target::kOrtCuda,
+                                .for_gpu = options_.passes.goal.target->runs_on_gpu,
                                 .reference_name = "the input",
                                 .candidate_name = "the result"};
     MILL_ASSIGN_OR_RETURN(verifier_, Verifier::Make(edited_ ? *edited_ : *original_, result, setup,

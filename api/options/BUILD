@@ -11,6 +11,7 @@ mill_library(
         "//io",
         "//passes:options",
         "//passes/training:options",
+        "//targets",
         "//toolkit/pass",
     ],
 )

@@ -11,6 +11,7 @@
 #include "io/save.h"
 #include "passes/options.h"
 #include "passes/training/options.h"
+#include "targets/targets.h"
 #include "toolkit/base/log.h"
 #include "toolkit/base/resources.h"
 #include "toolkit/pass/pass.h"
@@ -31,7 +32,7 @@ struct Options {
   bool json = false;
   ProgressCallback progress;
 
-  PassOptions passes;
+  PassOptions passes{.goal = {.target = &DefaultTarget()}};
   // These three turn the cache off.
   std::vector<Pass> own_passes;
   std::function<void(Registry&)> customize;  // Changes the pipeline at will.

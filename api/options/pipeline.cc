@@ -1,14 +1,33 @@
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
 #include "api/options/table.h"
 
 namespace onnxmill::internal {
+namespace {
+
+std::string TargetNames(size_t first) {
+  const auto append = [](std::string* out, const Target* target) { out->append(target->name); };
+  return absl::StrJoin(AllTargets().begin() + first, AllTargets().end(), ", ", append);
+}
+
+std::string DescribeTargets() {
+  return absl::StrCat(DefaultTarget().name, " (default: standard operators only), ",
+                      TargetNames(1));
+}
+
+absl::Status ChooseTarget(Options& options, std::string_view name) {
+  const auto found = std::ranges::find(AllTargets(), name, &Target::name);
+  if (found == AllTargets().end()) return UsageError("'", name, "' is not one of ", TargetNames(0));
+  options.passes.goal.target = *found;
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 void AddPipelineFlags(FlagTable& table) {
   table.StartGroup("Passes");
-  Flag& target =
-      table.Add("target", "TARGET", "onnx (default: standard operators only), ort-cpu or ort-cuda",
-                [](Options& o, std::string_view text) {
-                  return StoreChoice(text, {"onnx", "ort-cpu", "ort-cuda"}, o.passes.goal.target);
-                });
+  Flag& target = table.Add("target", "TARGET", DescribeTargets(), ChooseTarget);
   target.commands.emplace_back("passes");
   target.from_environment = true;
   table.Add("opset", "N", "Convert to this opset", [](Options& o, std::string_view text) {

@@ -33,6 +33,14 @@ Json BlameToJson(const Blame& blame) {
       .Set("reproducer", optional(blame.reproducer));
 }
 
+Json RuntimeToJson(const std::optional<LeastRuntime>& runtime) {
+  if (!runtime) return {};
+  return Json::Object()
+      .Set("name", runtime->name)
+      .Set("version", runtime->version)
+      .Set("reason", runtime->reason);
+}
+
 std::string Text(const Json& json) { return json.string().value_or(""); }
 int64_t Count(const Json& json) { return json.integer().value_or(0); }
 
@@ -86,6 +94,7 @@ Json ReportToJson(const Report& report) {
       .Set("dry_run", report.dry_run)
       .Set("before", SummaryToJson(report.before))
       .Set("after", SummaryToJson(report.after))
+      .Set("least_runtime", RuntimeToJson(report.least_runtime))
       .Set("files", FilesToJson(report.saved.files))
       .Set("save_steps", ArrayOf(report.saved.steps, StepName))
       .Set("passes", ArrayOf(report.passes, PassToJson))
@@ -107,6 +116,10 @@ Report ReportFromJson(const Json& json) {
                 .after = SummaryFromJson(json["after"]),
                 .warnings = StringsOf(json["warnings"]),
                 .saved = SavedFromJson(json)};
+  if (const Json runtime = json["least_runtime"]; !runtime.is_null()) {
+    report.least_runtime = {Text(runtime["name"]), Text(runtime["version"]),
+                            Text(runtime["reason"])};
+  }
   for (const Json& pass : json["passes"].items()) {
     report.passes.push_back({Text(pass["name"]), Count(pass["runs"]), Count(pass["changes"]),
                              Count(pass["declined"]), pass["seconds"].number().value_or(0)});

@@ -41,6 +41,10 @@ std::vector<std::string> ClosingLines(const Report& report) {
   }
   for (const auto& [topic, count] : details)
     lines.push_back(absl::StrCat(topic, ": ", count, " (--report lists them)"));
+  if (const auto& runtime = report.least_runtime) {
+    lines.push_back(absl::StrCat("needs ", runtime->name, " ", runtime->version, " or later, ",
+                                 runtime->reason));
+  }
   if (!report.saved.steps.empty()) {
     const auto append = [](std::string* out, SaveStep step) { out->append(StepName(step)); };
     lines.push_back("saved with: " + absl::StrJoin(report.saved.steps, ", ", append));

@@ -22,6 +22,13 @@ struct ModelSummary {
 
 ModelSummary Summarize(const Model& model, int64_t bytes);
 
+// The oldest release of the target's runtime from which on a result runs.
+struct LeastRuntime {
+  std::string name;
+  std::string version;
+  std::string reason;  // Why no older one will do.
+};
+
 // What `optimize` or `convert` did to one model.
 struct Report {
   std::string input;
@@ -29,6 +36,8 @@ struct Report {
   bool dry_run = false;
   ModelSummary before;
   ModelSummary after;
+  // Absent if no pass ran, or if no release runs the result, which a note then says.
+  std::optional<LeastRuntime> least_runtime;
   std::vector<PassStatistics> passes;
   std::vector<Note> notes;
   std::vector<std::string> warnings;

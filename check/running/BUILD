@@ -8,7 +8,7 @@ mill_library(
     srcs = ["model_traits.cc"],
     hdrs = ["model_traits.h"],
     implementation_deps = [
-        "//passes:accuracy_level",
+        "//targets/ort",
         "//toolkit/ops",
     ],
     deps = ["//toolkit/ir"],
@@ -21,6 +21,7 @@ mill_library(
     implementation_deps = [
         ":model_traits",
         "//passes:registry",
+        "//targets",
         "//toolkit/pass:manager",
     ],
     deps = ["//runtime"],

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/accuracy_level.h"
+#include "targets/ort/accuracy_level.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/ops/operators.h"
 #include "toolkit/tensor/values.h"
@@ -32,7 +32,7 @@ void NoteNode(const Node& node, ModelTraits& traits) {
   if (const Tensor* value = node.TensorAttribute("value")) NoteWeight(*value, traits);
   if (HasTrait(node, trait::kBlockWeight))
     (node.Int("bits", 4) < 8 ? traits.has_4_bits : traits.has_8_bits) = true;
-  if (HasTrait(node, trait::kQuantizesInput) || UsesInt8Kernel(node))
+  if (HasTrait(node, trait::kQuantizesInput) || ort::UsesInt8Kernel(node))
     traits.quantizes_activations = true;
   if (traits.random_node.empty() && IsRandom(node)) traits.random_node = Describe(node);
 }

@@ -2,6 +2,7 @@
 
 #include "check/running/model_traits.h"
 #include "passes/registry.h"
+#include "targets/targets.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/clone.h"
 #include "toolkit/pass/manager.h"
@@ -10,7 +11,7 @@ namespace onnxmill::internal {
 namespace {
 
 absl::StatusOr<std::unique_ptr<Model>> Widen(const Model& model, OnnxRuntime& runtime) {
-  PassOptions options;
+  PassOptions options{.goal = {.target = &DefaultTarget()}};
   options.passes = {"prepare", "fp32"};
   MILL_ASSIGN_OR_RETURN(const Registry registry, MakeRegistry(Job::kConvert, options));
   std::unique_ptr<Model> wide = Clone(model);

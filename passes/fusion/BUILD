@@ -10,20 +10,13 @@ mill_library(
 
 mill_library(
     name = "fusion",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = [
-            "family.h",
-            "options.h",
-        ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["options.h"],
     ),
-    hdrs = ["family.h"],
     implementation_deps = [
         "//passes/opset:convert",
-        "//toolkit/ops:runtime_gaps",
         "//toolkit/proto:schema",
     ],
     deps = [

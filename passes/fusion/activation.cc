@@ -12,6 +12,7 @@
 #include <numbers>
 
 #include "passes/fusion/algebra.h"
+#include "passes/fusion/support.h"
 #include "toolkit/rewrite/match.h"
 
 namespace onnxmill::internal {
@@ -124,52 +125,33 @@ bool IsGeluArgument(const Cubic& argument, bool is_tanh, DataType type) {
          IsRounded(argument[3] / argument[1], 0.044715, type);
 }
 
-Rewrite Replace(const Gated& gated, Operation operation) {
-  return ReplaceWith(*gated.result->producer(), std::move(operation), {gated.x});
-}
-
 Rewrite MatchGelu(const Node& root, FusionContext& context) {
   Gated gated;
   if (auto refusal = FollowGate(root, 0.5, 0.5, context, gated)) return *refusal;
   const bool is_tanh = root.Is("Tanh");
   if (!IsGeluArgument(gated.argument, is_tanh, context.facts(gated.x).type))
     return Decline("its argument has other constants than Gelu's");
-  // FastGelu refuses a scalar.
-  if (context.for_runtime() && (!is_tanh || context.facts(gated.x).rank() >= 1))
-    return Replace(gated, RuntimeOperation(is_tanh ? "FastGelu" : "Gelu"));
-  if (!context.HasOperator("Gelu", kGeluOpset)) return Decline("Gelu needs opset 20");
-  Operation gelu{"Gelu"};
-  if (is_tanh) gelu.attributes.emplace_back("approximate", std::string("tanh"));
-  return Replace(gated, std::move(gelu));
+  const auto gate = is_tanh ? Activation::Gate::kTanh : Activation::Gate::kExact;
+  auto operation = context.support.ChooseActivation({gate, gated.x}, context);
+  if (!operation) return Decline("Gelu needs opset 20");
+  return ReplaceWith(*gated.result->producer(), *std::move(operation), {gated.x});
 }
 
 Rewrite MatchQuickGelu(const Node& root, FusionContext& context) {
-  if (!context.for_runtime()) return Decline("the standard has no such operator");
   Gated gated;
   if (auto refusal = FollowGate(root, 1, 0, context, gated)) return *refusal;
   if (gated.argument != Cubic{0, gated.argument[1]})
     return Decline("its argument is not a multiple of the input");
   const auto alpha = static_cast<float>(gated.argument[1]);
-  return Replace(gated, RuntimeOperation("QuickGelu", {{"alpha", alpha}}));
-}
-
-Rewrite MatchGeluBias(const Node& gelu, FusionContext& context) {
-  if (!context.for_runtime()) return Decline("the standard has no such operator");
-  if (context.leaves_biases_to_products()) return Decline("the quantized product adds the bias");
-  const auto biased = BiasOf(ExclusiveProducer(gelu.input(0), "Add"), context);
-  if (!biased || gelu.input(1)) return Decline("no bias is added just for it");
-  if (auto refusal = CheckType(gelu.input(0), context)) return *refusal;
-  const bool is_tanh = gelu.op_type() == "FastGelu" || gelu.String("approximate", "") == "tanh";
-  return ReplaceWith(gelu, RuntimeOperation(is_tanh ? "FastGelu" : "BiasGelu"),
-                     {biased->operand, biased->bias});
+  auto operation =
+      context.support.ChooseActivation({Activation::Gate::kQuick, gated.x, alpha}, context);
+  if (!operation) return Decline("the target has no such operator");
+  return ReplaceWith(*gated.result->producer(), *std::move(operation), {gated.x});
 }
 
 }  // namespace
 
 Fusion GeluFusion() { return {{"Erf", "Tanh"}, MatchGelu}; }
 Fusion QuickGeluFusion() { return {{"Sigmoid"}, MatchQuickGelu}; }
-Fusion GeluBiasFusion() {
-  return {{"Gelu", "com.microsoft.FastGelu", "com.microsoft.Gelu"}, MatchGeluBias};
-}
 
 }  // namespace onnxmill::internal

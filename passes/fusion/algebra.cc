@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/fusion/support.h"
 #include "toolkit/rewrite/match.h"
 
 namespace onnxmill::internal {
@@ -81,9 +82,7 @@ std::optional<Biased> BiasOf(const Node* node, MatchContext& context) {
 }
 
 Refusal CheckType(const Value* value, FusionContext& context) {
-  const DataType type = context.facts(value).type;
-  if (type == DataType::kFloat || type == DataType::kFloat16) return std::nullopt;
-  if (type == DataType::kBfloat16 && !context.for_runtime()) return std::nullopt;
+  if (context.support.ComputesIn(context.facts(value).type)) return std::nullopt;
   return Declined{"the fused operator does not compute in this type", value->producer()};
 }
 

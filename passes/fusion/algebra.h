@@ -47,8 +47,4 @@ Refusal CheckType(const Value* value, FusionContext& context);
 Refusal CheckEnclosed(const std::vector<const Node*>& nodes, const Value* input,
                       const Value* result, MatchContext& context);
 
-inline Operation RuntimeOperation(std::string type, std::vector<Attribute> attributes = {}) {
-  return {std::move(type), std::move(attributes), kMicrosoftDomain};
-}
-
 }  // namespace onnxmill::internal

@@ -139,7 +139,7 @@ Ref AddAttentionBias(const Attention& attention, const MaskForm& form, Builder& 
                             (type == DataType::kFloat16 && form.terms[0].kind == Kind::kAdd);
   if (attention.survives_empty_rows && may_overflow)
     bias = patch.Add({"Max"}, {bias, builder.Scalar(type, FiniteFloor(type))});
-  // ONNX Runtime broadcasts a bias over the batch and the heads only.
+  // Kernels broadcast a bias over the batch and the heads only.
   return builder.Expand(bias, shape, {attention.query.length, attention.key.length});
 }
 

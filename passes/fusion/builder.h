@@ -8,7 +8,7 @@ namespace onnxmill::internal {
 
 // A patch that can compute symbolic sizes at run time. If one of them can't be had, the steps that
 // need it do nothing useful, and Finish declines. Its reshapes are for tensors that are not empty,
-// as ONNX Runtime's attention kernels are.
+// as the operands of attention kernels are.
 class Builder {
  public:
   Builder(const Node& root, FusionContext& context) : context(context), root_(root) {}

@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "passes/fusion/algebra.h"
+#include "passes/fusion/support.h"
 #include "toolkit/rewrite/match.h"
 
 namespace onnxmill::internal {
@@ -50,7 +51,7 @@ Ref AddReordered(Ref input, const std::string& from, const std::string& to, Patc
 }
 
 Rewrite MatchEinsum(const Node& einsum, FusionContext& context) {
-  if (!context.for_runtime() && context.opset < kAttentionOpset)
+  if (!context.support.HasAttention(context.opset))
     return Decline("the opset has no attention operator");
   if (einsum.input_count() != 2 || !IsNearSoftmax(einsum))
     return Decline("it is not part of attention");

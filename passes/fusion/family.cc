@@ -1,15 +1,19 @@
 #include "passes/fusion/family.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "passes/fusion/fusion.h"
+#include "passes/fusion/support.h"
 #include "passes/fusion/survey.h"
 
 namespace onnxmill::internal {
 namespace {
 
 Pass FusionPass(std::string name, std::string summary, const std::vector<Fusion>& fusions,
-                Target target) {
-  const auto run = [fusions, target](Model& model, PassContext& pass) {
-    const FusionSettings settings = SettingsFor(target, pass);
+                const FusionSupport& support) {
+  const auto run = [fusions, &support](Model& model, PassContext& pass) {
+    const FusionSettings settings = SettingsFor(support, pass);
     std::vector<Pattern> patterns;
     patterns.reserve(fusions.size());
     for (const Fusion& fusion : fusions) {
@@ -25,41 +29,42 @@ Pass FusionPass(std::string name, std::string summary, const std::vector<Fusion>
 
 }  // namespace
 
-FusionSettings SettingsFor(Target target, const PassContext& context) {
+FusionSettings SettingsFor(const FusionSupport& support, const PassContext& context) {
   for (const Pass* pass : context.later_passes) {
-    if (pass->quantization != Quantization::kNone) return {target, pass->quantization};
+    if (pass->quantization != Quantization::kNone) return {support, pass->quantization};
   }
-  return {target, Quantization::kNone};
+  return {support, Quantization::kNone};
 }
 
 absl::StatusOr<PassFamily> FusionFamily(const FusionOptions& options, const Goal& goal) {
-  const Target target = goal.target;
+  const FusionSupport& support = *goal.target->fusion;
   const std::vector<Fusion> standard = {AttentionFusion(), RotaryFusion(), NormFusion(),
                                         GeluFusion()};
+  std::vector<Fusion> activations = {GeluFusion(), QuickGeluFusion()};
+  std::ranges::move(support.ActivationFusions(), std::back_inserter(activations));
   PassFamily family;
   family.passes = {
-      RaiseOpsetPass(standard, target),
+      RaiseOpsetPass(standard, *goal.target),
       FusionPass("spell-out-einsum", "Turn the Einsum products of attention into MatMul",
-                 {EinsumFusion()}, target),
+                 {EinsumFusion()}, support),
       FusionPass("scale-queries",
                  "Move a factor of the scores that is no single constant onto the queries",
-                 {QueryScaleFusion()}, target),
-      FusionPass("fuse-rotary", "Form RotaryEmbedding", {RotaryFusion()}, target),
+                 {QueryScaleFusion()}, support),
+      FusionPass("fuse-rotary", "Form RotaryEmbedding", {RotaryFusion()}, support),
       FusionPass("fuse-attention", "Form the target's attention operator around each Softmax",
-                 {AttentionFusion()}, target),
-      FusionPass("fuse-norms", "Form layer and RMS normalizations", {NormFusion()}, target),
-      FusionPass("fuse-gelu", "Form Gelu and, for ONNX Runtime, its quick and biased forms",
-                 {GeluFusion(), QuickGeluFusion(), GeluBiasFusion()}, target),
-      FusionPass("fuse-embeddings", "For ONNX Runtime, join a sum of embeddings and its norm",
-                 {EmbeddingFusion()}, target),
-      FusionPass("fuse-residuals", "For ONNX Runtime, join a residual sum and its norm",
-                 {ResidualFusion()}, target),
-      PackProjectionsPass(target),
-      ReportUnfusedPass(standard, target, options.explain),
+                 {AttentionFusion()}, support),
+      FusionPass("fuse-norms", "Form layer and RMS normalizations", {NormFusion()}, support),
+      FusionPass("fuse-gelu", "Form Gelu and, if the target has them, its quick and biased forms",
+                 activations, support),
+      FusionPass("fuse-embeddings", "Join a sum of embeddings and its norm, if the target can",
+                 support.EmbeddingFusions(), support),
+      FusionPass("fuse-residuals", "Join a residual sum and its norm, if the target can",
+                 support.ResidualFusions(), support),
+      PackProjectionsPass(support),
+      ReportUnfusedPass(standard, support, options.explain),
   };
   family.pipeline = {{{"spell-out-einsum", "scale-queries"}}};
-  if (goal.target != Target::kOnnx && !goal.opset)
-    family.pipeline.push_back({{"raise-opset-to-fuse"}});
+  if (support.RaisesOpset() && !goal.opset) family.pipeline.push_back({{"raise-opset-to-fuse"}});
   // A fused block gives sharper shapes to those after it, which may then match too.
   Append(family.pipeline, {{{"fuse-rotary", "fuse-attention"}, /*repeat=*/true},
                            {{"unflatten-products", "fuse-norms", "fuse-gelu"}},

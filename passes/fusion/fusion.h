@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -19,12 +20,12 @@ inline constexpr int64_t kGeluOpset = 20;
 inline constexpr int64_t kAttentionOpset = 23;  // RMSNormalization and RotaryEmbedding too.
 
 struct FusionSettings {
-  Target target;
+  const FusionSupport& support;
   // What follows fusion. An operator that holds its weights keeps them from being quantized.
   Quantization quantization;
 };
 
-FusionSettings SettingsFor(Target target, const PassContext& context);
+FusionSettings SettingsFor(const FusionSupport& support, const PassContext& context);
 
 // Its facts are the usual ones, which the fused operator must check.
 struct FusionContext : MatchContext, FusionSettings {
@@ -33,11 +34,6 @@ struct FusionContext : MatchContext, FusionSettings {
   std::string_view missed_operator;
   int64_t missed_opset = 0;
 
-  bool for_runtime() const { return target != Target::kOnnx; }
-  // ONNX Runtime's quantized products add a bias faster than the operator after them would.
-  bool leaves_biases_to_products() const {
-    return target == Target::kOrtCpu && quantization != Quantization::kNone;
-  }
   // Whether the opset has a standard operator. Ask only once it is the best choice for a match.
   bool HasOperator(std::string_view type, int64_t since) {
     if (opset >= since) return true;
@@ -50,7 +46,7 @@ struct FusionContext : MatchContext, FusionSettings {
 // A pattern that knows the target. It is rooted at the one node that every spelling has.
 struct Fusion {
   std::vector<std::string_view> roots;
-  Rewrite (*match)(const Node&, FusionContext&);
+  std::function<Rewrite(const Node&, FusionContext&)> match;
 };
 
 // What one step of a match returns: nothing if the match may go on.
@@ -62,13 +58,9 @@ Fusion AttentionFusion();
 Fusion RotaryFusion();
 Fusion NormFusion();
 Fusion GeluFusion();
-// These form ONNX Runtime's own operators.
 Fusion QuickGeluFusion();
-Fusion GeluBiasFusion();
-Fusion EmbeddingFusion();
-Fusion ResidualFusion();
 
-Pass PackProjectionsPass(Target target);
+Pass PackProjectionsPass(const FusionSupport& support);
 
 // Whether the node takes the root of a mean, as the one at the heart of a norm does.
 bool LooksLikeNorm(const Node& node);

@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "passes/fusion/algebra.h"
+#include "passes/fusion/support.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
@@ -225,16 +226,10 @@ Ref AddUnitScale(const Norm& norm, MatchContext& context, Patch& patch) {
   return patch.Constant(MakeTensor(input.type, *dims, std::vector<double>(count, 1)), "ones");
 }
 
-// Empty if the target has none.
-std::string ChooseOperator(const Norm& norm, FusionContext& context) {
-  if (norm.mean)
-    return context.HasOperator("LayerNormalization", kLayerNormOpset) ? "LayerNormalization" : "";
-  // ONNX Runtime's CUDA kernels lag behind new opsets, so it is not worth raising for a norm.
-  const bool is_standard = context.target == Target::kOrtCuda
-                               ? context.opset >= kAttentionOpset
-                               : context.HasOperator("RMSNormalization", kAttentionOpset);
-  if (is_standard) return "RMSNormalization";
-  return context.for_runtime() ? "SimplifiedLayerNormalization" : "";
+std::optional<Operation> ChooseOperator(const Norm& norm, FusionContext& context) {
+  if (!norm.mean) return context.support.ChooseRmsNorm(context);
+  if (!context.HasOperator("LayerNormalization", kLayerNormOpset)) return std::nullopt;
+  return Operation{"LayerNormalization"};
 }
 
 Rewrite MatchNorm(const Node& root, FusionContext& context) {
@@ -249,14 +244,14 @@ Rewrite MatchNorm(const Node& root, FusionContext& context) {
                                : AddUnitScale(norm, context, patch);
   if (!scale) return Decline("it has no scale, and the normalized axes have no small fixed size");
   const Ref bias = AddParameter(norm.bias, norm.axis_count, patch);
-  std::string type = ChooseOperator(norm, context);
-  if (type.empty())
+  std::optional<Operation> operation = ChooseOperator(norm, context);
+  if (!operation)
     return Decline(norm.mean ? "LayerNormalization needs opset 17"
                              : "RMSNormalization needs opset 23");
-  return ReplaceWith(*norm.result->producer(),
-                     {std::move(type),
-                      {{"axis", -norm.axis_count}, {"epsilon", static_cast<float>(norm.epsilon)}}},
-                     {norm.input, scale, bias}, std::move(patch));
+  operation->attributes.emplace_back("axis", -norm.axis_count);
+  operation->attributes.emplace_back("epsilon", static_cast<float>(norm.epsilon));
+  return ReplaceWith(*norm.result->producer(), *std::move(operation), {norm.input, scale, bias},
+                     std::move(patch));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "passes/fusion/algebra.h"
+#include "passes/fusion/support.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
@@ -40,29 +41,9 @@ int64_t WidthOf(const Projection& projection) { return projection.weight->consta
 struct Packing {
   std::vector<Projection> projections;
   Dims widths;
-  // Whether ONNX Runtime's Attention is to take the place of the product too.
+  // Whether the target's attention operator is to take the place of the product too.
   bool absorbs_product = false;
 };
-
-bool IsMultiHead(const Node& node) { return node.Is("MultiHeadAttention", kMicrosoftDomain); }
-
-// Whether Attention can stand for the node, and is the better choice.
-bool SuitsPackedAttention(const Node& node, const FusionSettings& settings, MatchContext& context) {
-  if (!IsMultiHead(node) || settings.target == Target::kOnnx || node.input(3) ||
-      node.input_count() > 6 || node.outputs().size() != 1 ||
-      (node.input(4) && context.facts(node.input(4)).rank() != 2)) {
-    return false;
-  }
-  for (int i = 0; i < 3; ++i) {
-    if (!node.input(i) || node.input(i)->sole_user() != &node) return false;
-  }
-  const bool is_cpu = settings.target == Target::kOrtCpu;
-  // QAttention is its only quantized form, and takes no bias on the scores.
-  if (settings.quantization != Quantization::kNone)
-    return settings.quantization == Quantization::kDynamicInt8 && is_cpu && !node.input(5);
-  // Without any mask, MultiHeadAttention has a faster kernel on the CPU.
-  return !is_cpu || node.input(4) || node.input(5) || node.Int("unidirectional", 0) != 0;
-}
 
 std::optional<Packing> FindSplitProjection(const Node& node, MatchContext& context) {
   const Node* split = Producer(node.input(0), "Split");
@@ -82,9 +63,8 @@ std::optional<Packing> FindSplitProjection(const Node& node, MatchContext& conte
   return packing;
 }
 
-std::optional<Packing> FindPacking(const Node& node, const FusionSettings& settings,
-                                   MatchContext& context) {
-  Packing packing{.absorbs_product = SuitsPackedAttention(node, settings, context)};
+std::optional<Packing> FindPacking(const Node& node, FusionContext& context) {
+  Packing packing{.absorbs_product = context.support.AbsorbsProjections(node, context)};
   if (auto split = packing.absorbs_product ? FindSplitProjection(node, context) : std::nullopt)
     return split;
   for (int i = 0; i < 3; ++i) {
@@ -99,8 +79,7 @@ std::optional<Packing> FindPacking(const Node& node, const FusionSettings& setti
     packing.widths.push_back(WidthOf(*projection));
     if (projection->input != packing.projections[0].input) return std::nullopt;
   }
-  // On the CPU one product is the same arithmetic as three, and splitting its result is a copy.
-  if (!packing.absorbs_product && settings.target == Target::kOrtCpu) return std::nullopt;
+  if (!packing.absorbs_product && !context.support.GainsFromOneProduct()) return std::nullopt;
   return packing;
 }
 
@@ -120,19 +99,14 @@ Ref AddPacked(const Packing& packing, Value* Projection::* member, Patch& patch)
                         packing.projections[0].weight->name() + (is_weight ? "_qkv" : "_qkv_bias"));
 }
 
-Rewrite Pack(const Node& node, const Packing& packing, MatchContext& context) {
+Rewrite Pack(const Node& node, const Packing& packing, FusionContext& context) {
   Patch patch;
   Value* input = packing.projections[0].input;
   const Ref weight = AddPacked(packing, &Projection::weight, patch);
   if (packing.absorbs_product) {
-    Operation operation = RuntimeOperation("Attention", node.attributes());
-    if (packing.widths[2] != packing.widths[0])
-      operation.attributes.emplace_back("qkv_hidden_sizes", packing.widths);
-    // The CPU kernel needs a bias, even of zeros.
     const Ref bias = AddPacked(packing, &Projection::bias, patch);
-    return ReplaceWith(node, std::move(operation),
-                       {input, weight, bias, node.input(4), Ref(), node.input(5)},
-                       std::move(patch));
+    return context.support.AbsorbProjections(node, {input, weight, bias, packing.widths},
+                                             std::move(patch));
   }
   Ref packed = patch.Add({"MatMul"}, {input, weight});
   if (std::ranges::any_of(packing.projections, &Projection::bias))
@@ -142,16 +116,19 @@ Rewrite Pack(const Node& node, const Packing& packing, MatchContext& context) {
   return patch;
 }
 
+bool IsRoot(const Node& node, const std::vector<std::string_view>& roots) {
+  if (node.is_standard()) return std::ranges::count(roots, node.op_type()) > 0;
+  return std::ranges::count(roots, node.domain() + "." + node.op_type()) > 0;
+}
+
 // The attention nodes whose weights have no other uses than in the same packing.
-absl::flat_hash_set<const Node*> ChooseNodes(Model& model, const FusionSettings& settings,
-                                             MatchContext& context) {
+absl::flat_hash_set<const Node*> ChooseNodes(Model& model, FusionContext& context) {
+  const std::vector<std::string_view> operators = context.support.AttentionOperators();
   using Weights = std::vector<const Value*>;
   std::vector<std::pair<const Node*, Weights>> candidates;
   absl::flat_hash_map<Weights, size_t> counts;
   for (const Node* node : AllNodes(model.graph())) {
-    const auto packing = node->Is("Attention") || IsMultiHead(*node)
-                             ? FindPacking(*node, settings, context)
-                             : std::nullopt;
+    const auto packing = IsRoot(*node, operators) ? FindPacking(*node, context) : std::nullopt;
     if (!packing) continue;
     Weights weights;
     for (const Projection& projection : packing->projections) weights.push_back(projection.weight);
@@ -171,20 +148,19 @@ absl::flat_hash_set<const Node*> ChooseNodes(Model& model, const FusionSettings&
 
 }  // namespace
 
-Pass PackProjectionsPass(Target target) {
-  const auto run = [target](Model& model, PassContext& pass) {
-    const FusionSettings settings = SettingsFor(target, pass);
+Pass PackProjectionsPass(const FusionSupport& support) {
+  const auto run = [&support](Model& model, PassContext& pass) {
     ShapeAnalysis& shapes = pass.usual_shapes.For(model.graph());
-    MatchContext before{shapes, pass.resources, pass.runtime, model.opset()};
-    const absl::flat_hash_set<const Node*> chosen = ChooseNodes(model, settings, before);
-    const auto match = [&](const Node& node, MatchContext& context) {
-      const auto packing =
-          chosen.contains(&node) ? FindPacking(node, settings, context) : std::nullopt;
+    FusionContext context{{shapes, pass.resources, pass.runtime, model.opset()},
+                          SettingsFor(support, pass),
+                          pass.shapes};
+    const absl::flat_hash_set<const Node*> chosen = ChooseNodes(model, context);
+    const auto match = [&](const Node& node, MatchContext&) {
+      const auto packing = chosen.contains(&node) ? FindPacking(node, context) : std::nullopt;
       return packing ? Pack(node, *packing, context)
                      : Decline("its projections are not worth packing");
     };
-    return RunPatterns({{{"Attention", "com.microsoft.MultiHeadAttention"}, match}}, model, pass,
-                       shapes);
+    return RunPatterns({{support.AttentionOperators(), match}}, model, pass, shapes);
   };
   return {"pack-projections",
           "Compute the queries, keys and values of fused attention in one product", run,

@@ -3,13 +3,14 @@
 
 #include "passes/fusion/algebra.h"
 #include "passes/fusion/builder.h"
+#include "passes/fusion/support.h"
 #include "toolkit/rewrite/match.h"
 
 namespace onnxmill::internal {
 namespace {
 
 Rewrite MatchScale(const Node& scaling, FusionContext& context) {
-  if (!context.for_runtime() && context.opset < kAttentionOpset)
+  if (!context.support.HasAttention(context.opset))
     return Decline("the opset has no attention operator");
   const int side = scaling.Is("Mul") && !ExclusiveProducer(scaling.input(0), "MatMul") ? 1 : 0;
   const Node* product = ExclusiveProducer(scaling.input(side), "MatMul");

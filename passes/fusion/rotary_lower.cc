@@ -4,6 +4,7 @@
 #include "passes/fusion/algebra.h"
 #include "passes/fusion/heads.h"
 #include "passes/fusion/rotary_match.h"
+#include "passes/fusion/support.h"
 #include "toolkit/rewrite/build.h"
 
 namespace onnxmill::internal {
@@ -45,32 +46,20 @@ Ref AddTable(Value* table, const Rotary& rotary, const Shape& input, Axes axes, 
   return builder.Expand(result, shape, {input[0], input[axes.positions], 1});
 }
 
-// ONNX Runtime's own operator looks rows up by position, so each token gets a row of its own.
-std::vector<Ref> AddLookupInputs(Ref input, Ref cos, Ref sin, const Shape& tokens, int64_t half,
-                                 Builder& builder) {
-  Patch& patch = builder.patch;
-  const Ref sizes = builder.Sizes(tokens);
-  const Ref count = patch.Add({"ReduceProd", {{"keepdims", 0}}}, {sizes});
-  const Ref ids = patch.Add(
-      {"Range"}, {builder.Scalar(DataType::kInt64, 0), count, builder.Scalar(DataType::kInt64, 1)});
-  const auto rows = [&](Ref table) {
-    return patch.Add({"Reshape"}, {table, patch.Ints({-1, half})});
-  };
-  return {input, patch.Add({"Reshape"}, {ids, sizes}), rows(cos), rows(sin)};
-}
-
-Ref AddOperator(const Rotary& rotary, Ref input, const Shape& shape, Axes axes, bool is_standard,
-                Builder& builder) {
+Ref AddOperator(const Rotary& rotary, Ref input, const Shape& shape, Axes axes,
+                RotaryLowering lower, Builder& builder) {
   const Ref cos = AddTable(rotary.cos, rotary, shape, axes, builder);
   const Ref sin = AddTable(rotary.sin, rotary, shape, axes, builder);
   std::vector<Attribute> attributes = {{"num_heads", *shape[axes.heads].constant()},
                                        {"rotary_embedding_dim", rotary.rotated}};
   if (rotary.interleaved) attributes.emplace_back("interleaved", 1);
-  if (is_standard)
-    return builder.patch.Add({"RotaryEmbedding", std::move(attributes)}, {input, cos, sin});
-  return builder.patch.Add(RuntimeOperation("RotaryEmbedding", std::move(attributes)),
-                           AddLookupInputs(input, cos, sin, {shape[0], shape[axes.positions]},
-                                           rotary.rotated / 2, builder));
+  return lower({input,
+                cos,
+                sin,
+                {shape[0], shape[axes.positions]},
+                rotary.rotated / 2,
+                std::move(attributes)},
+               builder);
 }
 
 Rewrite FuseRotary(const Node& concat, FusionContext& context) {
@@ -83,10 +72,8 @@ Rewrite FuseRotary(const Node& concat, FusionContext& context) {
   const auto axes = FindAxes(rotary, shape, context);
   if (!axes || width % 2 != 0 || context.facts(rotary.result).rank() != 4)
     return Decline("the input is not split into heads that share the tables");
-  const bool is_standard =
-      context.for_runtime() ? context.target == Target::kOrtCpu && context.opset >= kAttentionOpset
-                            : context.HasOperator("RotaryEmbedding", kAttentionOpset);
-  if (!is_standard && !context.for_runtime()) return Decline("RotaryEmbedding needs opset 23");
+  const RotaryLowering lower = context.support.ChooseRotary(context);
+  if (!lower) return Decline("RotaryEmbedding needs opset 23");
   if (context.opset < kOldestOpset) return Decline("building its tables needs opset 11");
 
   const int64_t count = *shape[axes->heads].constant();
@@ -100,7 +87,7 @@ Rewrite FuseRotary(const Node& concat, FusionContext& context) {
   }
   builder.ReadSizesFrom({rotary.cos}, {heads ? heads->source : base});
   const auto rotate = [&](Ref input) {
-    return AddOperator(rotary, input, shape, *axes, is_standard, builder);
+    return AddOperator(rotary, input, shape, *axes, lower, builder);
   };
   if (heads) {
     ReplaceHeads(rotary.result, shape, count,

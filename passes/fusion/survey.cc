@@ -10,7 +10,6 @@
 #include "passes/opset/convert.h"
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/walk.h"
-#include "toolkit/ops/runtime_gaps.h"
 #include "toolkit/proto/schema.h"
 
 namespace onnxmill::internal {
@@ -24,17 +23,17 @@ struct Finding {
   int64_t missed_opset;
 };
 
-std::vector<Finding> Survey(const std::vector<Fusion>& fusions, Target target, Model& model,
-                            PassContext& pass) {
+std::vector<Finding> Survey(const std::vector<Fusion>& fusions, const FusionSupport& support,
+                            Model& model, PassContext& pass) {
   std::vector<Finding> findings;
   if (model.opset() < kOldestFusedOpset || model.opset() > NewestOpset()) return findings;
+  const FusionSettings settings = SettingsFor(support, pass);
   ShapeAnalysis& shapes = pass.usual_shapes.For(model.graph());
   for (const Node* node : AllNodes(model.graph())) {
     for (const Fusion& fusion : fusions) {
       if (!node->is_standard() || std::ranges::count(fusion.roots, node->op_type()) == 0) continue;
-      FusionContext context{{shapes, pass.resources, pass.runtime, model.opset()},
-                            SettingsFor(target, pass),
-                            pass.shapes};
+      FusionContext context{
+          {shapes, pass.resources, pass.runtime, model.opset()}, settings, pass.shapes};
       Rewrite rewrite = fusion.match(*node, context);
       findings.push_back({node, rewrite.patch ? Refusal() : std::move(rewrite.declined),
                           context.missed_operator, context.missed_opset});
@@ -75,28 +74,29 @@ Note Explain(const Finding& finding) {
 
 }  // namespace
 
-Pass RaiseOpsetPass(const std::vector<Fusion>& fusions, Target target) {
+Pass RaiseOpsetPass(const std::vector<Fusion>& fusions, const Target& target) {
   return {"raise-opset-to-fuse", "Raise the opset where a standard fused operator is the best one",
-          [=](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
+          [fusions, &target](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
             std::set<int64_t> wanted;
-            for (const Finding& finding : Survey(fusions, target, model, context)) {
+            for (const Finding& finding : Survey(fusions, *target.fusion, model, context)) {
               if (finding.missed_opset > 0) wanted.insert(finding.missed_opset);
             }
             // Fusing is optional, so a node that would not convert or not run keeps the opset down.
             for (const int64_t opset : std::views::reverse(wanted)) {
               PassContext trial{context.resources, context.runtime};
-              if (!FindNodeLosingItsKernel(model, opset) &&
+              if (!target.kernels->FindNodeLostAt(opset, model, context.shapes) &&
                   ConvertOpset(*Clone(model), opset, trial).ok())
-                return RequireOpset(model, opset, {target}, "fusion", context);
+                return RequireOpset(model, opset, {&target}, "fusion", context);
             }
             return 0;
           }};
 }
 
-Pass ReportUnfusedPass(const std::vector<Fusion>& fusions, Target target, bool explain) {
+Pass ReportUnfusedPass(const std::vector<Fusion>& fusions, const FusionSupport& support,
+                       bool explain) {
   return {"report-unfused", "Say what a higher opset would fuse, and what --explain asks",
-          [=](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
-            const std::vector<Finding> findings = Survey(fusions, target, model, context);
+          [=, &support](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
+            const std::vector<Finding> findings = Survey(fusions, support, model, context);
             if (std::string missed = DescribeMissed(findings); !missed.empty())
               context.notes.push_back(
                   {Note::Audience::kSummary, "higher opset", "", std::move(missed)});

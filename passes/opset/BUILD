@@ -11,7 +11,6 @@ mill_library(
         ":adapters",
         ":functions",
         ":ir_version",
-        "//toolkit/ops:runtime_gaps",
         "//toolkit/proto:schema",
     ],
     deps = ["//passes:family"],

@@ -8,7 +8,6 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/ops/opaque.h"
-#include "toolkit/ops/runtime_gaps.h"
 #include "toolkit/proto/schema.h"
 
 namespace onnxmill::internal {
@@ -44,11 +43,6 @@ absl::StatusOr<int64_t> ConvertOpset(Model& model, int64_t opset, PassContext& c
   MILL_ASSIGN_OR_RETURN(int64_t changes, ConvertFunctions(model, opset, context.shapes));
   const int64_t from = model.opset();
   if (from == opset) return changes;
-  if (const Node* node = FindNodeLosingItsKernel(model, opset)) {
-    context.notes.push_back({Note::Audience::kSummary, "opset", Describe(*node),
-                             absl::StrCat("ONNX Runtime has no kernel for it at opset ", opset,
-                                          ", and will not load the result")});
-  }
   if (from > 0) {
     AllowPlainInitializers(model);
     context.shapes.Clear();

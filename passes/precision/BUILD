@@ -10,27 +10,20 @@ mill_library(
 
 mill_library(
     name = "precision",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = [
-            "family.h",
-            "options.h",
-        ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["options.h"],
     ),
-    hdrs = ["family.h"],
     implementation_deps = [
-        "//passes:accuracy_level",
         "//passes:known_opset",
         "//passes:selection",
         "//passes/opset:convert",
         "//toolkit/pass:calibration",
-        "//toolkit/proto:schema",
     ],
     deps = [
         ":options",
         "//passes:family",
+        "//toolkit/proto:schema",
     ],
 )

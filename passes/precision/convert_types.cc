@@ -8,6 +8,7 @@
 #include "passes/precision/passes.h"
 #include "passes/precision/placement.h"
 #include "passes/precision/retype.h"
+#include "passes/target.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/ops/opsets.h"
@@ -21,7 +22,8 @@ bool TakesBfloat16(const Node& node, int64_t opset) {
          signature->input(0)->AllowsTensorOf(DataType::kBfloat16);
 }
 
-// The opset rises beyond the first with the type only for the sake of heavy operators and Clip.
+// The opset rises beyond the first with the type only for the sake of heavy operators, or of the
+// target.
 int64_t OpsetFor(DataType type, const Model& model, const Goal& goal) {
   if (type != DataType::kBfloat16) return since::kNumberedCast;
   const int64_t opset = std::max(model.opset(), since::kBfloat16);
@@ -32,8 +34,10 @@ int64_t OpsetFor(DataType type, const Model& model, const Goal& goal) {
   if (goal.opset) return since::kBfloat16;
   const std::vector<Node*> nodes = AllNodes(model.graph());
   if (std::ranges::any_of(nodes, gains)) return since::kBfloat16Everywhere;
-  const auto is_clip = [](const Node* node) { return node->Is("Clip"); };
-  return std::ranges::any_of(nodes, is_clip) ? kOpsetWithBfloat16Clip : since::kBfloat16;
+  int64_t least = since::kBfloat16;
+  for (const Node* node : nodes)
+    least = std::max(least, goal.target->floats->LeastOpset(*node, type));
+  return least;
 }
 
 std::string_view FlagFor(DataType type) {
@@ -69,13 +73,13 @@ absl::StatusOr<int64_t> RaiseOpset(DataType from, DataType to, const Goal& goal,
   return changes + relabelled;
 }
 
-absl::StatusOr<int64_t> Finish(Flow& flow, PassContext& context) {
+absl::StatusOr<int64_t> Finish(Flow& flow, const Target& target, PassContext& context) {
   flow.KeepGroupsWhole();
-  NoteWhatIsKept(flow, context.notes);
+  NoteWhatIsKept(flow, target.runtime, context.notes);
   MILL_ASSIGN_OR_RETURN(const int64_t changes, Retype(flow));
   if (changes == 0) return 0;
   const int64_t tidied = TidyCasts(flow.model(), context.shapes);
-  return changes + tidied + ShieldNorms(flow.model());
+  return changes + tidied + target.floats->RepairAfterRetyping(flow.model());
 }
 
 }  // namespace
@@ -89,10 +93,11 @@ absl::StatusOr<int64_t> Narrow(DataType half, const PrecisionOptions& options, c
 
   Flow flow(model, context.shapes, DataType::kFloat, half, options.convert_io);
   MILL_RETURN_IF_ERROR(KeepExcluded(flow, goal, options.exclude_ops));
-  MILL_RETURN_IF_ERROR(KeepHazards(flow, goal.target, context));
+  flow.clamps_masks = goal.target->floats->ClampsMasks();
+  MILL_RETURN_IF_ERROR(KeepHazards(flow, *goal.target->floats, context));
   KeepAuthorsChoice(flow);
   PlaceCasts(flow, Aim::kMostHalf);
-  MILL_ASSIGN_OR_RETURN(const int64_t narrowed, Finish(flow, context));
+  MILL_ASSIGN_OR_RETURN(const int64_t narrowed, Finish(flow, *goal.target, context));
   return raised + widened + narrowed;
 }
 
@@ -101,7 +106,7 @@ absl::StatusOr<int64_t> Widen(DataType half, const PrecisionOptions& options, co
   MILL_ASSIGN_OR_RETURN(const int64_t raised,
                         RaiseOpset(half, DataType::kFloat, goal, model, context));
   Flow flow(model, context.shapes, half, DataType::kFloat, options.convert_io);
-  MILL_ASSIGN_OR_RETURN(const int64_t widened, Finish(flow, context));
+  MILL_ASSIGN_OR_RETURN(const int64_t widened, Finish(flow, *goal.target, context));
   return raised + widened;
 }
 

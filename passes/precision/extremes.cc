@@ -98,9 +98,8 @@ std::vector<const Value*> FindMaskInputs(Flow& flow) {
 
 class Extremes {
  public:
-  Extremes(Flow& flow, Target target, Resources& resources)
+  Extremes(Flow& flow, Resources& resources)
       : flow_(flow),
-        target_(target),
         resources_(resources),
         safe_(flow.to()),
         sizes_(flow, kUnset),
@@ -229,7 +228,7 @@ class Extremes {
       const Value* operand = use.node->input(use.index);
       if (!safe_.Exceeds(Size(operand)) && (!safe_.IsExtreme(Size(operand)) || IsBias(use)))
         continue;
-      KeepReader(flow_, step, use, target_,
+      KeepReader(flow_, step, use,
                  operand->constant() ? Reason::kConstantRange : Reason::kValueRange);
     }
     if (step.results.empty() || step.kept == Reason::kQuantized || step.kept == Reason::kUnknown)
@@ -243,7 +242,6 @@ class Extremes {
   }
 
   Flow& flow_;
-  Target target_;
   Resources& resources_;
   SafeRange safe_;
   ValueTable<double> sizes_;
@@ -253,8 +251,8 @@ class Extremes {
 
 }  // namespace
 
-absl::Status KeepExtremes(Flow& flow, Target target, Resources& resources) {
-  return Extremes(flow, target, resources).Run();
+absl::Status KeepExtremes(Flow& flow, Resources& resources) {
+  return Extremes(flow, resources).Run();
 }
 
 }  // namespace onnxmill::internal::precision

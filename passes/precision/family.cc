@@ -58,10 +58,6 @@ absl::StatusOr<PassFamily> PrecisionFamily(const PrecisionOptions& options, cons
   offer(PropagatesCasts(options), DataType::kFloat16,
         {"propagate-casts", "Extend the half-precision regions of a mixed model, to save casts",
          std::bind_front(precision::PropagateCasts, options, goal)});
-  family.passes.push_back(
-      {"shield-transposes",
-       "Hide a Transpose before a Cast and a MatMul, at which ONNX Runtime would crash",
-       precision::ShieldTransposes});
   return family;
 }
 

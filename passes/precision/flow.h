@@ -125,6 +125,8 @@ class Flow {
   void KeepGroupsWhole();
 
   // Masks beyond the range of the new type, which are clamped on their way into a fused attention.
+  // Without `clamps_masks` there are none, and the attention is kept.
+  bool clamps_masks = false;
   absl::flat_hash_set<const Value*> extreme_masks;
   // Constants that the new type can't hold.
   absl::flat_hash_set<const Value*> extreme_constants;

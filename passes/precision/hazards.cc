@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_split.h"
 #include "passes/selection.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
@@ -14,39 +13,6 @@ namespace {
 bool IsComputedIn(DataType type, const Value& value, const Flow& flow) {
   const bool is_given = value.initializer() || (value.is_input() && !value.graph().owner());
   return !is_given && flow.ElementOf(&value) == type;
-}
-
-// ONNX Runtime falls back from a GPU on the CPU, and from float16 on float32, but has nothing to
-// fall back on for bfloat16. So only operators that are known to have such a CUDA kernel convert.
-void KeepWhatCudaLacks(Flow& flow) {
-  static const auto& known = *new absl::flat_hash_set<std::string_view>(absl::StrSplit(
-      "Add Attention BiasGelu Cast Concat Constant Conv Div Expand FastGelu Flatten Gather "
-      "GatherND Gelu Gemm Identity If LayerNormalization Loop MatMul Mul MultiHeadAttention "
-      "QuickGelu Relu Reshape RotaryEmbedding Shape SimplifiedLayerNormalization "
-      "SkipLayerNormalization SkipSimplifiedLayerNormalization Slice Softmax Split Squeeze Sub "
-      "Tanh Transpose Unsqueeze Where",
-      ' '));
-  for (Step& step : flow.steps()) {
-    if (step.kind == Step::Kind::kNode && !known.contains(step.node->op_type()))
-      step.Keep(Reason::kRuntime);
-  }
-}
-
-// ONNX Runtime's CPU kernel sums in float16, without SIMD: over Whisper's 1,500 keys it takes
-// minutes, and is off by 6%. A model for that CPU gains nothing from it at any length. A portable
-// one may well run on a GPU, so it gives up half precision only where the keys are known to be
-// many.
-void KeepSlowAttention(Flow& flow, Target target, ShapeAnalysis& shapes) {
-  constexpr int64_t kManyKeys = 128;
-  for (Step& step : flow.steps()) {
-    if (!step.Is({"Attention"})) continue;
-    int64_t count = 0;
-    for (const int new_or_past : {1, 4}) {
-      const Facts& keys = shapes.Of(step.node->input(new_or_past));
-      if (keys.rank() >= 3) count += keys.dim(-2).constant().value_or(0);
-    }
-    if (target == Target::kOrtCpu || count >= kManyKeys) step.Keep(Reason::kRuntime);
-  }
 }
 
 }  // namespace
@@ -83,33 +49,6 @@ absl::Status KeepExcluded(Flow& flow, const Goal& goal, const std::vector<std::s
   return absl::OkStatus();
 }
 
-void KeepUnrunnable(Flow& flow) {
-  for (Step& step : flow.steps()) {
-    if (step.Is({"Bernoulli", "BlackmanWindow", "EyeLike", "HammingWindow", "HannWindow",
-                 "MelWeightMatrix", "Multinomial", "RandomNormal", "RandomNormalLike",
-                 "RandomUniform", "RandomUniformLike"})) {
-      step.Keep(Reason::kRuntime);
-    }
-    if (step.Is({"ScatterElements", "ScatterND"}) &&
-        step.node->String("reduction", "none") != "none")
-      step.Keep(Reason::kRuntime);
-    if (step.Is({"Clip"}) && flow.to() == DataType::kBfloat16 &&
-        flow.model().opset() < kOpsetWithBfloat16Clip)
-      step.Keep(Reason::kRuntime);
-    // Its float16 kernel can't add a mask to scores that it gives out, nor take one of integers.
-    if (step.Is({"Attention"}) &&
-        (step.node->output(3) || IsInteger(flow.ElementOf(step.node->input(3)))))
-      step.Keep(Reason::kRuntime);
-    // In training it would write the new running statistics over the caller's inputs.
-    if (step.Is({"BatchNormalization"}) && step.node->outputs().size() > 1)
-      step.Keep(Reason::kRuntime);
-    // ONNX Runtime 1.26 crashes as it loads a float16 input that has a default.
-    if (step.kind == Step::Kind::kInterface && !step.writes.empty() &&
-        step.writes[0]->initializer())
-      step.Keep(Reason::kRuntime);
-  }
-}
-
 void KeepAuthorsChoice(Flow& flow) {
   ValueTable<bool> was_half(flow, false);
   flow.Forward(was_half, [&](Step& step) {
@@ -130,18 +69,16 @@ void KeepAuthorsChoice(Flow& flow) {
   });
 }
 
-absl::Status KeepHazards(Flow& flow, Target target, PassContext& context) {
+absl::Status KeepHazards(Flow& flow, const FloatSupport& support, PassContext& context) {
   const Origins origins = FindOrigins(flow);
-  KeepUnrunnable(flow);
-  if (target == Target::kOrtCuda && flow.to() == DataType::kBfloat16) KeepWhatCudaLacks(flow);
-  if (target != Target::kOrtCuda && flow.to() == DataType::kFloat16)
-    KeepSlowAttention(flow, target, context.shapes);
+  support.KeepUnrunnable(flow);
+  support.KeepUnwise(flow, context.shapes);
   KeepQuantized(flow);
   KeepExact(flow, origins);
   const ValueTable<bool> is_statistic = KeepStatistics(flow, origins);
   KeepQuotients(flow, origins, is_statistic);
-  MILL_RETURN_IF_ERROR(KeepExtremes(flow, target, context.resources));
-  return KeepMeasuredExtremes(flow, target, context);
+  MILL_RETURN_IF_ERROR(KeepExtremes(flow, context.resources));
+  return KeepMeasuredExtremes(flow, context);
 }
 
 }  // namespace onnxmill::internal::precision

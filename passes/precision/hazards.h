@@ -7,14 +7,12 @@
 #include "absl/status/status.h"
 #include "passes/goal.h"
 #include "passes/precision/flow.h"
+#include "passes/precision/support.h"
 #include "toolkit/pass/pass.h"
 
 // The analyses that keep steps in float32, in the order in which to run them. Each takes linear
 // time, and none reads a weight but KeepExtremes.
 namespace onnxmill::internal::precision {
-
-// ONNX Runtime spells a bfloat16 Clip with Where, which takes that type only from this opset.
-inline constexpr int64_t kOpsetWithBfloat16Clip = 16;
 
 // What the numbers in a value are made from.
 enum class Origin {
@@ -33,9 +31,6 @@ absl::Status CheckOperatorNames(std::string_view flag, const std::vector<std::st
 // What --exclude and --exclude-ops name. A name that can match nothing is an error.
 absl::Status KeepExcluded(Flow& flow, const Goal& goal, const std::vector<std::string>& operators);
 
-// Operators that ONNX Runtime's CPU provider neither runs in half precision nor casts for.
-void KeepUnrunnable(Flow& flow);
-
 // Quantized operators, and the arithmetic on their scales.
 void KeepQuantized(Flow& flow);
 
@@ -52,15 +47,15 @@ ValueTable<bool> KeepStatistics(Flow& flow, const Origins& origins);
 void KeepQuotients(Flow& flow, const Origins& origins, const ValueTable<bool>& is_statistic);
 
 // What meets a constant too large or too small for the half type, until it is back in range.
-absl::Status KeepExtremes(Flow& flow, Target target, Resources& resources);
+absl::Status KeepExtremes(Flow& flow, Resources& resources);
 
 // What meets a value that the calibration samples drive out of range. Does nothing without samples.
-absl::Status KeepMeasuredExtremes(Flow& flow, Target target, PassContext& context);
+absl::Status KeepMeasuredExtremes(Flow& flow, PassContext& context);
 
 // In a model that is mixed already, what lies between a Cast up and a Cast back down.
 void KeepAuthorsChoice(Flow& flow);
 
-// All of these but the first and the last.
-absl::Status KeepHazards(Flow& flow, Target target, PassContext& context);
+// All of these but the first and the last, and what the target wants kept.
+absl::Status KeepHazards(Flow& flow, const FloatSupport& support, PassContext& context);
 
 }  // namespace onnxmill::internal::precision

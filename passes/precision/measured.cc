@@ -50,7 +50,7 @@ absl::StatusOr<ValueTable<double>> Measure(const Flow& flow, PassContext& contex
 
 }  // namespace
 
-absl::Status KeepMeasuredExtremes(Flow& flow, Target target, PassContext& context) {
+absl::Status KeepMeasuredExtremes(Flow& flow, PassContext& context) {
   // bfloat16 has the range of float32.
   if (!context.calibration || flow.to() != DataType::kFloat16) return absl::OkStatus();
   MILL_ASSIGN_OR_RETURN(const ValueTable<double> magnitudes, Measure(flow, context));
@@ -58,7 +58,7 @@ absl::Status KeepMeasuredExtremes(Flow& flow, Target target, PassContext& contex
   for (Step& step : flow.steps()) {
     for (const Use& use : step.reads) {
       if (safe.IsExtreme(magnitudes[use.node->input(use.index)]))
-        KeepReader(flow, step, use, target, Reason::kMeasuredRange);
+        KeepReader(flow, step, use, Reason::kMeasuredRange);
     }
     for (const Value* value : step.writes) {
       if (safe.IsExtreme(magnitudes[value])) step.Keep(Reason::kMeasuredRange);

@@ -10,7 +10,7 @@
 namespace onnxmill::internal::precision {
 namespace {
 
-std::string Explain(Reason reason, const Flow& flow) {
+std::string Explain(Reason reason, const Flow& flow, std::string_view runtime) {
   const std::string_view to = TypeName(flow.to());
   switch (reason) {
     case Reason::kInterface:
@@ -28,7 +28,7 @@ std::string Explain(Reason reason, const Flow& flow) {
     case Reason::kNoSuchForm:
       return absl::StrCat("it has no ", to, " form at opset ", flow.model().opset());
     case Reason::kRuntime:
-      return absl::StrCat("ONNX Runtime can't run it in ", to);
+      return absl::StrCat(runtime, " can't run it in ", to);
     case Reason::kConstantRange:
       return absl::StrCat("it reads a constant out of the range of ", to);
     case Reason::kValueRange:
@@ -55,17 +55,18 @@ std::string Topic(const Flow& flow) {
   return flow.from() == DataType::kFloat16 ? "kept in fp16" : "kept in bf16";
 }
 
-void NoteInterface(const Flow& flow, const Step& step, std::vector<Note>& notes) {
+void NoteInterface(const Flow& flow, const Step& step, std::string_view runtime,
+                   std::vector<Note>& notes) {
   if (step.kept == Reason::kInterface) return;
   const Value* value = step.writes.empty() ? step.sources[0] : step.writes[0];
   // NoteWeights sums these up.
   if (value->is_input() && value->initializer()) return;
   notes.push_back(
       {Note::Audience::kSummary, Topic(flow), value->name(),
-       absl::StrCat("keeps its type despite --convert-io: ", Explain(step.kept, flow))});
+       absl::StrCat("keeps its type despite --convert-io: ", Explain(step.kept, flow, runtime))});
 }
 
-void NoteWeights(const Flow& flow, std::vector<Note>& notes) {
+void NoteWeights(const Flow& flow, std::string_view runtime, std::vector<Note>& notes) {
   int64_t default_bytes = 0;
   for (const Graph* graph : AllGraphs(flow.model().graph())) {
     for (const Value* value : graph->initializers()) {
@@ -81,9 +82,9 @@ void NoteWeights(const Flow& flow, std::vector<Note>& notes) {
       const bool is_unfit = flow.extreme_constants.contains(value) && reason != Reason::kNone;
       if (!is_unfit && reason >= Reason::kNoSuchForm) continue;
       notes.push_back({Note::Audience::kReport, "weights " + Topic(flow), value->name(),
-                       is_unfit
-                           ? absl::StrCat("out of the range of ", TypeName(flow.to()))
-                           : absl::StrCat("a node that reads it stays: ", Explain(reason, flow))});
+                       is_unfit ? absl::StrCat("out of the range of ", TypeName(flow.to()))
+                                : absl::StrCat("a node that reads it stays: ",
+                                               Explain(reason, flow, runtime))});
     }
   }
   if (default_bytes == 0) return;
@@ -97,18 +98,18 @@ void NoteWeights(const Flow& flow, std::vector<Note>& notes) {
 
 }  // namespace
 
-void NoteWhatIsKept(const Flow& flow, std::vector<Note>& notes) {
+void NoteWhatIsKept(const Flow& flow, std::string_view runtime, std::vector<Note>& notes) {
   absl::flat_hash_set<const Node*> noted;
   for (const Step& step : flow.steps()) {
     if (step.kept == Reason::kNone || (step.reads.empty() && step.writes.empty())) continue;
     if (step.kind == Step::Kind::kInterface) {
-      NoteInterface(flow, step, notes);
+      NoteInterface(flow, step, runtime, notes);
     } else if (!IsUpcast(flow, step) && noted.insert(step.node).second) {
-      notes.push_back(
-          {Note::Audience::kReport, Topic(flow), Describe(*step.node), Explain(step.kept, flow)});
+      notes.push_back({Note::Audience::kReport, Topic(flow), Describe(*step.node),
+                       Explain(step.kept, flow, runtime)});
     }
   }
-  NoteWeights(flow, notes);
+  NoteWeights(flow, runtime, notes);
 }
 
 }  // namespace onnxmill::internal::precision

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "passes/precision/flow.h"
@@ -8,6 +9,6 @@
 namespace onnxmill::internal::precision {
 
 // Says what keeps its type, and why. Call it before Retype.
-void NoteWhatIsKept(const Flow& flow, std::vector<Note>& notes);
+void NoteWhatIsKept(const Flow& flow, std::string_view runtime, std::vector<Note>& notes);
 
 }  // namespace onnxmill::internal::precision

@@ -21,7 +21,4 @@ absl::StatusOr<int64_t> Widen(DataType half, const PrecisionOptions& options, co
 absl::StatusOr<int64_t> PropagateCasts(const PrecisionOptions& options, const Goal& goal,
                                        Model& model, PassContext& context);
 
-// Simplification undoes this, so it runs last.
-absl::StatusOr<int64_t> ShieldTransposes(Model& model, PassContext& context);
-
 }  // namespace onnxmill::internal::precision

@@ -1,7 +1,6 @@
 // Widens the half-precision regions of a mixed model over the operators that the level or the user
-// allows. Levels and strategies mean what they do in ONNX Runtime's training optimizer, with two
-// differences: flood-fill is a minimum cut, which never adds casts, and a level does not extend to
-// nodes that --fp16 would keep in float32 for safety.
+// allows; docs/precision.md defines the levels and strategies. Flood-fill is a minimum cut, which
+// never adds casts, and a level does not extend to nodes that --fp16 would keep in float32.
 
 #include <algorithm>
 
@@ -9,6 +8,7 @@
 #include "passes/precision/passes.h"
 #include "passes/precision/placement.h"
 #include "passes/precision/retype.h"
+#include "passes/target.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal::precision {
@@ -44,11 +44,11 @@ absl::Status KeepWhatIsNotAllowed(Flow& flow, const PrecisionOptions& options, c
                                   PassContext& context) {
   MILL_RETURN_IF_ERROR(CheckOperatorNames("--cast-allow", options.cast_allow, flow.model()));
   MILL_RETURN_IF_ERROR(KeepExcluded(flow, goal, options.exclude_ops));
-  KeepUnrunnable(flow);
+  goal.target->floats->KeepUnrunnable(flow);
   std::vector<bool> is_possible;
   for (const Step& step : flow.steps()) is_possible.push_back(step.kept == Reason::kNone);
   // No mask is clamped here, since that would add casts.
-  MILL_RETURN_IF_ERROR(KeepHazards(flow, Target::kOrtCpu, context));
+  MILL_RETURN_IF_ERROR(KeepHazards(flow, *goal.target->floats, context));
 
   for (size_t i = 0; i < flow.steps().size(); ++i) {
     Step& step = flow.steps()[i];
@@ -79,7 +79,7 @@ absl::StatusOr<int64_t> PropagateCasts(const PrecisionOptions& options, const Go
   MILL_ASSIGN_OR_RETURN(const int64_t changes, Retype(flow));
   if (changes == 0) return tidied;
   const int64_t tidied_again = TidyCasts(model, context.shapes);
-  return tidied + changes + tidied_again + ShieldNorms(model);
+  return tidied + changes + tidied_again + goal.target->floats->RepairAfterRetyping(model);
 }
 
 }  // namespace onnxmill::internal::precision

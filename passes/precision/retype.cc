@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "passes/accuracy_level.h"
 #include "passes/precision/safe_range.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
@@ -74,7 +73,6 @@ class Retyper {
       std::erase_if(graph->stray_declarations,
                     [&](const auto& stray) { return retyped_names_.contains(stray.first); });
     }
-    if (changes_ > 0) DropUnsafeInt8Kernels(model_);
     MILL_RETURN_IF_ERROR(SortNodes(model_.graph()));
     return changes_;
   }

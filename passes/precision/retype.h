@@ -17,7 +17,4 @@ absl::StatusOr<int64_t> Retype(Flow& flow);
 // Cast from half precision to float32. A Cast down and up again rounds, and stays. Clears `shapes`.
 int64_t TidyCasts(Model& model, ShapeAnalysis& shapes);
 
-// Respells the layer norms that ONNX Runtime would fuse with mismatched types. Call it last.
-int64_t ShieldNorms(Model& model);
-
 }  // namespace onnxmill::internal::precision

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "passes/goal.h"
 #include "passes/precision/flow.h"
 
 namespace onnxmill::internal::precision {
@@ -22,10 +21,10 @@ struct SafeRange {
   double largest;
 };
 
-// Notes that `use` reads a value that is out of range. A fused attention takes its mask clamped,
-// except on a CPU, where float32 costs nothing. Any other step is kept.
-inline void KeepReader(Flow& flow, Step& step, const Use& use, Target target, Reason reason) {
-  if (IsAttentionMask(use) && target != Target::kOrtCpu) {
+// Notes that `use` reads a value that is out of range. A fused attention may take its mask clamped.
+// Any other step is kept.
+inline void KeepReader(Flow& flow, Step& step, const Use& use, Reason reason) {
+  if (IsAttentionMask(use) && flow.clamps_masks) {
     flow.extreme_masks.insert(use.node->input(use.index));
   } else {
     step.Keep(reason);

@@ -10,28 +10,21 @@ mill_library(
 
 mill_library(
     name = "quantize",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = [
-            "family.h",
-            "options.h",
-        ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["options.h"],
     ),
-    hdrs = ["family.h"],
     implementation_deps = [
-        "//passes:accuracy_level",
         "//passes:known_opset",
         "//passes:selection",
         "//passes/opset:convert",
         "//toolkit/pass:calibration",
         "//toolkit/pass:manager",
-        "//toolkit/tensor:quantized",
     ],
     deps = [
         ":options",
         "//passes:family",
+        "//toolkit/tensor:quantized",
     ],
 )

@@ -3,14 +3,11 @@
 #include <utility>
 
 #include "toolkit/base/status.h"
-#include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
 namespace {
-
-enum AttentionInput { kBias = 2, kMask, kPast, kAttentionBias, kPastLength };
 
 Ref AddTimes(Patch& patch, Ref value, float factor, DataType type) {
   if (factor == 1) return value;
@@ -45,35 +42,6 @@ void ReplaceMatrixProduct(const Node& node, DataType type, int64_t channels, boo
   patch.Replace(result, product);
 }
 
-// Attention ignores a mask of one column, which treats all keys alike. MultiHeadAttention refuses
-// it.
-Ref AddKeyMask(const Node& attention, int64_t opset, ShapeAnalysis& shapes, Patch& patch) {
-  Value* mask = attention.input(kMask);
-  const Facts& facts = shapes.Of(mask);
-  if (facts.rank() != 2 || NeverEqual(facts.dim(1), 1)) return mask;
-  if (facts.dim(1) == 1) return {};
-  const Facts& input = shapes.Of(attention.input(0));
-  if (input.rank() == 3 && MeantAlike(facts.dim(1), input.dim(1))) return mask;
-  const Ref sizes =
-      AddSlice(patch, opset, patch.Add({"Shape"}, {attention.input(0)}), {0}, {2}, {0});
-  return patch.Add({"Expand"}, {mask, sizes});
-}
-
-void UnpackAttention(const Node& node, int64_t opset, int64_t channels, Lowering::Multiply multiply,
-                     ShapeAnalysis& shapes, Patch& patch) {
-  const Dims* sizes = node.Ints("qkv_hidden_sizes");
-  const std::vector<Ref> parts = AddSplit(patch, opset, multiply(patch, node.input(0), nullptr), 2,
-                                          sizes ? *sizes : Dims(3, channels / 3));
-  Operation attention{.type = "MultiHeadAttention", .domain = kMicrosoftDomain};
-  for (const char* name : {"num_heads", "scale", "unidirectional", "mask_filter_value"}) {
-    if (const Attribute* it = node.FindAttribute(name)) attention.attributes.push_back(*it);
-  }
-  patch.Replace(node.output(),
-                patch.Add(std::move(attention),
-                          {parts[0], parts[1], parts[2], node.input(kBias),
-                           AddKeyMask(node, opset, shapes, patch), node.input(kAttentionBias)}));
-}
-
 }  // namespace
 
 absl::Status Lowering::Commit(Patch patch, Node& root) {
@@ -89,11 +57,7 @@ absl::Status Lowering::ReplaceProduct(const Weight& weight, const WeightUse& use
                                       Multiply multiply) {
   const int64_t channels = weight.Matrix().dims()[use.crosswise ? 0 : 1];
   Patch patch;
-  if (use.kind == WeightUse::Kind::kAttention) {
-    UnpackAttention(*use.node, opset(), channels, multiply, shapes_, patch);
-  } else {
-    ReplaceMatrixProduct(*use.node, weight.tensor.type(), channels, takes_bias, multiply, patch);
-  }
+  ReplaceMatrixProduct(*use.node, weight.tensor.type(), channels, takes_bias, multiply, patch);
   return Commit(std::move(patch), *use.node);
 }
 
@@ -101,19 +65,6 @@ absl::Status Lowering::ReplaceOperand(const WeightUse& use, Ref operand, Patch p
   use.node->RemoveAttribute("transB");
   patch.SetInput(*use.node, 1, operand);
   return Commit(std::move(patch), *use.node);
-}
-
-bool CanUnpackAttention(const Node& attention, ShapeAnalysis& shapes) {
-  if (attention.input(kPast) || attention.input(kPastLength) || attention.Int("do_rotary", 0) ||
-      (attention.output(1) && !attention.output(1)->uses().empty())) {
-    return false;
-  }
-  if (!attention.input(kMask)) return true;
-  const Facts& mask = shapes.Of(attention.input(kMask));
-  const Facts& input = shapes.Of(attention.input(0));
-  // A vector may also hold the starts of the sequences, which MultiHeadAttention does not take.
-  if (mask.rank() == 1) return input.rank() == 3 && MeantAlike(mask.dim(0), input.dim(0));
-  return mask.rank() == 2 || mask.rank() == 3;
 }
 
 Ref AddTransposeIf(bool condition, Patch& patch, Ref matrix) {

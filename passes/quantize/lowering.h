@@ -18,12 +18,13 @@ class Lowering {
   explicit Lowering(Model& model) : model_(model), applier_(shapes_) {}
 
   int64_t opset() const { return model_.opset(); }
+  ShapeAnalysis& shapes() { return shapes_; }
   absl::Status Commit(Patch patch, Node& root);
 
   // Computes input * weight, plus a bias of [N] if one is given, in the weight's type.
   using Multiply = absl::FunctionRef<Ref(Patch&, Ref input, Ref bias)>;
-  // Replaces a kProduct use, or a kAttention use that CanUnpackAttention, by `multiply` and what
-  // else the node does. With `takes_bias`, an Add of a bias that follows is absorbed.
+  // Replaces a kProduct use by `multiply` and what else the node does. With `takes_bias`, an Add of
+  // a bias that follows is absorbed.
   absl::Status ReplaceProduct(const Weight& weight, const WeightUse& use, bool takes_bias,
                               Multiply multiply);
   // Gives the node of any use but a lookup `operand` as its weight: [K, N] for a product.
@@ -34,9 +35,6 @@ class Lowering {
   ShapeAnalysis shapes_;
   PatchApplier applier_;
 };
-
-// Whether an Attention node equals a product followed by MultiHeadAttention.
-bool CanUnpackAttention(const Node& attention, ShapeAnalysis& shapes);
 
 Ref AddTransposeIf(bool condition, Patch& patch, Ref matrix);
 Ref AddCast(Patch& patch, Ref value, DataType from, DataType to);

@@ -27,18 +27,6 @@ std::span<Value* const> CodeInputs(const Node& node) {
   return std::span(node.inputs()).first(is_unary || MovesCodes(node) ? 1 : 0);
 }
 
-// ONNX Runtime would fuse the node with the pairs around it, into a kernel that refuses dilations
-// and miscounts the padding of a last, partial window.
-bool FeedsUnsupportedAverage(const Value& value) {
-  return std::ranges::any_of(value.uses(), [](const Use& use) {
-    const Node& pool = *use.node;
-    if (!pool.Is("AveragePool")) return false;
-    const Dims* dilations = pool.Ints("dilations");
-    return (dilations && ElementCount(*dilations) != 1) ||
-           (pool.Int("ceil_mode", 0) != 0 && pool.Int("count_include_pad", 0) != 0);
-  });
-}
-
 // Quantizing clamps, so an integer kernel does the work of a Relu that follows it.
 Value* ResultOf(const Node& node) {
   const Node* user = node.output()->sole_user();
@@ -47,7 +35,7 @@ Value* ResultOf(const Node& node) {
 }
 
 std::vector<QuantizedValue> PlaceInGraph(Graph& graph, const NodeSet& integer_nodes,
-                                         absl::FunctionRef<bool(const Value&)> has_range) {
+                                         absl::FunctionRef<bool(const Value&)> can_quantize) {
   // Forwards: the nodes that could compute codes from codes.
   const std::vector<Node*> nodes = graph.nodes();
   std::vector<const Node*> able;
@@ -59,8 +47,7 @@ std::vector<QuantizedValue> PlaceInGraph(Graph& graph, const NodeSet& integer_no
                              : !inputs.empty() && std::ranges::all_of(inputs, [&](Value* it) {
                                  return available.contains(it);
                                });
-    if (!is_able || !has_range(*ResultOf(*node)) || FeedsUnsupportedAverage(*ResultOf(*node)))
-      continue;
+    if (!is_able || !can_quantize(*ResultOf(*node))) continue;
     able.push_back(node);
     available.insert(ResultOf(*node));
   }
@@ -99,11 +86,11 @@ std::optional<std::pair<double, double>> ClampBounds(const Node* node) {
 }
 
 std::vector<QuantizedValue> PlaceQuantization(const Model& model, const NodeSet& integer_nodes,
-                                              absl::FunctionRef<bool(const Value&)> has_range) {
+                                              absl::FunctionRef<bool(const Value&)> can_quantize) {
   std::vector<QuantizedValue> placed;
   const std::vector<Graph*> graphs = AllGraphs(model.graph());
   for (Graph* graph : std::views::reverse(graphs)) {
-    const std::vector<QuantizedValue> more = PlaceInGraph(*graph, integer_nodes, has_range);
+    const std::vector<QuantizedValue> more = PlaceInGraph(*graph, integer_nodes, can_quantize);
     placed.insert(placed.end(), more.begin(), more.end());
   }
   return placed;

@@ -28,9 +28,9 @@ struct QuantizedValue {
 //  - on the input of each of those nodes;
 //  - on a convolution's result, taken after its Relu or Clip (a product may give floats);
 //  - around the sums, poolings and reshapes on the way from a convolution to another such node.
-// A result for which `has_range` is false stays in float.
+// A result for which `can_quantize` is false stays in float.
 std::vector<QuantizedValue> PlaceQuantization(const Model& model, const NodeSet& integer_nodes,
-                                              absl::FunctionRef<bool(const Value&)> has_range);
+                                              absl::FunctionRef<bool(const Value&)> can_quantize);
 
 // The bounds of a Relu, or of a Clip whose bounds are constant and lie around zero.
 std::optional<std::pair<double, double>> ClampBounds(const Node* node);

@@ -64,17 +64,23 @@ int64_t LeastOpset(const Method& method, const std::vector<Weight*>& chosen,
   return opset;
 }
 
-// ONNX Runtime 1.32 loads opset 28, but has QuantizeLinear and DequantizeLinear only up to 27.
-absl::StatusOr<int64_t> AvoidOpset28(Model& model, const Goal& goal, PassContext& context) {
-  if (model.opset() != 28) return 0;
+// A runtime may load an opset before it has that opset's DequantizeLinear. The model then goes back
+// to the last opset that has one.
+absl::StatusOr<int64_t> LowerOpsetToDequantize(Model& model, int64_t least, const Goal& goal,
+                                               PassContext& context) {
+  const int64_t from = model.opset();
+  int64_t to = from;
+  while (to >= least && !goal.target->kernels->HasOperator("DequantizeLinear", to)) --to;
+  if (to == from || to < least) return 0;
   PassContext trial{context.resources, context.runtime};
-  const bool lowers = !goal.opset && ConvertOpset(*Clone(model), 27, trial).ok();
+  const bool lowers = !goal.opset && ConvertOpset(*Clone(model), to, trial).ok();
+  const std::string outcome = lowers ? absl::StrCat("lowered from ", from, " to ", to, ", because ")
+                                     : absl::StrCat("stays at ", from, ", though ");
   context.notes.push_back(
       {.audience = Note::Audience::kSummary,
        .topic = "opset",
-       .text = absl::StrCat(lowers ? "lowered from 28 to 27, because " : "stays at 28, though ",
-                            "ONNX Runtime 1.32 has no DequantizeLinear at 28")});
-  return lowers ? ConvertOpset(model, 27, context) : 0;
+       .text = absl::StrCat(outcome, goal.target->runtime, " has no DequantizeLinear at ", from)});
+  return lowers ? ConvertOpset(model, to, context) : 0;
 }
 
 bool IsQuantizedOperator(const Node* node) {
@@ -136,7 +142,8 @@ absl::StatusOr<int64_t> Quantize(Method& method, const QuantizeRequest& request,
   MILL_ASSIGN_OR_RETURN(int64_t conversions,
                         RequireOpset(model, opset, request.goal, why, context));
   if (!WithoutRefusal(weights).empty()) {
-    MILL_ASSIGN_OR_RETURN(const int64_t lowered, AvoidOpset28(model, request.goal, context));
+    MILL_ASSIGN_OR_RETURN(const int64_t lowered,
+                          LowerOpsetToDequantize(model, opset, request.goal, context));
     conversions += lowered;
   }
   if (conversions > 0) {

@@ -101,10 +101,10 @@ void InsertPair(const QuantizedValue& placed, const Grid& grid, const NodeSet& i
 
 class StaticInt8 : public Method {
  public:
-  StaticInt8(const QuantizeOptions& options, Target target)
+  StaticInt8(const QuantizeOptions& options, const QuantizeSupport& support)
       : range_(options.int8_range.value_or(Int8Range::kPortable)),
         method_(options.calibration_method.value_or(CalibrationMethod::kPercentile)),
-        target_(target) {}
+        support_(support) {}
 
   std::string name() const override { return "int8"; }
   // A small layer left in float would cut the chain of integer kernels.
@@ -116,7 +116,7 @@ class StaticInt8 : public Method {
                  ? ""
                  : "integer convolutions stand in for float32 ones; start from the float32 model";
     }
-    return DynamicRefusal(weight, shapes);
+    return DynamicRefusal(weight, support_, shapes);
   }
 
   int64_t LeastOpset(const Weight&, ShapeAnalysis&) const override { return 13; }
@@ -130,7 +130,7 @@ class StaticInt8 : public Method {
     const auto any = [](const Value&) { return true; };
     std::vector<const Value*> values;
     absl::flat_hash_set<const Value*> listed;
-    for (const auto& placed : PlaceQuantization(model, NodesWhoseInput(any, weights), any)) {
+    for (const auto& placed : Place(model, NodesWhoseInput(any, weights), any)) {
       if (listed.insert(placed.value).second) values.push_back(placed.value);
     }
     std::vector<ChannelMeans> means(values.size());
@@ -168,7 +168,7 @@ class StaticInt8 : public Method {
         const bool keeps_node = use.kind == Kind::kConvolution || inputs.contains(use.node) ||
                                 float_nodes.contains(use.node);
         MILL_RETURN_IF_ERROR(keeps_node ? Dequantize(*weight, use, inputs, lowering)
-                                        : LowerDynamically(*weight, use, target_, lowering));
+                                        : LowerDynamically(*weight, use, support_, lowering));
       }
     }
     return absl::OkStatus();
@@ -181,14 +181,21 @@ class StaticInt8 : public Method {
   };
   using IntegerInputs = absl::flat_hash_map<const Node*, IntegerInput>;
 
+  std::vector<QuantizedValue> Place(const Model& model, const NodeSet& integer_nodes,
+                                    absl::FunctionRef<bool(const Value&)> has_range) const {
+    const auto can_read = [&](const Use& use) { return support_.ReadsDequantized(*use.node); };
+    return PlaceQuantization(model, integer_nodes, [&](const Value& result) {
+      return has_range(result) && std::ranges::all_of(result.uses(), can_read);
+    });
+  }
+
   IntegerInputs QuantizeActivations(Model& model, const std::vector<Weight*>& weights) const {
     // Calibration can't see into a foreign graph, whose inputs may share names with outer values.
     const auto has_range = [&](const Value& value) {
       return !IsForeign(value.graph()) && grids_.contains(value.name());
     };
     const NodeSet integer_nodes = NodesWhoseInput(has_range, weights);
-    const std::vector<QuantizedValue> placement =
-        PlaceQuantization(model, integer_nodes, has_range);
+    const std::vector<QuantizedValue> placement = Place(model, integer_nodes, has_range);
     absl::flat_hash_map<std::pair<const Graph*, const Value*>, Grid> grids;
     for (const QuantizedValue& it : placement) {
       const Grid grid =
@@ -275,7 +282,7 @@ class StaticInt8 : public Method {
 
   Int8Range range_;
   CalibrationMethod method_;
-  Target target_;
+  const QuantizeSupport& support_;
   // By the value's name, which a clone of the model keeps.
   absl::flat_hash_map<std::string, Grid> grids_;
   absl::flat_hash_map<std::string, std::vector<double>> means_;
@@ -285,7 +292,7 @@ class StaticInt8 : public Method {
 }  // namespace
 
 std::unique_ptr<Method> StaticInt8Method(const QuantizeRequest& request) {
-  return std::make_unique<StaticInt8>(request.options, request.goal.target);
+  return std::make_unique<StaticInt8>(request.options, *request.goal.target->quantization);
 }
 
 }  // namespace onnxmill::internal

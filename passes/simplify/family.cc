@@ -4,15 +4,20 @@
 
 namespace onnxmill::internal {
 
-PassFamily SimplifyFamily() {
+PassFamily SimplifyFamily(const Goal& goal) {
   PassFamily family;
   // Sharing comes before folding, so that a weight that many layers transpose is folded once.
   family.passes = {
-      RemoveDeadCodePass(),  LiftConstantsPass(), InlineBranchesPass(),  RemoveIdentitiesPass(),
-      MergeConstantsPass(),  MergeRepeatsPass(),  FoldConstantsPass(),   FoldShapesPass(),
-      RemoveSequencesPass(), MergeCastsPass(),    MergeReshapesPass(),   MergeTransposesPass(),
-      MergeSlicesPass(),     MergeConcatsPass(),  MergeBroadcastsPass(), MergePadsPass(),
-      MergeClipsPass(),      ApplyAlgebraPass(),  FormGemmPass(),        FoldIntoWeightsPass(),
+      RemoveDeadCodePass(),  LiftConstantsPass(),
+      InlineBranchesPass(),  RemoveIdentitiesPass(),
+      MergeConstantsPass(),  MergeRepeatsPass(),
+      FoldConstantsPass(),   FoldShapesPass(),
+      RemoveSequencesPass(), MergeCastsPass(),
+      MergeReshapesPass(),   MergeTransposesPass(),
+      MergeSlicesPass(),     MergeConcatsPass(),
+      MergeBroadcastsPass(), MergePadsPass(*goal.target->kernels),
+      MergeClipsPass(),      ApplyAlgebraPass(),
+      FormGemmPass(),        FoldIntoWeightsPass(),
       TieWeightsPass(),
   };
   Stage stage{.repeat = true};

@@ -5,7 +5,7 @@
 namespace onnxmill::internal {
 
 // Its pipeline simplifies a prepared model until nothing changes.
-PassFamily SimplifyFamily();
+PassFamily SimplifyFamily(const Goal& goal);
 
 // Inlines functions and turns Constant nodes into initializers.
 Pipeline PreparePipeline();

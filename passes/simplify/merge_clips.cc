@@ -1,6 +1,5 @@
-// Makes one Clip of a run of Relu, Clip, and Min or Max with a constant. Apart from saving a pass
-// over the tensor, this keeps a Relu from coming right before a Clip: ONNX Runtime merges those two
-// as it loads a model, and fails for most types.
+// Makes one Clip of a run of Relu, Clip, and Min or Max with a constant. It saves passes over the
+// tensor, and leaves no Relu right before a Clip, which a runtime may fail to merge by itself.
 
 #include <algorithm>
 #include <cmath>

@@ -39,19 +39,19 @@ Rewrite MatchPair(const Node& node, MatchContext& context) {
 }
 
 // An average counts the zeros of a Pad, so it must count its own padding too; and runtimes want
-// that to be less than the kernel. ONNX Runtime 1.24 miscounts it unless it is even all round.
+// that to be less than the kernel.
 bool PoolCanPad(const Node& pool, const Dims& own, const Dims& total) {
   const Dims& kernel = *pool.Ints("kernel_shape");
   if (pool.Int("ceil_mode", 0) != 0 || kernel.size() * 2 != total.size()) return false;
   for (size_t i = 0; i < total.size(); ++i) {
-    if (total[i] != total[0] || total[i] >= kernel[i % kernel.size()] ||
+    if (total[i] >= kernel[i % kernel.size()] ||
         (own[i] != 0 && pool.Int("count_include_pad", 0) == 0))
       return false;
   }
   return true;
 }
 
-Rewrite MatchWindow(const Node& node, MatchContext& context) {
+Rewrite MatchWindow(const KernelSupport& kernels, const Node& node, MatchContext& context) {
   const Node* pad = Producer(node.input(0), "Pad");
   const auto pads = ZeroPadding(pad, context.shapes);
   if (!pads || pads->size() < 6) return Decline("it follows no Pad with zeros");
@@ -76,14 +76,16 @@ Rewrite MatchWindow(const Node& node, MatchContext& context) {
   });
   operation.attributes.emplace_back("pads", total);
   if (node.Is("AveragePool")) operation.attributes.emplace_back("count_include_pad", 1);
+  if (kernels.Miscomputes(operation)) return Decline("the runtime would miscount the padding");
   return ReplaceWith(node, std::move(operation), {pad->input(0), node.input(1), node.input(2)});
 }
 
 }  // namespace
 
-Pass MergePadsPass() {
+Pass MergePadsPass(const KernelSupport& kernels) {
   return PatternPass("merge-pads", "Merge a Pad into the Conv, AveragePool or Pad after it",
-                     {{{"Pad"}, MatchPair}, {{"AveragePool", "Conv"}, MatchWindow}});
+                     {{{"Pad"}, MatchPair},
+                      {{"AveragePool", "Conv"}, std::bind_front(MatchWindow, std::cref(kernels))}});
 }
 
 }  // namespace onnxmill::internal

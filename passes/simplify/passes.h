@@ -1,5 +1,6 @@
 #pragma once
 
+#include "passes/target.h"
 #include "toolkit/pass/pass.h"
 
 // One pass per source file, which opens with its contract.
@@ -17,7 +18,7 @@ Pass MergeCastsPass();
 Pass MergeClipsPass();
 Pass MergeConcatsPass();
 Pass MergeConstantsPass();
-Pass MergePadsPass();
+Pass MergePadsPass(const KernelSupport& kernels);
 Pass MergeRepeatsPass();
 Pass MergeReshapesPass();
 Pass MergeSlicesPass();

@@ -59,4 +59,9 @@ absl::StatusOr<std::unique_ptr<Model>> DefinitionOf(const Node& node,
   return ModelFromProto(holder);
 }
 
+bool HasDefinition(const std::string& op_type, int64_t opset) {
+  const auto* schema = onnx::OpSchemaRegistry::Schema(op_type, static_cast<int>(opset), "");
+  return schema && (schema->HasFunction() || schema->HasContextDependentFunction());
+}
+
 }  // namespace onnxmill::internal

@@ -34,7 +34,7 @@ absl::Status AxesUp(NodeEditor& e) {
 absl::Status AxesDown(NodeEditor& e) {
   const bool none_listed = e.input(1) && e.IntsInput(1) == Dims();
   if (none_listed && e.node.Is("Unsqueeze")) return e.Yield(e.input(0));
-  // For onnx an empty list squeezes nothing; for ONNX Runtime, every axis of size 1.
+  // Runtimes disagree on whether an empty list squeezes nothing, or every axis of size 1.
   if (none_listed && e.node.Is("Squeeze")) return ModelError("its list of axes is empty");
   e.KeepInputs(2);
   return ListToAttribute(e, "axes", 1);

@@ -30,7 +30,7 @@ absl::Status ByDefinition(NodeEditor& e) {
   e.Adopt(expansion.arguments);
   for (const Node* node : expansion.body) {
     if (node->erased() || !node->output()) continue;
-    // ONNX Runtime fails to load some casts from float16 to itself.
+    // A Cast to the type that a value has does nothing, and not every runtime loads it.
     if (node->Is("Cast") && !node->output()->is_graph_output() &&
         node->Int("to", 0) == static_cast<int>(e.shapes().Of(node->input(0)).type)) {
       ReplaceValue(node->output(), node->input(0));

@@ -1,5 +1,5 @@
 // The experimental operators that the standard domain had up to opset 9. onnx has no schemas for
-// them any more, so nothing has checked their nodes; ONNX Runtime still runs them at those opsets.
+// them any more, so nothing has checked their nodes; runtimes still run them at those opsets.
 
 #include <algorithm>
 

@@ -78,7 +78,7 @@ void DeclareRank(Value& value, DataType type, int rank) {
   value.set_declaration(std::move(declaration));
 }
 
-// ONNX Runtime needs the ranks of a Scan body's outputs. Before opset 14 onnx infers none after a
+// A runtime may need the ranks of a Scan body's outputs. Before opset 14 onnx infers none after a
 // Reshape to a computed shape, so the body's inputs and its own Reshapes declare theirs.
 absl::Status DeclareScanRanks(NodeEditor& e) {
   const Graph& body = *e.node.Subgraph("body");

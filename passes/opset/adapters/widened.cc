@@ -21,7 +21,7 @@ absl::Status DecomposeWindowedAttention(NodeEditor& e) {
   return absl::OkStatus();
 }
 
-// Before opset 28 a shift by the type's width or more was undefined, and ONNX Runtime 1.26 wraps it
+// Before opset 28 a shift by the type's width or more was undefined, and a runtime may wrap it
 // around. A shift by at most the width less one, and then by one more where needed, gives 0.
 absl::Status LongShiftDown(NodeEditor& e) {
   const DataType type = e.in(0).type;

@@ -17,6 +17,7 @@ mill_binary(
     deps = [
         "//io",
         "//passes:registry",
+        "//targets/ort",
         "//toolkit/pass:manager",
         "@benchmark",
     ],

@@ -6,6 +6,7 @@
 #include "benchmark/benchmark.h"
 #include "io/load.h"
 #include "passes/registry.h"
+#include "targets/ort/targets.h"
 #include "toolkit/base/resources.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/clone.h"
@@ -38,7 +39,7 @@ void Measure(benchmark::State& state, const Registry& registry,
 absl::Status RegisterAll(const std::string& path) {
   MILL_ASSIGN_OR_RETURN(const LoadedModel loaded, LoadModel(path));
   for (const char* name : {"prepare", "simplify", "fuse", "fp16"}) {
-    PassOptions options{.goal = {.target = Target::kOrtCpu},
+    PassOptions options{.goal = {.target = &ort::CpuTarget()},
                         .passes = std::vector<std::string>{name}};
     MILL_ASSIGN_OR_RETURN(const Registry registry, MakeRegistry(Job::kConvert, options));
     benchmark::RegisterBenchmark(name, Measure, registry,

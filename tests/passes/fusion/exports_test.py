@@ -1,47 +1,15 @@
 """The committed exports, fused for each target."""
 
-import numpy as np
 import onnx
 import pytest
 
 from tests.passes.fusion import support
 from tests.support import command, judge, traps
-
-EXPORTS = ["albert", "bert", "gpt2", "llama", "vit", "whisper_merged"]
-
-
-def path(name):
-    return command.TESTDATA / "exports" / f"tiny_{name}.onnx"
-
-
-def feeds(session, batch, length, padding, past):
-    rng = np.random.default_rng(0)
-    names = [it.name for it in session.get_inputs()]
-    past = past if any("past" in name for name in names) else 0
-    # A merged decoder takes one token at a time once it has a cache.
-    length = 1 if past and "use_cache_branch" in names else length
-    mask = np.ones((batch, past + length), np.int64)
-    if padding != "none":
-        mask[-1, slice(0, 2) if padding == "left" else slice(-2, None)] = 0
-    values = {
-        "input_ids": rng.integers(3, 96, (batch, length)),
-        "attention_mask": mask,
-        "token_type_ids": rng.integers(0, 2, (batch, length)),
-        "position_ids": np.maximum(mask.cumsum(1) - 1, 0)[:, past:],
-        "cache_position": np.arange(past, past + length),
-        "use_cache_branch": np.array([past > 0]),
-    }
-    for it in session.get_inputs():
-        rest = [
-            size if isinstance(size, int) else past if "past" in size else 20
-            for size in it.shape[1:]
-        ]
-        values.setdefault(it.name, rng.standard_normal([batch, *rest], np.float32))
-    return values
+from tests.support.exports import TRANSFORMERS, feeds, path
 
 
 @pytest.mark.parametrize("target", support.TARGETS)
-@pytest.mark.parametrize("name", EXPORTS)
+@pytest.mark.parametrize("name", TRANSFORMERS)
 def test_every_block_is_fused(name, target, tmp_path):
     support.fuse_whole(path(name), tmp_path / "out.onnx", target)
     original = judge.session(path(name))

@@ -50,10 +50,11 @@ def test_it_stops_below_where_a_node_would_not_run(last, tmp_path):
 def test_it_rises_where_all_would_run(tmp_path):
     result, summary = optimize("y = Neg (b)", tmp_path, "--target", "ort-cpu")
     assert result.opset_import[0].version == 23
-    assert "no kernel" not in summary
+    assert "will not load" not in summary
 
 
 def test_an_opset_that_is_asked_for_comes_with_a_warning(tmp_path):
     result, summary = optimize(LAST_NODES[-1], tmp_path, "--opset", 23)
     assert result.opset_import[0].version == 23
-    assert "ONNX Runtime has no kernel for it at opset 23" in summary
+    assert "will not load the result" in summary
+    assert "at opset 23" in summary

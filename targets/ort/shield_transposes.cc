@@ -5,12 +5,12 @@
 
 #include <algorithm>
 
-#include "passes/precision/passes.h"
+#include "targets/ort/shields.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/rewrite/match.h"
 
-namespace onnxmill::internal::precision {
+namespace onnxmill::internal::ort {
 namespace {
 
 // To one of the last two places, with the other axes in order.
@@ -21,8 +21,6 @@ bool MovesFirstAxis(const Node* transpose) {
   std::erase(others, 0);
   return std::ranges::is_sorted(others) && (order->back() == 0 || order->end()[-2] == 0);
 }
-
-}  // namespace
 
 absl::StatusOr<int64_t> ShieldTransposes(Model& model, PassContext& context) {
   int64_t changes = 0;
@@ -42,4 +40,12 @@ absl::StatusOr<int64_t> ShieldTransposes(Model& model, PassContext& context) {
   return changes;
 }
 
-}  // namespace onnxmill::internal::precision
+}  // namespace
+
+Pass ShieldTransposesPass() {
+  return {"shield-transposes",
+          "Hide a Transpose before a Cast and a MatMul, at which ONNX Runtime would crash",
+          ShieldTransposes};
+}
+
+}  // namespace onnxmill::internal::ort

@@ -1,18 +1,20 @@
 // ONNX Runtime's norms that also form the sum before them: of a residual, or of embeddings.
 
 #include <algorithm>
+#include <functional>
 
 #include "passes/fusion/algebra.h"
 #include "passes/fusion/builder.h"
+#include "targets/ort/fusion.h"
+#include "targets/ort/operation.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 
-namespace onnxmill::internal {
+namespace onnxmill::internal::ort {
 namespace {
 
 // Both operators work along the last axis of a sum, with vectors for parameters.
 Refusal CheckNorm(const Node& norm, FusionContext& context) {
-  if (!context.for_runtime()) return Declined{"the standard has no such operator"};
   if (!Producer(norm.input(0), "Add")) return Declined{"its input is not a sum"};
   const Facts& sum = context.facts(norm.input(0));
   if (sum.rank() != 2 && sum.rank() != 3) return Declined{"its input has not two or three axes"};
@@ -39,14 +41,15 @@ bool CanSkip(const Facts& skip, const Facts& sum) {
                              skip.shape == Shape{1, sum.dim(1), sum.dim(2)});
 }
 
-Rewrite MatchResidual(const Node& norm, FusionContext& context) {
+Rewrite MatchResidual(const OwnFusion& support, const Node& norm, FusionContext& context) {
   if (auto refusal = CheckNorm(norm, context)) return *refusal;
   Value* sum = norm.input(0);
   const Node& add = *sum->producer();
   if (&add.graph() != &norm.graph()) return Decline("the sum is in an outer graph");
   const auto bias_of = [&](const Value* term) {
-    return context.leaves_biases_to_products() ? std::nullopt
-                                               : BiasOf(ExclusiveProducer(term, "Add"), context);
+    return support.LeavesBiasesToProducts(context)
+               ? std::nullopt
+               : BiasOf(ExclusiveProducer(term, "Add"), context);
   };
   const auto fits = [&](const Value* term) {
     return SameShape(context.facts(term), context.facts(sum)) &&
@@ -77,9 +80,8 @@ Rewrite MatchResidual(const Node& norm, FusionContext& context) {
   if (biased) inputs.emplace_back(biased->bias);
   const bool sum_is_needed = !sum->sole_user();
   const std::vector<Ref> outputs = patch.AddWithOutputs(
-      RuntimeOperation(
-          is_layer_norm ? "SkipLayerNormalization" : "SkipSimplifiedLayerNormalization",
-          {EpsilonOf(norm)}),
+      OwnOperation(is_layer_norm ? "SkipLayerNormalization" : "SkipSimplifiedLayerNormalization",
+                   {EpsilonOf(norm)}),
       std::move(inputs), sum_is_needed ? std::vector{true, false, false, true} : std::vector{true});
   patch.Replace(norm.output(), outputs[0]);
   if (sum_is_needed) patch.Replace(sum, outputs[3]);
@@ -163,7 +165,7 @@ Rewrite MatchEmbedding(const Node& norm, FusionContext& context) {
   const bool has_segments = lookups.size() == 2;
   // ONNX Runtime's shape inference expects the second output, the index of the mask.
   const std::vector<Ref> outputs = patch.AddWithOutputs(
-      RuntimeOperation("EmbedLayerNormalization", {EpsilonOf(norm)}),
+      OwnOperation("EmbedLayerNormalization", {EpsilonOf(norm)}),
       {ids(lookups[0]), has_segments ? ids(lookups[1]) : Ref(), lookups[0].table, positions.table,
        has_segments ? lookups[1].table : nullptr, norm.input(1), norm.input(2), Ref(), places},
       {true, true});
@@ -173,10 +175,13 @@ Rewrite MatchEmbedding(const Node& norm, FusionContext& context) {
 
 }  // namespace
 
-Fusion EmbeddingFusion() { return {{"LayerNormalization"}, MatchEmbedding}; }
-Fusion ResidualFusion() {
-  return {{"LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"},
-          MatchResidual};
+std::vector<Fusion> OwnFusion::EmbeddingFusions() const {
+  return {{{"LayerNormalization"}, MatchEmbedding}};
 }
 
-}  // namespace onnxmill::internal
+std::vector<Fusion> OwnFusion::ResidualFusions() const {
+  return {{{"LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"},
+           std::bind_front(MatchResidual, std::cref(*this))}};
+}
+
+}  // namespace onnxmill::internal::ort

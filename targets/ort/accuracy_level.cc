@@ -1,8 +1,8 @@
-#include "passes/accuracy_level.h"
+#include "targets/ort/accuracy_level.h"
 
 #include "toolkit/ir/walk.h"
 
-namespace onnxmill::internal {
+namespace onnxmill::internal::ort {
 namespace {
 
 constexpr char kAttribute[] = "accuracy_level";
@@ -21,13 +21,16 @@ void RequestInt8Kernel(Operation& product, DataType scales) {
   if (AllowsInt8Kernel(scales)) product.attributes.emplace_back(kAttribute, kInt8Level);
 }
 
-void DropUnsafeInt8Kernels(Model& model) {
+int64_t DropUnsafeInt8Kernels(Model& model) {
+  int64_t changes = 0;
   for (Node* node : AllNodes(model.graph())) {
     if (!UsesInt8Kernel(*node)) continue;
     const Value* scales = node->input(kScalesInput);
-    if (!scales || !scales->constant() || !AllowsInt8Kernel(scales->constant()->type()))
-      node->RemoveAttribute(kAttribute);
+    if (scales && scales->constant() && AllowsInt8Kernel(scales->constant()->type())) continue;
+    node->RemoveAttribute(kAttribute);
+    ++changes;
   }
+  return changes;
 }
 
-}  // namespace onnxmill::internal
+}  // namespace onnxmill::internal::ort

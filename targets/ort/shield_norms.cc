@@ -3,11 +3,11 @@
 // two, it then rejects the operator that it has made. It does not recognize a norm whose epsilon is
 // added by Sum, which computes the same.
 
-#include "passes/precision/retype.h"
+#include "targets/ort/shields.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/rewrite/match.h"
 
-namespace onnxmill::internal::precision {
+namespace onnxmill::internal::ort {
 
 int64_t ShieldNorms(Model& model) {
   constexpr int64_t kFirstOpsetWithLayerNorm = 17;
@@ -29,4 +29,4 @@ int64_t ShieldNorms(Model& model) {
   return changes;
 }
 
-}  // namespace onnxmill::internal::precision
+}  // namespace onnxmill::internal::ort

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "passes/quantize/weights.h"
+#include "toolkit/rewrite/patch.h"
+
+// What all forms of a weight that is quantized in blocks share.
+namespace onnxmill::internal {
+
+struct BlockOperands {
+  Ref codes;
+  Ref scales;
+  Ref zero_points;  // Omitted for a symmetric weight.
+};
+
+// Adds them in the order in which they share one search while they are saved. The scales get the
+// weight's type.
+BlockOperands AddBlockOperands(Patch& patch, const Weight& weight, Tensor codes,
+                               const Tensor& scales, Tensor zero_points);
+
+// The transpose of a matrix.
+Tensor Turned(const Tensor& matrix);
+
+}  // namespace onnxmill::internal

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "passes/quantize/lowering.h"
+#include "passes/quantize/weights.h"
+
+namespace onnxmill::internal {
+
+struct BlockRequest {
+  int bits;
+  int64_t block_size;
+  bool asymmetric;
+};
+
+// A target's own operators for weights that are quantized in blocks.
+class BlockForm {
+ public:
+  virtual ~BlockForm() = default;
+
+  virtual int64_t least_opset() const = 0;
+  // How it wants the codes of a weight without zero points.
+  virtual BlockScheme::Codes symmetric_codes() const = 0;
+  virtual absl::Status Lower(const Weight& weight, int bits, const WeightUse& use,
+                             Lowering& lowering) const = 0;
+};
+
+// The operators that a target reads quantized weights with. As it stands, the standard ones.
+class QuantizeSupport {
+ public:
+  virtual ~QuantizeSupport() = default;
+
+  // One that suits every use of the weight. Null stands for a blocked DequantizeLinear.
+  virtual const BlockForm* ChooseBlockForm(const Weight&, const BlockRequest&,
+                                           ShapeAnalysis&) const {
+    return nullptr;
+  }
+  // How that DequantizeLinear spells the first axis of a matrix that is multiplied: 0 or -2.
+  virtual int BlockAxis(const Weight&) const { return 0; }
+  // Whether the rows that a Gather picks may go through DequantizeLinear, or need a Cast and a Mul.
+  virtual bool DequantizesRows(const Weight&, int /*bits*/, const Node& /*lookup*/) const {
+    return true;
+  }
+
+  // For a kProduct or kAttention use of an int8 weight whose input is quantized in each run: why it
+  // can't be rewritten, or "", and the rewrite.
+  virtual std::string RefuseInt8Product(const Weight& weight, const WeightUse& use,
+                                        ShapeAnalysis& shapes) const;
+  virtual absl::Status LowerInt8Product(const Weight& weight, const WeightUse& use,
+                                        Lowering& lowering) const;
+
+  // Whether the node may directly follow a QuantizeLinear and DequantizeLinear pair.
+  virtual bool ReadsDequantized(const Node&) const { return true; }
+};
+
+}  // namespace onnxmill::internal

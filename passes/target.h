@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "toolkit/pass/pass.h"
+
+namespace onnxmill::internal {
+
+class FusionSupport;
+class QuantizeSupport;
+namespace precision {
+class FloatSupport;
+}  // namespace precision
+
+// What a runtime makes of a whole model.
+struct RuntimeNeeds {
+  // The oldest release from which on it runs, such as "1.24". Empty if the newest does not run it,
+  // or if the target knows no releases.
+  std::string least_version;
+  // With a version, why no older one will do: "for opset 26". Without one, what stands in the way.
+  std::string reason;
+};
+
+// Which operators a runtime has. As it stands, it describes one that has them all.
+class KernelSupport {
+ public:
+  virtual ~KernelSupport() = default;
+
+  // Whether the newest release has this standard operator at `opset`, for any type.
+  virtual bool HasOperator(std::string_view /*op_type*/, int64_t /*opset*/) const { return true; }
+  // A node that some release runs now, and would not if the model were converted to `opset`.
+  virtual const Node* FindNodeLostAt(int64_t /*opset*/, const Model&, ShapeAnalysis&) const {
+    return nullptr;
+  }
+  // Whether some release gives wrong results with these attributes, so that no pass may form it.
+  virtual bool Miscomputes(const Operation&) const { return false; }
+  virtual RuntimeNeeds Check(const Model&, ShapeAnalysis&) const { return {}; }
+};
+
+// What a result is made for. A pass asks it, and never tests which target it has. Each of its four
+// parts is a class that answers for standard ONNX, and that a target overrides where it differs.
+// targets/standard.h makes one to start from. No pointer is null, and all outlive the pipeline.
+struct Target {
+  std::string name;     // As --target spells it.
+  std::string runtime;  // For messages.
+  // Whether verification may widen float16 that the CPU has no kernel for.
+  bool runs_on_gpu = false;
+
+  const KernelSupport* kernels;
+  const FusionSupport* fusion;            // passes/fusion/support.h
+  const QuantizeSupport* quantization;    // passes/quantize/support.h
+  const precision::FloatSupport* floats;  // passes/precision/support.h
+  // They step around the runtime's faults, in ways that simplification would undo.
+  std::vector<Pass> last_passes;
+};
+
+}  // namespace onnxmill::internal

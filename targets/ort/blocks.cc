@@ -1,0 +1,79 @@
+#include "targets/ort/blocks.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "passes/quantize/blocks.h"
+#include "targets/ort/accuracy_level.h"
+#include "targets/ort/operation.h"
+#include "targets/ort/packed_attention.h"
+#include "toolkit/rewrite/build.h"
+#include "toolkit/tensor/quantized_layouts.h"
+
+namespace onnxmill::internal::ort {
+namespace {
+
+Operation BlockOperation(const char* type, const Weight& weight, int bits) {
+  return OwnOperation(type, {{"bits", bits}, {"block_size", weight.quantized.block_size}});
+}
+
+BlockOperands AddPackedRows(Patch& patch, const Weight& weight, int bits) {
+  const QuantizedMatrix& quantized = weight.quantized;
+  Tensor codes = AsPackedRows(Turned(quantized.codes), bits, quantized.block_size);
+  const int64_t blocks = quantized.scales.dims()[0];
+  if (!weight.IsOnlyLookedUp())
+    codes = codes.Reshaped({codes.dims()[0], blocks, codes.dims()[1] / blocks});
+  const Tensor& zero_points = quantized.zero_points;
+  return AddBlockOperands(
+      patch, weight, codes, Turned(quantized.scales),
+      zero_points ? AsPackedRows(Turned(zero_points), bits, 8 / bits) : Tensor());
+}
+
+absl::Status LowerLookup(const Weight& weight, int bits, const WeightUse& use, Lowering& lowering) {
+  Patch patch;
+  BlockOperands w = AddPackedRows(patch, weight, bits);
+  if (!weight.IsOnlyLookedUp()) w.codes = patch.Add({"Reshape"}, {w.codes, patch.Ints({0, -1})});
+  Ref rows = patch.Add(BlockOperation("GatherBlockQuantized", weight, bits),
+                       {w.codes, use.node->input(1), w.scales, w.zero_points});
+  const int64_t width = weight.quantized.matrix.dims()[0];
+  if (width % weight.quantized.block_size != 0)
+    rows = AddSlice(patch, lowering.opset(), rows, {0}, {width}, {-1});
+  patch.Replace(use.node->output(), rows);
+  return lowering.Commit(std::move(patch), *use.node);
+}
+
+}  // namespace
+
+int64_t NBitsForm::least_opset() const {
+  constexpr int64_t kOpsetWithNegativeAxes = 11;
+  return kOpsetWithNegativeAxes;
+}
+
+absl::Status NBitsForm::Lower(const Weight& weight, int bits, const WeightUse& use,
+                              Lowering& lowering) const {
+  if (use.kind == WeightUse::Kind::kLookup) return LowerLookup(weight, bits, use, lowering);
+  Operation operation = BlockOperation("MatMulNBits", weight, bits);
+  operation.attributes.emplace_back("K", weight.quantized.matrix.dims()[0]);
+  operation.attributes.emplace_back("N", weight.quantized.matrix.dims()[1]);
+  // The CUDA kernel has no int8 form, and takes no bias.
+  const bool is_cpu = provider_ == Provider::kCpu;
+  if (is_cpu) RequestInt8Kernel(operation, weight.tensor.type());
+  return ReplaceAnyProduct(
+      weight, use, /*takes_bias=*/is_cpu, lowering, [&](Patch& patch, Ref input, Ref bias) {
+        const BlockOperands w = AddPackedRows(patch, weight, bits);
+        return patch.Add(operation, {input, w.codes, w.scales, w.zero_points, nullptr, bias});
+      });
+}
+
+const BlockForm* OwnQuantization::ChooseBlockForm(const Weight& weight, const BlockRequest& request,
+                                                  ShapeAnalysis& shapes) const {
+  if (weight.HasCrosswiseUse() || weight.tensor.type() == DataType::kBfloat16) return nullptr;
+  // GatherBlockQuantized misreads the rows of zero points that end in half a byte.
+  const int64_t blocks = (weight.Matrix().dims()[0] + request.block_size - 1) / request.block_size;
+  if (weight.Has(WeightUse::Kind::kLookup) && request.asymmetric && blocks * request.bits % 8 != 0)
+    return nullptr;
+  const auto suits = [&](const WeightUse& use) { return HasSeparateProduct(use, shapes); };
+  return std::ranges::all_of(weight.uses, suits) ? &form_ : nullptr;
+}
+
+}  // namespace onnxmill::internal::ort

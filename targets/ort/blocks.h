@@ -1,0 +1,34 @@
+#pragma once
+
+#include "targets/ort/kernels.h"
+#include "targets/ort/workarounds.h"
+
+namespace onnxmill::internal::ort {
+
+// MatMulNBits and GatherBlockQuantized, which can share one copy of the codes: [N, blocks, bytes].
+class NBitsForm : public BlockForm {
+ public:
+  explicit NBitsForm(Provider provider) : provider_(provider) {}
+
+  int64_t least_opset() const override;
+  BlockScheme::Codes symmetric_codes() const override { return BlockScheme::Codes::kCentred; }
+  absl::Status Lower(const Weight& weight, int bits, const WeightUse& use,
+                     Lowering& lowering) const override;
+
+ private:
+  Provider provider_;
+};
+
+// Chooses that form wherever it suits.
+class OwnQuantization : public QuantizeWorkarounds {
+ public:
+  explicit OwnQuantization(Provider provider) : form_(provider) {}
+
+  const BlockForm* ChooseBlockForm(const Weight& weight, const BlockRequest& request,
+                                   ShapeAnalysis& shapes) const override;
+
+ private:
+  NBitsForm form_;
+};
+
+}  // namespace onnxmill::internal::ort

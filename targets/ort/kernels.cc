@@ -1,0 +1,199 @@
+#include "targets/ort/kernels.h"
+
+#include <algorithm>
+#include <bit>
+#include <string>
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "toolkit/ir/walk.h"
+#include "toolkit/ops/operators.h"
+#include "toolkit/proto/definition.h"
+
+namespace onnxmill::internal::ort {
+namespace {
+
+// A bit for each of Releases(), the oldest lowest.
+using ReleaseSet = uint64_t;
+
+ReleaseSet AllReleases() { return (ReleaseSet{1} << Releases().size()) - 1; }
+bool HasNewest(ReleaseSet set) { return set > AllReleases() / 2; }
+
+// The index of the oldest release from which on all are in the set; past the end if none is.
+size_t FirstLasting(ReleaseSet set) { return std::bit_width(AllReleases() & ~set); }
+
+template <typename Predicate>
+ReleaseSet ReleasesWhere(Predicate holds) {
+  ReleaseSet set = 0;
+  for (size_t i = 0; i < Releases().size(); ++i) set |= ReleaseSet{holds(Releases()[i])} << i;
+  return set;
+}
+
+ReleaseSet ReleasesLoading(int64_t opset) {
+  return ReleasesWhere([&](const Release& it) { return it.opset >= opset; });
+}
+
+std::string NameInTable(const Node& node) {
+  return node.is_standard() ? node.op_type() : absl::StrCat(node.domain(), ".", node.op_type());
+}
+
+bool Suits(const KernelRow& row, const Signature& signature, const OperandTypes& types,
+           bool widens_float16) {
+  const auto allows = [&](const Signature::Slot* slot, DataType type) {
+    return !slot || type == DataType::kUndefined ||
+           row.Allows(slot->type_variable, TypeName(type)) ||
+           (widens_float16 && type == DataType::kFloat16 &&
+            row.Allows(slot->type_variable, "float"));
+  };
+  for (int i = 0; i < std::ssize(types.inputs); ++i) {
+    if (!allows(signature.input(i), types.inputs[i])) return false;
+  }
+  for (int i = 0; i < std::ssize(types.outputs); ++i) {
+    if (!allows(signature.output(i), types.outputs[i])) return false;
+  }
+  return true;
+}
+
+enum class Float16 { kExact, kMayWiden };
+
+// The releases with a kernel, on the provider or on the CPU behind it. Without a signature, any
+// kernel of that name counts.
+ReleaseSet ReleasesWithKernel(Provider provider, std::string_view name, const Signature* signature,
+                              const OperandTypes* types, Float16 float16) {
+  ReleaseSet set = 0;
+  for (const KernelRow& row : KernelRows(provider, name)) {
+    if (signature &&
+        (signature->since_version < row.first_version ||
+         signature->since_version > row.last_version ||
+         (types && !Suits(row, *signature, *types,
+                          provider == Provider::kCpu && float16 == Float16::kMayWiden))))
+      continue;
+    set |= ReleasesWhere([&](const Release& it) {
+      return row.first_minor <= it.minor && it.minor <= row.last_minor;
+    });
+  }
+  if (provider == Provider::kCpu) return set;
+  return set | ReleasesWithKernel(Provider::kCpu, name, signature, types, float16);
+}
+
+OperandTypes TypesOf(const Node& node, ShapeAnalysis& shapes) {
+  OperandTypes types(node);
+  for (int i = 0; i < node.input_count(); ++i) types.inputs[i] = shapes.Of(node.input(i)).type;
+  for (int i = 0; i < node.output_count(); ++i) types.outputs[i] = shapes.Of(node.output(i)).type;
+  return types;
+}
+
+// Finds the releases that run each node of a model, as if that had `opset`.
+class Survey {
+ public:
+  Survey(Provider provider, int64_t opset, ShapeAnalysis& shapes)
+      : provider_(provider), opset_(opset), shapes_(shapes) {}
+
+  ReleaseSet ReleasesRunning(const Node& node) {
+    const OperandTypes types = TypesOf(node, shapes_);
+    const auto [entry, is_new] =
+        known_.try_emplace({NameInTable(node), types.inputs, types.outputs});
+    if (is_new) entry->second = Find(node, types);
+    return entry->second;
+  }
+
+ private:
+  ReleaseSet Find(const Node& node, const OperandTypes& types) const {
+    const Signature* signature = SignatureOf(node.op_type(), node.domain(), opset_);
+    const std::string name = NameInTable(node);
+    // A Constant becomes an initializer. A retired operator is replaced as the opset rises.
+    const bool is_judged = node.is_standard()
+                               ? signature && !signature->deprecated && !node.Is("Constant")
+                               : !KernelRows(Provider::kCpu, name).empty() ||
+                                     !KernelRows(Provider::kCuda, name).empty();
+    if (!is_judged) return AllReleases();
+    const ReleaseSet set =
+        ReleasesWithKernel(provider_, name, signature, &types, Float16::kMayWiden);
+    return set == AllReleases() || !node.is_standard() ? set : set | ByDefinition(node);
+  }
+
+  // The types inside a definition are not inferred, and nested definitions are taken to run.
+  ReleaseSet ByDefinition(const Node& node) const {
+    std::vector<Type> types(node.input_count());
+    for (int i = 0; i < node.input_count(); ++i) types[i] = shapes_.Of(node.input(i)).ToType();
+    const auto definition = DefinitionOf(node, types);
+    if (!definition.ok()) return HasDefinition(node.op_type(), opset_) ? AllReleases() : 0;
+    ReleaseSet set = AllReleases();
+    for (const Node* part : AllNodes(*(*definition)->functions[0].body)) {
+      if (part->Is("Constant") || HasDefinition(part->op_type(), opset_)) continue;
+      set &= ReleasesWithKernel(provider_, part->op_type(), FindSignature(part->op_type(), opset_),
+                                nullptr, Float16::kMayWiden);
+    }
+    return set;
+  }
+
+  Provider provider_;
+  int64_t opset_;
+  ShapeAnalysis& shapes_;
+  absl::flat_hash_map<std::tuple<std::string, std::vector<DataType>, std::vector<DataType>>,
+                      ReleaseSet>
+      known_;
+};
+
+// Such as "RoiAlign node 'roi' on float at opset 22".
+std::string DescribeKernel(const Node& node, ShapeAnalysis& shapes) {
+  const DataType type = shapes.Of(node.input(0)).type;
+  return absl::StrCat(Describe(node), type == DataType::kUndefined ? "" : " on ",
+                      type == DataType::kUndefined ? "" : TypeName(type), " at opset ",
+                      node.graph().model().opset());
+}
+
+}  // namespace
+
+bool Kernels::HasOperator(std::string_view op_type, int64_t opset) const {
+  return HasNewest(ReleasesWithKernel(provider_, op_type, FindSignature(op_type, opset), nullptr,
+                                      Float16::kExact));
+}
+
+const Node* Kernels::FindNodeLostAt(int64_t opset, const Model& model,
+                                    ShapeAnalysis& shapes) const {
+  Survey before(provider_, model.opset(), shapes);
+  Survey after(provider_, opset, shapes);
+  const ReleaseSet loading = ReleasesLoading(opset);
+  for (const Graph* graph : AllGraphs(model)) {
+    for (const Node* node : graph->nodes()) {
+      if ((before.ReleasesRunning(*node) & ~after.ReleasesRunning(*node) & loading) != 0)
+        return node;
+    }
+  }
+  return nullptr;
+}
+
+RuntimeNeeds Kernels::Check(const Model& model, ShapeAnalysis& shapes) const {
+  size_t first = 0;
+  std::string cause;
+  const auto limit = [&](ReleaseSet set, const auto& describe) {
+    if (FirstLasting(set) <= first) return;
+    first = FirstLasting(set);
+    cause = describe();
+  };
+  limit(ReleasesLoading(model.opset()), [&] { return absl::StrCat("opset ", model.opset()); });
+  limit(ReleasesWhere([&](const Release& it) { return it.ir_version >= model.ir_version; }),
+        [&] { return absl::StrCat("IR version ", model.ir_version); });
+  Survey survey(provider_, model.opset(), shapes);
+  for (const Node* node : AllNodes(model.graph()))
+    limit(survey.ReleasesRunning(*node), [&] { return DescribeKernel(*node, shapes); });
+
+  if (first == Releases().size()) {
+    return {.reason = absl::StrCat(
+                "ONNX Runtime ", Releases().back().name(), " will not load the result",
+                provider_ == Provider::kCpu ? " on a CPU" : "", ": it can't run ", cause)};
+  }
+  return {Releases()[first].name(),
+          first == 0 ? "the oldest that onnxmill supports" : absl::StrCat("for ", cause)};
+}
+
+bool Kernels::AlwaysHasKernel(const Node& node, const OperandTypes& types) const {
+  const int64_t opset = node.graph().model().opset();
+  const ReleaseSet set =
+      ReleasesWithKernel(provider_, NameInTable(node), SignatureOf(node), &types, Float16::kExact);
+  return node.Is("Constant") || (set != 0 && (ReleasesLoading(opset) & ~set) == 0);
+}
+
+}  // namespace onnxmill::internal::ort
