@@ -55,7 +55,7 @@ std::vector<std::string> TakeLog() {
 
 }  // namespace onnxmill::internal
 
-#ifdef __SANITIZE_THREAD__
+#ifdef ONNXMILL_THREAD_SANITIZER
 // ONNX Runtime is not instrumented, so the sanitizer can't see how its thread pool synchronizes.
 extern "C" const char* __tsan_default_suppressions() { return "race:libonnxruntime"; }
 #endif
