@@ -9,7 +9,7 @@ import transformers
 from .families import Task
 from .interface import Input, Interface
 
-_OUTPUTS = ("logits", "logits_per_image", "text_embeds", "image_embeds")
+_OUTPUTS = ("logits", "pred_boxes", "logits_per_image", "text_embeds", "image_embeds")
 _ENCODER_OUTPUTS = ("last_hidden_state", "pooler_output")
 _CACHE = "past_key_values"
 
@@ -81,6 +81,13 @@ def _inputs(model: Any, task: Task) -> list[Input]:
             return [tokens, mask, Input("decoder_input_ids", "tokens", ["batch", "target"])]
         case "vision":
             return [_pixels(config)]
+        case "waveform":
+            return [Input("input_values", "normal", ["batch", "samples"])]
+        case "detection":
+            return [
+                Input("pixel_values", "normal", ["batch", config.num_channels, "height", "width"]),
+                Input("pixel_mask", "pixel_mask", ["batch", "height", "width"]),
+            ]
         case "clip":
             return [tokens, mask, _pixels(config.vision_config)]
 

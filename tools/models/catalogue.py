@@ -70,6 +70,8 @@ def _trained() -> Iterator[Entry]:
         ("flan-t5-small", "t5", "google/flan-t5-small", "eager", 17),
         ("whisper-tiny", "whisper-encoder", "openai/whisper-tiny", "sdpa", 17),
         ("whisper-tiny-decoder", "whisper-decoder", "openai/whisper-tiny", "sdpa", 17),
+        ("wav2vec2", "wav2vec2", "facebook/wav2vec2-base-960h", "sdpa", 17),
+        ("detr", "detr", "facebook/detr-resnet-50", "eager", 17),
         ("vit-base", "vit", "google/vit-base-patch16-224", "sdpa", 17),
         ("resnet-50", "resnet", "microsoft/resnet-50", "eager", 17),
     ):

@@ -53,12 +53,12 @@ def model(entry: Entry, folder: Path) -> None:
 
 
 def companions(entry: Entry, folder: Path) -> None:
-    """Fetches what turns real text or pictures into a trained model's inputs."""
+    """Fetches what turns real text, pictures or sound into a trained model's inputs."""
     if entry.repo is None:
         return
     if entry.family == "piper":
         _fetch(entry, f"{_VOICE}.json", folder / "model.onnx.json")
-    elif entry.family in ("vit", "resnet", "whisper-encoder"):
+    elif entry.family in ("vit", "resnet", "detr", "wav2vec2", "whisper-encoder"):
         _fetch(entry, "preprocessor_config.json", folder / "preprocessor_config.json")
     else:
         # This classifier has none of its own, and shares its base model's vocabulary.

@@ -64,7 +64,8 @@ def _traceable_masks(entry: Entry) -> Iterator[None]:
 
 
 def _output_axes(outputs: dict[str, torch.Tensor], adapter: Adapter) -> dict[str, dict[int, str]]:
-    length = {"seq2seq": "target", "speech-encoder": None}.get(adapter.task, "sequence")
+    lengths = {"seq2seq": "target", "waveform": "frames", "speech-encoder": None, "detection": None}
+    length = lengths.get(adapter.task, "sequence")
     axes = {name: {0: "batch"} for name in outputs}
     for name, tensor in outputs.items():
         if name.startswith("present."):

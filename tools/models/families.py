@@ -7,10 +7,20 @@ from typing import Any, Literal
 import torch
 import transformers
 
+from . import detr
 from .catalogue import Entry
 
 Task = Literal[
-    "encoder", "decoder", "seq2seq", "speech", "speech-encoder", "speech-decoder", "vision", "clip"
+    "encoder",
+    "decoder",
+    "seq2seq",
+    "speech",
+    "speech-encoder",
+    "speech-decoder",
+    "waveform",
+    "vision",
+    "detection",
+    "clip",
 ]
 
 
@@ -80,6 +90,7 @@ FAMILIES = {
     ),
     "bert": Family("BertModel", "encoder", _TEXT),
     "clip": Family("CLIPModel", "clip", _CLIP),
+    "detr": Family("DetrForObjectDetection", "detection", {}),
     "distilbert": Family("DistilBertModel", "encoder", _DISTILBERT),
     "distilbert-classifier": Family("DistilBertForSequenceClassification", "encoder", _DISTILBERT),
     "gemma2": Family("Gemma2ForCausalLM", "decoder", _GEMMA2),
@@ -95,6 +106,7 @@ FAMILIES = {
     "swin": Family("SwinForImageClassification", "vision", _SWIN),
     "t5": Family("T5ForConditionalGeneration", "seq2seq", _T5),
     "vit": Family("ViTForImageClassification", "vision", {**_IMAGE, "num_labels": 10}),
+    "wav2vec2": Family("Wav2Vec2ForCTC", "waveform", {}),
     "whisper": Family("WhisperForConditionalGeneration", "speech", _WHISPER),
     "whisper-decoder": Family("WhisperForConditionalGeneration", "speech-decoder", _WHISPER),
     "whisper-encoder": Family("WhisperForConditionalGeneration", "speech-encoder", _WHISPER),
@@ -103,6 +115,8 @@ FAMILIES = {
 
 def instantiate(entry: Entry) -> Any:
     """The entry's torch model, in float32 and in evaluation mode."""
+    if entry.family == "detr":
+        return detr.load(entry)
     family = FAMILIES[entry.family]
     model_class = getattr(transformers, family.model_class)
     if entry.repo:

@@ -13,6 +13,7 @@ Padding = Literal["none", "left", "right"]
 Kind = Literal[
     "tokens",
     "mask",
+    "pixel_mask",
     "segments",
     "positions",
     "normal",
@@ -70,6 +71,10 @@ class Interface:
             "total": past + length,
             "source": past + length + 2,
             "target": length // 2 + 1,
+            # Sound and pictures of which a model makes `length` frames, or rows of features.
+            "samples": 320 * length + 80,
+            "height": 32 * length,
+            "width": 32 * (length + 2),
         }
         masked = any(e.kind == "mask" and e.shape[-1] != "source" for e in self.inputs)
         mask = _mask(batch, past + length, padding if masked else "none")
@@ -85,6 +90,8 @@ class Interface:
                     return tokens
                 case "mask":
                     return _mask(batch, shape[-1], padding)
+                case "pixel_mask":
+                    return _mask(batch, shape[2], padding)[:, None].repeat(shape[1], axis=1)
                 case "segments":
                     return mask * (np.arange(length) > length // 2)
                 case "positions" if len(shape) == 1:
