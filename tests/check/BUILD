@@ -45,3 +45,9 @@ pytest_test(
     ],
     data = ["texts.py"],
 )
+
+pytest_test(
+    name = "mutations_test",
+    srcs = ["mutations_test.py"],
+    data = ["//tests/bench:mutation_trials"],
+)
