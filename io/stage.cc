@@ -25,7 +25,7 @@ class Stager {
         options_);
     std::optional<io::FilePlan> file;
     while (!file) {
-      MILL_RETURN_IF_ERROR(plan.Climb());
+      MILL_RETURN_IF_ERROR(plan.NextLayout());
       MILL_ASSIGN_OR_RETURN(std::vector<io::ExternalPlace> places, Place(plan.leaving()));
       MakeRelative(places);
       MILL_ASSIGN_OR_RETURN(file, plan.Render(places, "", options_.max_proto_size));

@@ -37,7 +37,7 @@ void AddFilesBehind(const Model& model, std::vector<SourceFile>& files) {
     for (const Value* value : graph->initializers()) {
       if (value->initializer()) pending.push_back(value->initializer()->tensor);
     }
-    for (const Node* node : graph->nodes()) {
+    for (const Node* node : Prefetched(graph->nodes())) {
       for (const Attribute& attribute : node->attributes()) {
         for (const StoredTensor& stored : attribute.tensors) pending.push_back(stored.tensor);
       }

@@ -9,7 +9,7 @@ namespace onnxmill::internal {
 ModelSummary Summarize(const Model& model, int64_t bytes) {
   ModelSummary summary{.opset = model.opset(), .bytes = bytes};
   for (const Graph* graph : AllGraphs(model)) {
-    for (const Node* node : graph->nodes()) {
+    for (const Node* node : Prefetched(graph->nodes())) {
       ++summary.nodes;
       ++summary.operators[node->is_standard() ? node->op_type()
                                               : absl::StrCat(node->domain(), ".", node->op_type())];

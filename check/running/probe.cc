@@ -1,8 +1,8 @@
 #include "check/running/probe.h"
 
 #include "absl/container/flat_hash_map.h"
+#include "toolkit/ir/builder.h"
 #include "toolkit/ir/clone.h"
-#include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/shape/analysis.h"
 
@@ -16,7 +16,7 @@ bool IsReachable(const Graph& graph) {
 }
 
 Value* Copy(Value* value) {
-  return AddOperation(value->graph(), {"Identity"}, {value}, "probe", nullptr);
+  return GraphBuilder(value->graph()).AddNamed("probe", {"Identity"}, {value});
 }
 
 // Hands a value of a branch to the graph around it, through a new output of its If.
@@ -28,7 +28,7 @@ Value* Lift(Value* value, DataType type) {
     Value* output =
         branch.get() == &value->graph()
             ? Copy(value)
-            : AddOperation(*branch, {"Constant", {{"value", nothing}}}, {}, "probe", nullptr);
+            : GraphBuilder(*branch).AddNamed("probe", {"Constant", {{"value", nothing}}}, {});
     branch->AddOutput(output, {Type::OfTensor(type)});
   }
   return owner.AddOutput(owner.graph().model().FreshName("probe"));

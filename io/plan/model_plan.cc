@@ -46,11 +46,11 @@ int64_t ReferenceBytes(size_t location_length) {
 
 ModelPlan::ModelPlan(const Model& model, Setup setup, const SaveOptions& options)
     : model_(model), setup_(std::move(setup)), options_(options) {
-  BuildLadder();
+  ListLayouts();
 }
 
 // Each treatment of the metadata starts again from one file, so that no step is taken in vain.
-void ModelPlan::BuildLadder() {
+void ModelPlan::ListLayouts() {
   std::vector<std::optional<int64_t>> treatments;
   const MetadataMode mode = options_.metadata;
   if (mode == MetadataMode::kAuto || mode == MetadataMode::kKeep) treatments.emplace_back();
@@ -63,7 +63,7 @@ void ModelPlan::BuildLadder() {
                           options_.weights_format != WeightsFormat::kRaw;
   for (const std::optional<int64_t>& treatment : treatments) {
     const auto add = [&](Mobility stays, int64_t threshold) {
-      ladder_.push_back({stays, threshold, treatment});
+      layouts_.push_back({stays, threshold, treatment});
     };
     if (!wants_data && !setup_.start_with_constants) add(Mobility::kInitializer, kUsualThreshold);
     if (options_.external_data == ExternalData::kNever) continue;
@@ -74,12 +74,12 @@ void ModelPlan::BuildLadder() {
   }
 }
 
-absl::Status ModelPlan::Climb() {
-  if (next_rung_ == ladder_.size()) return Refusal();
-  const Rung before = std::exchange(rung_, ladder_[next_rung_++]);
-  const bool converts = next_rung_ > 1 && rung_.stays == Mobility::kPinned && !lists_as_tensors_ &&
-                        Draft::HasLongLists(model_);
-  const bool same_metadata = before.largest_kept_property == rung_.largest_kept_property;
+absl::Status ModelPlan::NextLayout() {
+  if (next_layout_ == layouts_.size()) return Refusal();
+  const Layout before = std::exchange(layout_, layouts_[next_layout_++]);
+  const bool converts = next_layout_ > 1 && layout_.stays == Mobility::kPinned &&
+                        !lists_as_tensors_ && Draft::HasLongLists(model_);
+  const bool same_metadata = before.largest_kept_property == layout_.largest_kept_property;
   if (draft_ && same_metadata && !converts) return absl::OkStatus();
   lists_as_tensors_ = converts;
   return Redraft();
@@ -89,18 +89,18 @@ absl::Status ModelPlan::Redraft() {
   draft_.reset();
   sidecar_.reset();
   MILL_ASSIGN_OR_RETURN(draft_, Draft::Make(model_, lists_as_tensors_));
-  if (!rung_.largest_kept_property) return absl::OkStatus();
+  if (!layout_.largest_kept_property) return absl::OkStatus();
   if (options_.metadata == MetadataMode::kStrip) {
-    stripped_ = StripMetadata(draft_->proto(), *rung_.largest_kept_property);
+    stripped_ = StripMetadata(draft_->proto(), *layout_.largest_kept_property);
     return absl::OkStatus();
   }
-  MILL_ASSIGN_OR_RETURN(sidecar_, SplitMetadata(draft_->proto(), *rung_.largest_kept_property));
+  MILL_ASSIGN_OR_RETURN(sidecar_, SplitMetadata(draft_->proto(), *layout_.largest_kept_property));
   if (sidecar_) sidecar_->file.name = setup_.sidecar_name;
   return absl::OkStatus();
 }
 
 bool ModelPlan::Leaves(const TensorSlot& slot) const {
-  return slot.mobility < rung_.stays && slot.tensor.byte_size() >= rung_.threshold;
+  return slot.mobility < layout_.stays && slot.tensor.byte_size() >= layout_.threshold;
 }
 
 std::vector<const TensorSlot*> ModelPlan::leaving() const {
@@ -137,7 +137,7 @@ absl::StatusOr<std::optional<FilePlan>> ModelPlan::RenderText(int64_t ceiling) {
     if (!Leaves(slot)) weight_bytes += slot.tensor.byte_size();
   }
   if (weight_bytes > kMostWeightBytesInText) {
-    if (next_rung_ < ladder_.size()) return std::nullopt;
+    if (next_layout_ < layouts_.size()) return std::nullopt;
     return ModelError("a text file holds at most ", FormatByteSize(kMostWeightBytesInText),
                       " of tensors, and this one would have ", FormatByteSize(weight_bytes),
                       "; allow external data, or save the model as .onnx");

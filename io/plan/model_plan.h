@@ -20,8 +20,9 @@ struct ExternalPlace {
   int64_t offset = 0;
 };
 
-// One model on the ladder of ways to store it, from the least intrusive to the last resort. The
-// caller places the tensors that leave, sees whether the rest fits, and climbs if it does not.
+// The layouts in which one model can be stored, from the least intrusive to the last resort. The
+// caller places the tensors that leave the file, sees whether the rest fits, and if it does not,
+// tries the next layout.
 class ModelPlan {
  public:
   struct Setup {
@@ -36,10 +37,10 @@ class ModelPlan {
   // `model` and `options` must outlive the plan.
   ModelPlan(const Model& model, Setup setup, const SaveOptions& options);
 
-  // Moves to the first rung, or the next. After the last it fails, saying where the bytes are.
-  absl::Status Climb();
+  // Moves to the first layout, or the next. After the last it fails, saying where the bytes are.
+  absl::Status NextLayout();
 
-  // On this rung, in the model's order.
+  // In this layout, in the model's order.
   std::vector<const TensorSlot*> leaving() const;
   // Takes a place for each of leaving(). `prefix` goes before every location, the sidecar's too.
   // Gives nothing if the file would be larger than `ceiling`.
@@ -52,7 +53,7 @@ class ModelPlan {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
-  struct Rung {
+  struct Layout {
     // Tensors leave if their mobility comes before `stays` and they have `threshold` bytes.
     Mobility stays = Mobility::kInitializer;
     int64_t threshold = kUsualThreshold;
@@ -60,7 +61,7 @@ class ModelPlan {
     std::optional<int64_t> largest_kept_property;
   };
 
-  void BuildLadder();
+  void ListLayouts();
   absl::Status Redraft();
   bool Leaves(const TensorSlot& slot) const;
   absl::StatusOr<std::optional<FilePlan>> RenderText(int64_t ceiling);
@@ -69,9 +70,9 @@ class ModelPlan {
   const Model& model_;
   Setup setup_;
   const SaveOptions& options_;
-  std::vector<Rung> ladder_;
-  size_t next_rung_ = 0;
-  Rung rung_;
+  std::vector<Layout> layouts_;
+  size_t next_layout_ = 0;
+  Layout layout_;
   bool lists_as_tensors_ = false;
   std::unique_ptr<Draft> draft_;
   std::optional<Sidecar> sidecar_;

@@ -11,7 +11,7 @@ std::vector<bool> FindInferenceOperands(const Model& model, const FunctionIndex&
   absl::flat_hash_map<const Value*, std::vector<const Value*>> origins;
   std::vector<const Value*> pending;
   for (const Graph* graph : AllGraphs(model)) {
-    for (const Node* node : graph->nodes()) {
+    for (const Node* node : Prefetched(graph->nodes())) {
       const InputSet sizes = OperatorOf(*node).inputs.sizes;
       for (int i = 0; i < node->input_count(); ++i) {
         if (Contains(sizes, i)) pending.push_back(node->input(i));

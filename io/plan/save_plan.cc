@@ -30,7 +30,7 @@ absl::StatusOr<SavePlan> SavePlan::Make(const std::vector<Request>& requests,
                            .reference_bytes = ReferenceBytes(LocationLength(data_stem, options)),
                            .start_with_constants = share};
     plan.plans_.push_back(std::make_unique<ModelPlan>(*request.model, std::move(setup), options));
-    MILL_RETURN_IF_ERROR(InContext(request.path, plan.plans_.back()->Climb()));
+    MILL_RETURN_IF_ERROR(InContext(request.path, plan.plans_.back()->NextLayout()));
   }
   // One model's step moves the offsets of the others, so all are rendered again after it.
   while (plan.models_.size() < requests.size()) {
@@ -45,7 +45,7 @@ absl::StatusOr<SavePlan> SavePlan::Make(const std::vector<Request>& requests,
       if (file->has_value()) {
         plan.models_.push_back(**std::move(file));
       } else {
-        MILL_RETURN_IF_ERROR(InContext(requests[i].path, plan.plans_[i]->Climb()));
+        MILL_RETURN_IF_ERROR(InContext(requests[i].path, plan.plans_[i]->NextLayout()));
       }
     }
   }

@@ -34,7 +34,7 @@ int64_t VersionFor(const std::string& domain, const std::vector<const Node*>& no
 
 std::vector<Opset> MissingImports(const Model& model) {
   std::map<std::string, std::vector<const Node*>> missing;
-  for (const Node* node : AllNodes(model.graph())) {
+  for (const Node* node : Prefetched(AllNodes(model.graph()))) {
     if (!node->is_standard() && model.opset(node->domain()) == 0)
       missing[node->domain()].push_back(node);
   }

@@ -4,7 +4,6 @@
 
 #include "toolkit/ir/model.h"
 #include "toolkit/rewrite/build.h"
-#include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -101,7 +100,7 @@ Ref Builder::Reshape(Ref input, const Shape& from, const Shape& to) {
 }
 
 Ref Builder::Transpose(Ref input, Dims permutation) {
-  return patch.Add({"Transpose", {{"perm", std::move(permutation)}}}, {input});
+  return AddTranspose(patch, input, std::move(permutation));
 }
 
 Ref Builder::Expand(Ref input, Shape& shape, const Shape& to) {
@@ -116,9 +115,7 @@ Ref Builder::Expand(Ref input, Shape& shape, const Shape& to) {
   return patch.Add({"Expand"}, {input, Sizes(target)});
 }
 
-Ref Builder::Scalar(DataType type, double value) {
-  return patch.Constant(MakeScalar(type, value), "scalar");
-}
+Ref Builder::Scalar(DataType type, double value) { return patch.Scalar(type, value); }
 
 bool Builder::RedirectShapes(const Value& value) {
   const auto& shape = context.facts(&value).shape;

@@ -53,9 +53,9 @@ class Needs {
   }
 
   void Visit(const Graph& graph) {
-    for (const Value* value : DefinedValues(graph)) Visit(*value);
+    for (const Value* value : Prefetched(DefinedValues(graph))) Visit(*value);
     for (int i = 0; i < std::ssize(graph.outputs()); ++i) Visit(graph.output_declaration(i).type);
-    for (const Node* node : graph.nodes()) {
+    for (const Node* node : Prefetched(graph.nodes())) {
       for (const Attribute& attribute : node->attributes()) {
         for (const StoredTensor& stored : attribute.tensors) Visit(stored.tensor.type());
         for (const Type& type : attribute.types) Visit(type);

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "passes/precision/safe_range.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/builder.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/foreign_graph.h"
 #include "toolkit/ir/walk.h"
@@ -104,8 +105,8 @@ class Retyper {
   Value* AddCast(Value& value, DataType type) {
     ++changes_;
     if (model_.opset() == 0) model_.SetOpset("", kOpsetForCasts);
-    return AddOperation(value.graph(), {"Cast", {{"to", type}}}, {&value},
-                        absl::StrCat(value.name(), Suffix(type)), nullptr);
+    return GraphBuilder(value.graph())
+        .AddNamed(absl::StrCat(value.name(), Suffix(type)), {"Cast", {{"to", type}}}, {&value});
   }
 
   // Makes `uses` read `twin`, which is `value` in `type`. Named outputs keep their names.
@@ -133,7 +134,7 @@ class Retyper {
         graph.AddInitializer(model_.FreshName("lowest_mask"),
                              MakeScalar(flow_.from(), -2 * SafeRange(flow_.to()).largest));
     Value* clamped =
-        AddOperation(graph, {"Max"}, {wide, lowest}, value.name() + "_clamped", nullptr);
+        GraphBuilder(graph).AddNamed(value.name() + "_clamped", {"Max"}, {wide, lowest});
     Redirect(*clamped, AddCast(*clamped, flow_.to()), flow_.to(), masks);
   }
 

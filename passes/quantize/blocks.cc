@@ -12,6 +12,7 @@
 #include "passes/quantize/method.h"
 #include "passes/quantize/support.h"
 #include "toolkit/base/status.h"
+#include "toolkit/rewrite/build.h"
 #include "toolkit/tensor/contents.h"
 #include "toolkit/tensor/layout_recipes.h"
 #include "toolkit/tensor/quantized_layouts.h"

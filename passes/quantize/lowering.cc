@@ -71,8 +71,4 @@ Ref AddTransposeIf(bool condition, Patch& patch, Ref matrix) {
   return condition ? patch.Add({"Transpose", {{"perm", Dims{1, 0}}}}, {matrix}) : matrix;
 }
 
-Ref AddCast(Patch& patch, Ref value, DataType from, DataType to) {
-  return from == to ? value : patch.Add({"Cast", {{"to", to}}}, {value});
-}
-
 }  // namespace onnxmill::internal

@@ -37,6 +37,5 @@ class Lowering {
 };
 
 Ref AddTransposeIf(bool condition, Patch& patch, Ref matrix);
-Ref AddCast(Patch& patch, Ref value, DataType from, DataType to);
 
 }  // namespace onnxmill::internal

@@ -14,6 +14,7 @@
 #include "passes/quantize/method.h"
 #include "passes/quantize/placement.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/builder.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/foreign_graph.h"
 #include "toolkit/rewrite/match.h"
@@ -79,10 +80,10 @@ void InsertPair(const QuantizedValue& placed, const Grid& grid, const NodeSet& i
   Value* zero_point = constant("_zero_point", DataType::kUint8, grid.zero_point);
   const auto bounds = placed.is_integer_result ? ClampBounds(value->producer()) : std::nullopt;
   Value* source = bounds && grid.ClampsAtLeastTo(*bounds) ? value->producer()->input(0) : value;
-  Value* codes = AddOperation(graph, {"QuantizeLinear"}, {source, scale, zero_point},
-                              name + "_quantized", nullptr);
-  Value* restored = AddOperation(graph, {"DequantizeLinear"}, {codes, scale, zero_point},
-                                 name + "_dequantized", nullptr);
+  Value* codes = GraphBuilder(graph).AddNamed(name + "_quantized", {"QuantizeLinear"},
+                                              {source, scale, zero_point});
+  Value* restored = GraphBuilder(graph).AddNamed(name + "_dequantized", {"DequantizeLinear"},
+                                                 {codes, scale, zero_point});
   if (placed.is_integer_result && value->is_graph_output()) {
     value->set_name(model.FreshName(name + "_float"));
     restored->set_name(name);

@@ -178,7 +178,7 @@ Rewrite FoldComputed(const Node& node, MatchContext& context, Budget& budget) {
 int64_t WeightBytes(const Model& model) {
   int64_t bytes = 0;
   for (const Graph* graph : AllGraphs(model.graph())) {
-    for (const Value* value : graph->initializers())
+    for (const Value* value : Prefetched(graph->initializers()))
       bytes += value->constant() ? value->constant()->byte_size() : 0;
   }
   return bytes;

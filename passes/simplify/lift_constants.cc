@@ -47,7 +47,7 @@ void Lift(Node& node, StoredTensor tensor) {
 
 absl::StatusOr<int64_t> Run(Model& model, PassContext&) {
   int64_t changes = AllowPlainInitializers(model);
-  for (Node* node : AllNodes(model.graph())) {
+  for (Node* node : Prefetched(AllNodes(model.graph()))) {
     if (auto tensor = ValueOf(*node)) {
       Lift(*node, *std::move(tensor));
       ++changes;

@@ -41,7 +41,7 @@ absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {
   std::vector<Value*> large;
   std::vector<Tensor> contents;
   for (Graph* graph : AllGraphs(model.graph())) {
-    for (Value* value : graph->initializers()) {
+    for (Value* value : Prefetched(graph->initializers())) {
       if (!value->constant() || value->is_graph_output()) continue;
       Tensor tensor = *value->constant();
       const bool is_small = tensor.byte_size() < kWeightBytes;

@@ -11,6 +11,7 @@
 #include "passes/simplify/operators.h"
 #include "passes/simplify/passes.h"
 #include "toolkit/ir/edit.h"
+#include "toolkit/ir/prefetch.h"
 #include "toolkit/ops/operators.h"
 #include "toolkit/ops/opsets.h"
 
@@ -36,19 +37,30 @@ std::vector<Value*> Operands(const Node& node) {
   return operands;
 }
 
-struct NodeHash {
-  size_t operator()(const Node* node) const {
+// A node with its hash, so that the table reads a node only when it is likely to match.
+struct HashedNode {
+  const Node* node;
+  size_t hash;
+
+  static HashedNode Of(const Node& node) {
     size_t attributes = 0;
-    for (const Attribute& it : node->attributes()) {
+    for (const Attribute& it : node.attributes()) {
       attributes += absl::HashOf(it.name, it.ints, it.floats, it.strings,
                                  it.tensors.empty() ? 0 : it.tensors[0].tensor.description_hash());
     }
-    return absl::HashOf(node->op_type(), Operands(*node), attributes);
+    return {&node, absl::HashOf(node.op_type(), Operands(node), attributes)};
   }
 };
 
+struct NodeHash {
+  size_t operator()(const HashedNode& it) const { return it.hash; }
+};
+
 struct SameNode {
-  bool operator()(const Node* a, const Node* b) const {
+  bool operator()(const HashedNode& left, const HashedNode& right) const {
+    if (left.hash != right.hash) return false;
+    const Node* a = left.node;
+    const Node* b = right.node;
     if (a == b) return true;
     if (!a->Is(b->op_type(), b->domain()) || Operands(*a) != Operands(*b) ||
         a->attributes().size() != b->attributes().size() ||
@@ -70,15 +82,16 @@ class Merger {
 
   // What a subgraph computes is forgotten when it ends.
   void Visit(Graph& graph) {
-    std::vector<const Node*> own_nodes;
+    std::vector<HashedNode> own_nodes;
     std::vector<Key> own_contents;
-    for (Node* node : graph.nodes()) {
+    for (Node* node : Prefetched(graph.nodes())) {
       for (const auto& subgraph : node->subgraphs()) Visit(*subgraph);
       // An Identity that is still there gives an output its name.
       if (node->Is("Identity") || !IsDeterministic(*node) || OutputsContainer(*node, shapes_))
         continue;
-      if (const auto twin = nodes_.find(node); twin != nodes_.end()) {
-        Merge(*node, (*twin)->outputs());
+      const HashedNode hashed = HashedNode::Of(*node);
+      if (const auto twin = nodes_.find(hashed); twin != nodes_.end()) {
+        Merge(*node, twin->node->outputs());
         continue;
       }
       if (Key key = ContentsOf(*node); !key.empty()) {
@@ -89,10 +102,11 @@ class Merger {
         }
         own_contents.push_back(std::move(key));
       }
-      nodes_.insert(node);
-      own_nodes.push_back(node);
+      nodes_.insert(hashed);
+      own_nodes.push_back(hashed);
     }
-    for (const Node* node : own_nodes) nodes_.erase(node);
+    if (!graph.owner()) return;
+    for (const HashedNode& node : own_nodes) nodes_.erase(node);
     for (const Key& key : own_contents) contents_.erase(key);
   }
 
@@ -119,7 +133,7 @@ class Merger {
   }
 
   ShapeAnalysis& shapes_;
-  absl::flat_hash_set<const Node*, NodeHash, SameNode> nodes_;
+  absl::flat_hash_set<HashedNode, NodeHash, SameNode> nodes_;
   absl::flat_hash_map<Key, Value*> contents_;
   int64_t changes_ = 0;
 };

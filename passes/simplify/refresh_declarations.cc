@@ -66,7 +66,7 @@ int64_t DropUnusedOpsets(Model& model) {
   absl::flat_hash_set<std::string_view> used;
   for (const Function& function : model.functions) used.insert(function.domain);
   for (const Graph* graph : AllGraphs(model)) {
-    for (const Node* node : graph->nodes()) used.insert(TrueDomain(*node));
+    for (const Node* node : Prefetched(graph->nodes())) used.insert(TrueDomain(*node));
   }
   if (model.opset() == 0) return 0;
   return std::erase_if(model.opsets, [&](const Opset& it) {
@@ -79,7 +79,7 @@ absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {
   for (Graph* graph : AllGraphs(model.graph())) {
     // Those of a foreign graph are needed, and the pass manager keeps them current.
     if (!IsForeign(*graph)) changes += std::ssize(std::exchange(graph->stray_declarations, {}));
-    for (Value* value : DefinedValues(*graph)) changes += RefreshValue(*value, context);
+    for (Value* value : Prefetched(DefinedValues(*graph))) changes += RefreshValue(*value, context);
     for (int i = 0; i < std::ssize(graph->outputs()); ++i) {
       changes +=
           CorrectOutput(graph->output_declaration(i).type, context.shapes.Of(graph->outputs()[i]));

@@ -3,7 +3,6 @@
 // a node without outputs, which can only be there for its effect.
 
 #include <algorithm>
-#include <ranges>
 
 #include "passes/simplify/passes.h"
 #include "toolkit/ir/edit.h"
@@ -64,7 +63,9 @@ bool TrimOutputs(Node& node) {
 // Users come before producers, so one sweep is enough.
 int64_t Sweep(Graph& graph) {
   int64_t changes = 0;
-  for (Node* node : std::views::reverse(graph.nodes())) {
+  std::vector<Node*> nodes = graph.nodes();
+  std::ranges::reverse(nodes);
+  for (Node* node : Prefetched(std::move(nodes))) {
     const std::vector<Value*> outputs = node->outputs();
     if (!outputs.empty() && std::ranges::none_of(outputs, IsUsed)) {
       graph.EraseNode(node);

@@ -12,12 +12,12 @@ mill_library(
     name = "training",
     srcs = glob(["*.cc"]) + [
         "export_traps.h",
+        "math_builder.h",
         "names.h",
         "rule.h",
     ],
     hdrs = [
         "differentiate.h",
-        "emitter.h",
         "losses.h",
         "parameters.h",
         "pool_rounding.h",

@@ -28,16 +28,13 @@ const GradientRule* FindRule(const Node& node) {
 class Differentiator {
  public:
   Differentiator(Model& model, ShapeAnalysis& shapes)
-      : graph_(model.graph()),
-        shapes_(shapes),
-        emitter_(graph_, shapes),
-        forward_(graph_.nodes()) {}
+      : graph_(model.graph()), shapes_(shapes), math_(graph_, shapes), forward_(graph_.nodes()) {}
 
   absl::Status Run(const std::vector<Value*>& trained) {
     FindWhatVaries(trained);
     Value* loss = graph_.outputs()[0];
-    emitter_.Begin(loss->name() + kGradientSuffix, DataType::kFloat);
-    Accumulate(*loss, emitter_.Number(1));
+    math_.Begin(loss->name() + kGradientSuffix, DataType::kFloat);
+    Accumulate(*loss, math_.Number(1));
     for (const Node* node : std::views::reverse(forward_)) MILL_RETURN_IF_ERROR(StepBack(*node));
     return absl::OkStatus();
   }
@@ -71,7 +68,7 @@ class Differentiator {
   }
 
   absl::Status StepBack(const Node& node) {
-    Backward backward{emitter_, node};
+    Backward backward{math_, node};
     for (int i = 0; i < node.output_count(); ++i)
       backward.output_gradients.push_back(GradientOf(node.output(i)));
     const auto reached =
@@ -91,8 +88,8 @@ class Differentiator {
     for (; backward.input < node.input_count(); ++backward.input) {
       const Value* input = node.input(backward.input);
       if (!varying_.contains(input)) continue;
-      emitter_.Begin((node.name().empty() ? result->name() : node.name()) + kGradientSuffix,
-                     shapes_.Of(result).type);
+      math_.Begin((node.name().empty() ? result->name() : node.name()) + kGradientSuffix,
+                  shapes_.Of(result).type);
       const Gradient gradient = rule->gradient(backward);
       MILL_RETURN_IF_ERROR(InContext("can't differentiate " + Describe(node), gradient.status()));
       if (*gradient) Accumulate(*input, *gradient);
@@ -103,13 +100,13 @@ class Differentiator {
   // A gradient has its value's shape, which inference could not always tell from the operators.
   void Accumulate(const Value& value, Value* part) {
     Value*& sum = gradients_[&value];
-    sum = sum ? emitter_.Add(sum, part) : emitter_.Op("Identity", {part});
+    sum = sum ? math_.Plus(sum, part) : math_.Add({"Identity"}, {part});
     shapes_.Inherit(*sum, value);
   }
 
   Graph& graph_;
   ShapeAnalysis& shapes_;
-  Emitter emitter_;
+  MathBuilder math_;
   std::vector<Node*> forward_;
   absl::flat_hash_set<const Value*> varying_;
   absl::flat_hash_map<const Value*, Value*> gradients_;
@@ -147,7 +144,7 @@ absl::StatusOr<int64_t> Differentiate(std::vector<Parameter>& parameters, Model&
 }  // namespace
 
 absl::StatusOr<int> Backward::RankOf(const Value* value) const {
-  if (const int rank = e.shapes().Of(value).rank(); rank >= 0) return rank;
+  if (const int rank = m.shapes().Of(value).rank(); rank >= 0) return rank;
   return ModelError("the rank of '", value->name(), "' is not known; give the inputs their shapes ",
                     "with `onnxmill convert --input-shape`");
 }

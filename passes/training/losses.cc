@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "passes/edit/lookup.h"
-#include "passes/training/emitter.h"
+#include "passes/training/math_builder.h"
 #include "passes/training/names.h"
 #include "toolkit/base/status.h"
 
@@ -13,28 +13,33 @@ namespace {
 // As in PyTorch and Hugging Face's data sets.
 constexpr int64_t kIgnoredLabel = -100;
 
-Value* Total(Emitter& e, Value* terms) { return e.Op("ReduceSum", {terms}, {{"keepdims", 0}}); }
-Value* Mean(Emitter& e, Value* terms) { return e.Op("ReduceMean", {terms}, {{"keepdims", 0}}); }
-
-// The classes lie along the last axis, whatever the rank.
-Value* CrossEntropy(Emitter& e, Value* logits, Value* labels) {
-  Value* classes = e.Op("Unsqueeze", {labels, e.Ints({-1})});
-  Value* counts = e.Op("Not", {e.Op("Equal", {classes, e.Int(kIgnoredLabel)})});
-  // Any other negative label would count from the end; out of range, it fails the run.
-  Value* indices =
-      e.Op("Where", {e.Op("Less", {classes, e.Int(0)}), e.SizeAlong(logits, -1), classes});
-  Value* picked = e.Op("GatherElements",
-                       {e.Op("LogSoftmax", {logits}), e.Op("Where", {counts, indices, e.Int(0)})},
-                       {{"axis", -1}});
-  Value* count = e.Op("Max", {Total(e, e.AsNumber(counts)), e.Number(1)});
-  return e.Div(e.Op("Neg", {Total(e, e.Masked(counts, picked))}), count);
+Value* Total(MathBuilder& m, Value* terms) {
+  return m.Add({"ReduceSum", {{"keepdims", 0}}}, {terms});
+}
+Value* Mean(MathBuilder& m, Value* terms) {
+  return m.Add({"ReduceMean", {{"keepdims", 0}}}, {terms});
 }
 
-Value* EmitLoss(Emitter& e, Loss loss, Value* x, Value* target) {
-  if (loss == Loss::kCrossEntropy) return CrossEntropy(e, x, target);
-  if (loss == Loss::kBceWithLogits) return Mean(e, e.Sub(e.Op("Softplus", {x}), e.Mul(x, target)));
-  Value* difference = e.Sub(x, target);
-  return Mean(e, loss == Loss::kL1 ? e.Op("Abs", {difference}) : e.Mul(difference, difference));
+// The classes lie along the last axis, whatever the rank.
+Value* CrossEntropy(MathBuilder& m, Value* logits, Value* labels) {
+  Value* classes = m.Add({"Unsqueeze"}, {labels, m.Ints({-1})});
+  Value* counts = m.Add({"Not"}, {m.Add({"Equal"}, {classes, m.Int(kIgnoredLabel)})});
+  // Any other negative label would count from the end; out of range, it fails the run.
+  Value* indices =
+      m.Add({"Where"}, {m.Add({"Less"}, {classes, m.Int(0)}), m.SizeAlong(logits, -1), classes});
+  Value* picked =
+      m.Add({"GatherElements", {{"axis", -1}}},
+            {m.Add({"LogSoftmax"}, {logits}), m.Add({"Where"}, {counts, indices, m.Int(0)})});
+  Value* count = m.Add({"Max"}, {Total(m, m.AsNumber(counts)), m.Number(1)});
+  return m.Div(m.Add({"Neg"}, {Total(m, m.Masked(counts, picked))}), count);
+}
+
+Value* EmitLoss(MathBuilder& m, Loss loss, Value* x, Value* target) {
+  if (loss == Loss::kCrossEntropy) return CrossEntropy(m, x, target);
+  if (loss == Loss::kBceWithLogits)
+    return Mean(m, m.Sub(m.Add({"Softplus"}, {x}), m.Mul(x, target)));
+  Value* difference = m.Sub(x, target);
+  return Mean(m, loss == Loss::kL1 ? m.Add({"Abs"}, {difference}) : m.Mul(difference, difference));
 }
 
 // What is proven of an output's type, completed by what the model declares.
@@ -94,10 +99,10 @@ absl::StatusOr<int64_t> AddLoss(const TrainingOptions& options, size_t user_inpu
   std::rotate(inputs.begin() + static_cast<int64_t>(user_inputs), inputs.end() - 1, inputs.end());
   graph.SetInputs(std::move(inputs));
 
-  Emitter e(graph, shapes);
-  e.Begin(kLossName, DataType::kFloat);
-  if (type.element != DataType::kFloat) prediction = e.AsNumber(prediction);
-  outputs[0] = {EmitLoss(e, *options.loss, prediction, target),
+  MathBuilder m(graph, shapes);
+  m.Begin(kLossName, DataType::kFloat);
+  if (type.element != DataType::kFloat) prediction = m.AsNumber(prediction);
+  outputs[0] = {EmitLoss(m, *options.loss, prediction, target),
                 Type::OfTensor(DataType::kFloat, {})};
   graph.ClearOutputs();
   for (auto& [value, declared] : outputs) graph.AddOutput(value, {std::move(declared)});

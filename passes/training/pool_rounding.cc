@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "passes/training/emitter.h"
+#include "passes/training/math_builder.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
 
@@ -15,52 +15,52 @@ bool RoundsUp(const Node& node) {
          !node.String("auto_pad", "").starts_with("SAME");
 }
 
-Value* SpellOut(const Node& pool, Emitter& e) {
+Value* SpellOut(const Node& pool, MathBuilder& m) {
   const Dims& kernel = *pool.Ints("kernel_shape");
   const auto axes = std::ssize(kernel);
   const auto list = [&](const char* name, int64_t first, int64_t otherwise) {
     Dims values = pool.Ints(name) ? *pool.Ints(name) : Dims();
     values.resize(first + axes, otherwise);
-    return e.Ints({values.begin() + first, values.end()});
+    return m.Ints({values.begin() + first, values.end()});
   };
   Value* x = pool.input(0);
   Value* before = list("pads", 0, 0);
   Value* after = list("pads", axes, 0);
   Value* strides = list("strides", 0, 1);
-  Value* one = e.Int(1);
-  Value* span = e.Add(e.Mul(e.Sub(e.Ints(kernel), one), list("dilations", 0, 1)), one);
+  Value* one = m.Int(1);
+  Value* span = m.Plus(m.Mul(m.Sub(m.Ints(kernel), one), list("dilations", 0, 1)), one);
   // The last window is the first to reach the end, unless that one starts beyond the input.
-  Value* end = e.Add(e.ShapeOf(x, 2), before);
-  Value* latest = e.Op("Min", {e.Add(e.Sub(e.Add(end, after), span), strides), end});
-  Value* last = e.Mul(e.Div(e.Sub(latest, one), strides), strides);
-  Value* needed = e.Sub(e.Add(last, span), end);
+  Value* end = m.Plus(m.ShapeOf(x, 2), before);
+  Value* latest = m.Add({"Min"}, {m.Plus(m.Sub(m.Plus(end, after), span), strides), end});
+  Value* last = m.Mul(m.Div(m.Sub(latest, one), strides), strides);
+  Value* needed = m.Sub(m.Plus(last, span), end);
 
   const auto pad = [&](Value* value, Value* first, Value* second, double filling) {
-    Value* none = e.Ints({0, 0});
-    return e.Op("Pad", {value, e.Concat({none, first, none, second}), e.Number(filling)});
+    Value* none = m.Ints({0, 0});
+    return m.Add({"Pad"}, {value, m.Concat({none, first, none, second}), m.Number(filling)});
   };
   std::vector<Attribute> attributes = pool.attributes();
   std::erase_if(attributes, [](const Attribute& it) {
     return it.name != "kernel_shape" && it.name != "strides" && it.name != "dilations";
   });
-  const auto run = [&](Value* padded) { return e.Op(pool.op_type(), {padded}, attributes); };
+  const auto run = [&](Value* padded) { return m.Add({pool.op_type(), attributes}, {padded}); };
   if (pool.Is("MaxPool")) return run(pad(x, before, needed, -HUGE_VAL));
-  Value* ones = e.Filled(e.Concat({e.Ints({1, 1}), e.ShapeOf(x, 2)}), 1);
+  Value* ones = m.Filled(m.Concat({m.Ints({1, 1}), m.ShapeOf(x, 2)}), 1);
   Value* counted = pad(ones, before, after, pool.Int("count_include_pad", 0) != 0 ? 1 : 0);
-  return e.Div(run(pad(x, before, needed, 0)),
-               run(pad(counted, e.Ints(Dims(axes)), e.Sub(needed, after), 0)));
+  return m.Div(run(pad(x, before, needed, 0)),
+               run(pad(counted, m.Ints(Dims(axes)), m.Sub(needed, after), 0)));
 }
 
 absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {
   Graph& graph = model.graph();
-  Emitter e(graph, context.shapes);
+  MathBuilder m(graph, context.shapes);
   int64_t changes = 0;
   for (Node* node : graph.nodes()) {
     if (!RoundsUp(*node)) continue;
     const DataType type = context.shapes.Of(node->input(0)).type;
     if (!IsFloat(type)) continue;
-    e.Begin(node->output()->name(), type);
-    ReplaceValue(node->output(), SpellOut(*node, e));
+    m.Begin(node->output()->name(), type);
+    ReplaceValue(node->output(), SpellOut(*node, m));
     graph.EraseNode(node);
     ++changes;
   }

@@ -2,14 +2,15 @@
 
 #pragma once
 
-#include "passes/training/emitter.h"
+#include "passes/training/math_builder.h"
 #include "toolkit/base/status.h"
+#include "toolkit/rewrite/build.h"
 
 namespace onnxmill::internal {
 
 // One node on the way back from the loss.
 struct Backward {
-  Emitter& e;
+  MathBuilder& m;
   const Node& node;
   std::vector<Value*> output_gradients;  // Null for an output that the loss does not depend on.
   int input = 0;                         // The one whose gradient is wanted.
@@ -22,7 +23,7 @@ struct Backward {
   // Fails if the rank is not known.
   absl::StatusOr<int> RankOf(const Value* value) const;
   // `value`, which has the shape of the output, summed to that of the input in question.
-  Value* Unbroadcast(Value* value) const { return e.SumTo(value, x(input)); }
+  Value* Unbroadcast(Value* value) const { return m.SumTo(value, x(input)); }
 };
 
 // A value of the input's shape and type, or null if the output does not vary with that input.
@@ -42,6 +43,6 @@ GradientRules ReductionRules();
 GradientRules WindowRules();
 
 // The gradient of an output whose elements were copied from `positions` in the flattened `x`.
-Value* ScatterBack(Emitter& e, Value* g, Value* positions, Value* x);
+Value* ScatterBack(MathBuilder& m, Value* g, Value* positions, Value* x);
 
 }  // namespace onnxmill::internal

@@ -25,8 +25,10 @@ class Windows {
   }
 
   // Both take [batch, channels, ...], from the input's extent to the canvas or back.
-  Value* ToCanvas(Value* value) const { return e_.Op("Pad", {value, pads_}); }
-  Value* FromCanvas(Value* value) const { return e_.Op("Pad", {value, e_.Op("Neg", {pads_})}); }
+  Value* ToCanvas(Value* value) const { return e_.Add({"Pad"}, {value, pads_}); }
+  Value* FromCanvas(Value* value) const {
+    return e_.Add({"Pad"}, {value, e_.Add({"Neg"}, {pads_})});
+  }
 
   // For a Conv or a ConvTranspose between the canvas and the output.
   std::vector<Attribute> Attributes(int64_t groups = 1) const {
@@ -37,7 +39,7 @@ class Windows {
   Dims dilations;
 
  private:
-  Windows(Backward& b, Value* kernel, int axes) : e_(b.e) {
+  Windows(Backward& b, Value* kernel, int axes) : e_(b.m) {
     const auto list = [&](const char* name, int64_t otherwise) {
       Dims values = b.node.Ints(name) ? *b.node.Ints(name) : Dims();
       values.resize(axes, otherwise);
@@ -45,19 +47,19 @@ class Windows {
     };
     strides = list("strides", 1);
     dilations = list("dilations", 1);
-    Emitter& e = e_;
+    MathBuilder& m = e_;
     const auto reach = [&](Value* count, const Dims& step) {
-      return e.Mul(e.Sub(count, e.Int(1)), e.Ints(step));
+      return m.Mul(m.Sub(count, m.Int(1)), m.Ints(step));
     };
     Value* canvas =
-        e.Add(e.Add(reach(e.ShapeOf(b.y(), 2), strides), reach(kernel, dilations)), e.Int(1));
-    Value* excess = e.Sub(canvas, e.ShapeOf(b.x(), 2));
-    Value* before = e.Ints(list("pads", 0));
+        m.Plus(m.Plus(reach(m.ShapeOf(b.y(), 2), strides), reach(kernel, dilations)), m.Int(1));
+    Value* excess = m.Sub(canvas, m.ShapeOf(b.x(), 2));
+    Value* before = m.Ints(list("pads", 0));
     if (const std::string_view mode = b.node.String("auto_pad", ""); mode.starts_with("SAME")) {
-      Value* total = e.Op("Max", {excess, e.Int(0)});
-      before = e.Div(e.Add(total, e.Int(mode == "SAME_LOWER")), e.Int(2));
+      Value* total = m.Add({"Max"}, {excess, m.Int(0)});
+      before = m.Div(m.Plus(total, m.Int(mode == "SAME_LOWER")), m.Int(2));
     }
-    pads_ = e.Concat({e.Ints({0, 0}), before, e.Ints({0, 0}), e.Sub(excess, before)});
+    pads_ = m.Concat({m.Ints({0, 0}), before, m.Ints({0, 0}), m.Sub(excess, before)});
   }
 
   // Whether two or more elements may lie between one window and the next.
@@ -70,7 +72,7 @@ class Windows {
     return false;
   }
 
-  Emitter& e_;
+  MathBuilder& e_;
   Value* pads_;
 };
 
@@ -82,55 +84,57 @@ Dims Reordering(Dims leading, size_t rank) {
 
 // A convolution of the canvas by the output's gradient, in which the batch plays the channels.
 Value* ConvWeightGradient(Backward& b, const Windows& windows, int64_t groups) {
-  Emitter& e = b.e;
+  MathBuilder& m = b.m;
   const size_t rank = windows.strides.size() + 2;
   Value* canvas = windows.ToCanvas(b.x());
-  Value* batch = e.SizeAlong(b.x(), 0);
-  Value* per_group = e.SizeAlong(b.x(1), 1);
-  Value* extent = e.ShapeOf(canvas, 2);
-  Value* grouped = e.Reshape(canvas, e.Concat({batch, e.Ints({groups}), per_group, extent}));
-  Value* pictures = e.Reshape(e.Transpose(grouped, Reordering({2, 1, 0}, rank + 1)),
-                              e.Concat({per_group, e.Mul(batch, e.Int(groups)), extent}));
-  Value* gradient =
-      e.Op("Conv", {pictures, e.Transpose(b.g(), Reordering({1, 0}, rank))},
-           {{"dilations", windows.strides}, {"group", groups}, {"strides", windows.dilations}});
-  return e.Transpose(gradient, Reordering({1, 0}, rank));
+  Value* batch = m.SizeAlong(b.x(), 0);
+  Value* per_group = m.SizeAlong(b.x(1), 1);
+  Value* extent = m.ShapeOf(canvas, 2);
+  Value* grouped = m.Reshape(canvas, m.Concat({batch, m.Ints({groups}), per_group, extent}));
+  Value* pictures = m.Reshape(AddTranspose(m, grouped, Reordering({2, 1, 0}, rank + 1)),
+                              m.Concat({per_group, m.Mul(batch, m.Int(groups)), extent}));
+  Value* gradient = m.Add(
+      {"Conv", {{"dilations", windows.strides}, {"group", groups}, {"strides", windows.dilations}}},
+      {pictures, AddTranspose(m, b.g(), Reordering({1, 0}, rank))});
+  return AddTranspose(m, gradient, Reordering({1, 0}, rank));
 }
 
 Gradient Conv(Backward& b) {
-  Emitter& e = b.e;
-  MILL_ASSIGN_OR_RETURN(const Windows windows, Windows::Of(b, e.ShapeOf(b.x(1), 2)));
+  MathBuilder& m = b.m;
+  MILL_ASSIGN_OR_RETURN(const Windows windows, Windows::Of(b, m.ShapeOf(b.x(1), 2)));
   const int64_t groups = b.node.Int("group", 1);
   if (b.input == 0)
-    return windows.FromCanvas(e.Op("ConvTranspose", {b.g(), b.x(1)}, windows.Attributes(groups)));
+    return windows.FromCanvas(
+        m.Add({"ConvTranspose", windows.Attributes(groups)}, {b.g(), b.x(1)}));
   if (b.input == 1) return ConvWeightGradient(b, windows, groups);
   Dims all_but_channels = Reordering({}, windows.strides.size() + 2);
   std::erase(all_but_channels, 1);
-  return e.Op("ReduceSum", {b.g(), e.Ints(all_but_channels)}, {{"keepdims", 0}});
+  return m.Add({"ReduceSum", {{"keepdims", 0}}}, {b.g(), m.Ints(all_but_channels)});
 }
 
 Gradient MaxPool(Backward& b) {
   Operation operation = b.node.operation();
   std::erase_if(operation.attributes,
                 [](const Attribute& it) { return it.name == "storage_order"; });
-  return ScatterBack(b.e, b.g(), b.e.OpWithOutputs(std::move(operation), {b.x()}, 2)[1], b.x());
+  return ScatterBack(b.m, b.g(), b.m.AddWithOutputs(std::move(operation), {b.x()}, {true, true})[1],
+                     b.x());
 }
 
 Gradient AveragePool(Backward& b) {
-  Emitter& e = b.e;
-  Value* kernel = e.Ints(*b.node.Ints("kernel_shape"));
+  MathBuilder& m = b.m;
+  Value* kernel = m.Ints(*b.node.Ints("kernel_shape"));
   MILL_ASSIGN_OR_RETURN(const Windows windows, Windows::Of(b, kernel));
   const auto planes = [&](int64_t count, Value* extent) {
-    return e.Concat({e.Ints({count, 1}), extent});
+    return m.Concat({m.Ints({count, 1}), extent});
   };
-  Value* box = e.Filled(planes(1, kernel), 1);
-  Value* inside = windows.ToCanvas(e.Filled(planes(1, e.ShapeOf(b.x(), 2)), 1));
+  Value* box = m.Filled(planes(1, kernel), 1);
+  Value* inside = windows.ToCanvas(m.Filled(planes(1, m.ShapeOf(b.x(), 2)), 1));
   Value* count = b.node.Int("count_include_pad", 0) != 0
-                     ? e.Op("ReduceSum", {box})
-                     : e.Op("Conv", {inside, box}, windows.Attributes());
-  Value* g = e.Op("Reshape", {e.Div(b.g(), count), planes(-1, e.ShapeOf(b.y(), 2))});
-  return e.Reshape(windows.FromCanvas(e.Op("ConvTranspose", {g, box}, windows.Attributes())),
-                   e.ShapeOf(b.x()));
+                     ? m.Add({"ReduceSum"}, {box})
+                     : m.Add({"Conv", windows.Attributes()}, {inside, box});
+  Value* g = m.Add({"Reshape"}, {m.Div(b.g(), count), planes(-1, m.ShapeOf(b.y(), 2))});
+  return m.Reshape(windows.FromCanvas(m.Add({"ConvTranspose", windows.Attributes()}, {g, box})),
+                   m.ShapeOf(b.x()));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "passes/training/differentiate.h"
 #include "passes/training/names.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/builder.h"
 #include "toolkit/ir/walk.h"
 
 namespace onnxmill::internal {
@@ -34,22 +35,29 @@ absl::Status CheckUserNames(std::span<Value* const> values) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
-void MakeEvalModel(Model& model) {
+int64_t SetEvalMode(Model& model) {
+  int64_t changes = 0;
   for (Node* node : AllNodes(model.graph())) {
-    if (node->Is("Dropout") && node->input(2)) node->SetInputs({node->input(0)});
+    if (node->Is("Dropout") && node->input(2)) {
+      node->SetInputs({node->input(0)});
+      ++changes;
+    }
     const auto is_used = [&](const Value* it) {
       return it != node->output() && !it->uses().empty();
     };
-    if (node->Is("BatchNormalization") && std::ranges::none_of(node->outputs(), is_used)) {
+    if (node->Is("BatchNormalization") &&
+        (node->FindAttribute("training_mode") || node->output_count() > 1) &&
+        std::ranges::none_of(node->outputs(), is_used)) {
       node->RemoveAttribute("training_mode");
       node->TruncateOutputs(1);
+      ++changes;
     }
   }
+  return changes;
 }
 
-absl::Status MakeTrainingModel(Model& model, const std::vector<Parameter>& parameters) {
+absl::StatusOr<int64_t> AccumulateGradients(const std::vector<Parameter>& parameters,
+                                            Model& model) {
   Graph& graph = model.graph();
   std::vector<std::pair<Value*, Declaration>> outputs;
   for (int i = 0; i < std::ssize(graph.outputs()); ++i)
@@ -60,27 +68,38 @@ absl::Status MakeTrainingModel(Model& model, const std::vector<Parameter>& param
   MILL_RETURN_IF_ERROR(
       CheckUserNames(std::span(graph.inputs()).first(graph.inputs().size() - parameters.size())));
 
-  model.SetOpset(kMicrosoftDomain, 1);
   Names names(model);
   std::vector<Node*> accumulators;
   auto output = outputs.begin() + static_cast<int64_t>(user_outputs);
   for (const Parameter& parameter : parameters) {
     if (!parameter.is_trained) continue;
     Value* buffer = AddInput(graph, "", output->second.type);
-    Node* node =
-        graph.AddNode({"InPlaceAccumulatorV2", {}, kMicrosoftDomain}, {buffer, output->first});
-    node->set_name(model.FreshName(parameter.name + "/InPlaceAccumulatorV2"));
-    *output++ = {node->AddOutput(model.FreshName("accumulated")), {Flag()}};
+    Value* done = GraphBuilder(graph, nullptr, parameter.name + "/")
+                      .Add({"InPlaceAccumulatorV2", {}, kMicrosoftDomain}, {buffer, output->first});
+    *output++ = {done, {Flag()}};
     MILL_RETURN_IF_ERROR(names.Give(buffer, parameter.name + kBufferSuffix));
-    MILL_RETURN_IF_ERROR(names.Give(node->output(), parameter.name + kDoneSuffix));
-    accumulators.push_back(node);
+    MILL_RETURN_IF_ERROR(names.Give(done, parameter.name + kDoneSuffix));
+    accumulators.push_back(done->producer());
   }
   Value* reset = AddInput(graph, "", Flag());
   MILL_RETURN_IF_ERROR(names.Give(reset, kResetName));
   for (Node* node : accumulators) node->SetInput(2, reset);
   graph.ClearOutputs();
   for (auto& [value, declaration] : outputs) graph.AddOutput(value, std::move(declaration));
-  return absl::OkStatus();
+  return std::ssize(accumulators) + 1;
+}
+
+}  // namespace
+
+Pass EvalModePass() {
+  return {"set-eval-mode", "Turn Dropout and BatchNormalization to inference",
+          [](Model& model, PassContext&) { return SetEvalMode(model); }};
+}
+
+Pass AccumulateGradientsPass(const std::vector<Parameter>& parameters) {
+  return {
+      "accumulate-gradients", "Add each gradient to a buffer of the training runtime",
+      [&parameters](Model& model, PassContext&) { return AccumulateGradients(parameters, model); }};
 }
 
 std::unique_ptr<Model> MakeOptimizerModel(Optimizer optimizer, const Model& like) {

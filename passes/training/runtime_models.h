@@ -7,11 +7,17 @@
 
 namespace onnxmill::internal {
 
+// The opsets whose operators mean what the training passes take them to. ONNX Runtime's training
+// build reads nothing newer.
+inline constexpr int64_t kOldestTrainingOpset = 18;
+inline constexpr int64_t kNewestTrainingOpset = 21;
+
 // For the model with its loss: turns Dropout and BatchNormalization to inference.
-void MakeEvalModel(Model& model);
+Pass EvalModePass();
 
 // For the differentiated model, whose last outputs are the gradients: has them added to buffers.
-absl::Status MakeTrainingModel(Model& model, const std::vector<Parameter>& parameters);
+// `parameters` must outlive the pass.
+Pass AccumulateGradientsPass(const std::vector<Parameter>& parameters);
 
 std::unique_ptr<Model> MakeOptimizerModel(Optimizer optimizer, const Model& like);
 

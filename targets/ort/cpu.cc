@@ -6,6 +6,7 @@
 #include "targets/ort/operation.h"
 #include "targets/ort/packed_attention.h"
 #include "targets/ort/targets.h"
+#include "toolkit/rewrite/build.h"
 
 namespace onnxmill::internal::ort {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "targets/ort/shields.h"
-#include "toolkit/ir/edit.h"
+#include "toolkit/ir/builder.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/rewrite/match.h"
 
@@ -32,8 +32,8 @@ absl::StatusOr<int64_t> ShieldTransposes(Model& model, PassContext& context) {
       if (!MovesFirstAxis(Producer(cast ? cast->input(0) : operand, "Transpose")) ||
           (!cast && context.shapes.Of(operand).type != DataType::kFloat16))
         continue;
-      node->SetInput(index, AddOperation(node->graph(), {"Concat", {{"axis", 0}}}, {operand},
-                                         operand->name(), node));
+      node->SetInput(index, GraphBuilder(node->graph(), node)
+                                .AddNamed(operand->name(), {"Concat", {{"axis", 0}}}, {operand}));
       ++changes;
     }
   }

@@ -11,6 +11,7 @@
 #include "gtest/gtest.h"
 #include "io/load.h"
 #include "passes/registry.h"
+#include "toolkit/ir/builder.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/tensor/values.h"
 
@@ -47,7 +48,7 @@ std::string IgnoreMask(Model& model) {
   Value* mask = graph.inputs()[1];
   const std::vector<Use> uses = mask->uses();
   Value* one = Constant(graph, MakeScalar(DataType::kInt64, 1));
-  Value* ones = AddOperation(graph, {"Max"}, {mask, one}, "ones", graph.nodes()[0]);
+  Value* ones = GraphBuilder(graph, graph.nodes()[0]).AddNamed("ones", {"Max"}, {mask, one});
   for (const Use& use : uses) use.node->SetInput(use.index, ones);
   const auto reads_values = [](const Use& use) { return !use.node->Is("Shape"); };
   return std::ranges::find_if(uses, reads_values)->node->output()->name();
@@ -57,7 +58,7 @@ std::string WrongAtBatchTwo(Model& model) {
   Graph& graph = model.graph();
   Node* tanh = &First(model, "Tanh");
   const auto add = [&](Operation operation, const std::vector<Value*>& inputs) {
-    return AddOperation(graph, std::move(operation), inputs, "wrong", tanh);
+    return GraphBuilder(graph, tanh).AddNamed("wrong", std::move(operation), inputs);
   };
   Value* batch =
       add({"Gather"}, {add({"Shape"}, {tanh->input(0)}), Constant(graph, MakeInts({0}))});

@@ -7,9 +7,9 @@ namespace onnxmill::internal {
 ThreadPool::ThreadPool(int threads) {
   for (int i = 1; i < threads; ++i) {
     try {
-      workers_.emplace_back([this] { Serve(); });
+      workers_.emplace_back([this] { RunWorker(); });
     } catch (const std::system_error&) {
-      break;  // The system allows no more threads; a smaller team does the same work.
+      break;  // The system allows no more threads; fewer do the same work.
     }
   }
 }
@@ -36,10 +36,10 @@ void ThreadPool::RunOnEveryThread(absl::FunctionRef<void()> work) {
   work_ = nullptr;
 }
 
-void ThreadPool::Serve() {
+void ThreadPool::RunWorker() {
   std::unique_lock lock(mutex_);
-  for (int64_t served = 0;; ++served) {
-    changed_.wait(lock, [&] { return stopping_ || round_ > served; });
+  for (int64_t done = 0;; ++done) {
+    changed_.wait(lock, [&] { return stopping_ || round_ > done; });
     if (stopping_) return;
     const absl::FunctionRef<void()> work = *work_;
     lock.unlock();

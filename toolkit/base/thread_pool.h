@@ -10,7 +10,7 @@
 
 namespace onnxmill::internal {
 
-// A fixed team of threads, the caller's among them. It serves one caller at a time.
+// A fixed number of threads, the caller's among them. Only one caller may use it at a time.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);
@@ -20,7 +20,7 @@ class ThreadPool {
   void RunOnEveryThread(absl::FunctionRef<void()> work);
 
  private:
-  void Serve();
+  void RunWorker();
 
   std::mutex mutex_;
   std::condition_variable changed_;

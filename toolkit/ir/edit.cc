@@ -24,7 +24,7 @@ bool IsSorted(const Graph& graph, std::vector<bool>& computed) {
   const auto is_ready = [&](const Value* value) {
     return !value || !value->producer() || computed[value->id()];
   };
-  for (const Node* node : graph.nodes()) {
+  for (const Node* node : Prefetched(graph.nodes())) {
     if (!std::ranges::all_of(node->inputs(), is_ready)) return false;
     for (const auto& subgraph : node->subgraphs()) {
       if (!IsSorted(*subgraph, computed)) return false;
@@ -67,15 +67,6 @@ absl::Status SortOneGraph(Graph& graph) {
 }
 
 }  // namespace
-
-Value* AddOperation(Graph& graph, Operation operation, const std::vector<Value*>& inputs,
-                    std::string_view hint, Node* before) {
-  Model& model = graph.model();
-  Node* node = graph.AddNode(std::move(operation), inputs, before);
-  Value* output = node->AddOutput(model.FreshName(hint));
-  node->set_name(model.FreshName(absl::StrCat(hint, "/", node->op_type())));
-  return output;
-}
 
 bool ReplacingNeedsIdentity(const Value& old, const Value& replacement) {
   return old.is_graph_output() &&
@@ -137,6 +128,8 @@ void MakeNamesUnique(Model& model) {
   absl::flat_hash_set<std::string_view> value_names;
   absl::flat_hash_set<std::string_view> node_names;
   const std::vector<Graph*> graphs = AllGraphs(model.graph());
+  value_names.reserve(model.graph().node_count());
+  node_names.reserve(model.graph().node_count());
   absl::flat_hash_set<std::string_view> fixed_names;
   for (const Graph* graph : graphs) {
     for (const Value* value : IsForeign(*graph) ? DefinedValues(*graph) : std::vector<Value*>()) {
@@ -144,13 +137,13 @@ void MakeNamesUnique(Model& model) {
     }
   }
   for (Graph* graph : graphs) {
-    for (Value* value : DefinedValues(*graph)) {
+    for (Value* value : Prefetched(DefinedValues(*graph))) {
       if (HasFixedName(*value)) continue;
       const bool makes_way = graph->owner() && fixed_names.contains(value->name());
       if (!makes_way && value_names.insert(value->name()).second) continue;
       value->set_name(model.FreshName(value->name()));
     }
-    for (Node* node : graph->nodes()) {
+    for (Node* node : Prefetched(graph->nodes())) {
       if (node->name().empty() || node_names.insert(node->name()).second) continue;
       node->set_name(model.FreshName(node->name()));
     }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -11,10 +10,6 @@
 // Edits that span several nodes. They expect names to be unique in the model, as they are in a
 // pass.
 namespace onnxmill::internal {
-
-// Adds a node with one output before `before`, naming both after `hint`, and returns the output.
-Value* AddOperation(Graph& graph, Operation operation, const std::vector<Value*>& inputs,
-                    std::string_view hint, Node* before);
 
 // Whether ReplaceValue would have to add an Identity: `old` is a graph's output, and `replacement`
 // can't take its name, being an input, a constant, an output itself, or from an outer graph.

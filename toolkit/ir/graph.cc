@@ -13,45 +13,45 @@ bool Graph::Encloses(const Graph& other) const {
   return this == &other || (other.owner_ && Encloses(other.owner_->graph()));
 }
 
-std::vector<Node*> Graph::nodes() const {
-  std::vector<Node*> nodes;
-  nodes.reserve(nodes_.size());
-  for (const auto& node : nodes_) nodes.push_back(node.get());
-  return nodes;
+Node* Graph::Attach(std::unique_ptr<Node> node, const Node* before) {
+  Node* attached = node.get();
+  attached->graph_ = this;
+  attached->slot_ = nodes_.Insert(std::move(node), (before ? *before : *exit_).slot_);
+  subgraph_count_ += std::ssize(attached->subgraphs_);
+  return attached;
+}
+
+std::unique_ptr<Node> Graph::Detach(const Node& node) {
+  subgraph_count_ -= std::ssize(node.subgraphs_);
+  return nodes_.Remove(node.slot_);
 }
 
 Node* Graph::AddNode(Operation operation, const std::vector<Value*>& inputs, Node* before) {
-  const auto next = before && !before->is_exit() ? before->place_ : nodes_.end();
-  const auto place = nodes_.emplace(next, new Node(*this, std::move(operation)));
-  Node* node = place->get();
-  node->place_ = place;
+  Node* node = Attach(std::unique_ptr<Node>(new Node(*this, std::move(operation))), before);
   node->SetInputs(inputs);
   return node;
 }
 
 void Graph::MoveNode(Node* node, Node* before) {
-  nodes_.splice(before ? before->place_ : nodes_.end(), node->graph_->nodes_, node->place_);
-  node->graph_ = this;
+  if (node != before) Attach(node->graph_->Detach(*node), before);
 }
 
 void Graph::EraseNode(Node* node) {
   node->Disconnect();
-  model_->Bury(std::move(*node->place_));
-  nodes_.erase(node->place_);
+  model_->KeepErased(Detach(*node));
 }
 
 Value* Graph::AddFreeValue(std::string name) {
-  const auto place = free_values_.emplace(free_values_.end(), new Value(*model_, std::move(name)));
-  Value* value = place->get();
+  std::unique_ptr<Value> owned(new Value(*model_, std::move(name)));
+  Value* value = owned.get();
   value->graph_ = this;
-  value->place_ = place;
+  value->slot_ = free_values_.Insert(std::move(owned));
   return value;
 }
 
 void Graph::EraseFreeValue(Value* value) {
   value->erased_ = true;
-  model_->Bury(std::move(*value->place_));
-  free_values_.erase(value->place_);
+  model_->KeepErased(free_values_.Remove(value->slot_));
 }
 
 Value* Graph::AddInput(std::string name) {
@@ -71,10 +71,9 @@ void Graph::SetInputs(std::vector<Value*> inputs) {
 }
 
 std::vector<Value*> Graph::initializers() const {
-  std::vector<Value*> values;
-  for (const auto& value : free_values_) {
-    if (value->initializer_ || value->sparse_initializer_) values.push_back(value.get());
-  }
+  std::vector<Value*> values = free_values_.Elements();
+  std::erase_if(values,
+                [](const Value* it) { return !it->initializer_ && !it->sparse_initializer_; });
   return values;
 }
 
@@ -95,7 +94,7 @@ Value* Graph::AddInitializer(std::string name, SparseTensor tensor) {
 }
 
 void Graph::MoveInitializer(Value* value) {
-  free_values_.splice(free_values_.end(), value->graph_->free_values_, value->place_);
+  value->slot_ = free_values_.Insert(value->graph_->free_values_.Remove(value->slot_));
   value->graph_ = this;
 }
 

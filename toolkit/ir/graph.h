@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <list>
 #include <memory>
 #include <span>
 #include <string>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "toolkit/ir/attribute.h"
+#include "toolkit/ir/slot_list.h"
 #include "toolkit/ir/type.h"
 
 // Values, nodes and graphs. Every edit takes constant time, and keeps producers and uses in step.
@@ -28,12 +28,17 @@ struct Use {
   int index;
 };
 
+// The same in every run.
+uint64_t HashName(std::string_view name);
+
 class Value {
  public:
   ~Value();
 
   const std::string& name() const { return name_; }
   void set_name(std::string name);
+  // HashName(name()), without reading the name.
+  uint64_t name_hash() const { return name_hash_; }
   // Unique within the model, dense, and never reused: an index for side tables.
   int64_t id() const { return id_; }
   Graph& graph() const;
@@ -68,19 +73,21 @@ class Value {
   friend class Node;
   Value(Model& model, std::string name);
 
-  std::string name_;
+  // What passes read most comes first, so that it shares a cache line.
   int64_t id_;
   Node* producer_ = nullptr;
-  Graph* graph_ = nullptr;  // Only without a producer.
-  int output_index_ = 0;
+  std::unique_ptr<StoredTensor> initializer_;
+  std::vector<Use> uses_;
   int output_uses_ = 0;
   bool is_input_ = false;
   bool erased_ = false;
-  std::vector<Use> uses_;
-  std::unique_ptr<StoredTensor> initializer_;
-  std::unique_ptr<SparseTensor> sparse_initializer_;
+  uint64_t name_hash_;
+  int output_index_ = 0;
+  int slot_ = 0;            // Only without a producer.
+  Graph* graph_ = nullptr;  // Only without a producer.
   std::unique_ptr<Declaration> declaration_;
-  std::list<std::unique_ptr<Value>>::iterator place_;
+  std::unique_ptr<SparseTensor> sparse_initializer_;
+  std::string name_;
 };
 
 // What a node does, apart from what it is connected to.
@@ -102,10 +109,12 @@ class Node {
 
   const std::string& name() const { return name_; }
   void set_name(std::string name);
+  // Unique among the nodes of the model, dense, and never reused: an index for side tables.
+  int64_t id() const { return id_; }
   Graph& graph() const { return *graph_; }
   bool erased() const { return erased_; }
   // The node whose inputs are its graph's outputs. It is not among the graph's nodes.
-  bool is_exit() const;
+  bool is_exit() const { return slot_ == SlotList<Node>::kEnd; }
   Metadata& metadata() { return metadata_; }
   const Metadata& metadata() const { return metadata_; }
   // The names of nodes and weights that were rewritten into this node, by which users may still
@@ -158,19 +167,22 @@ class Node {
 
  private:
   friend class Graph;
+  friend void Prefetch(std::span<Node* const> upcoming);
   Node(Graph& graph, Operation operation);
   void Disconnect();
 
+  // What passes read most comes first, so that it takes few cache lines.
   Graph* graph_;
-  std::string name_;
-  Operation operation_;
-  Metadata metadata_;
-  std::vector<Value*> inputs_;
-  std::vector<int> use_positions_;  // Where each input lists this use.
-  std::vector<std::unique_ptr<Value>> outputs_;
-  std::vector<std::unique_ptr<Graph>> subgraphs_;
+  int64_t id_;
+  int slot_ = SlotList<Node>::kEnd;
   bool erased_ = false;
-  std::list<std::unique_ptr<Node>>::iterator place_;
+  std::vector<std::unique_ptr<Graph>> subgraphs_;
+  Operation operation_;
+  std::vector<Value*> inputs_;
+  std::vector<std::unique_ptr<Value>> outputs_;
+  std::vector<int> use_positions_;  // Where each input lists this use.
+  std::string name_;
+  Metadata metadata_;
 };
 
 // For messages: "MatMul node 'name'", or by its first output where it has no name.
@@ -193,9 +205,11 @@ class Graph {
   // value_info that repeats an input's type or names no value of this graph.
   std::vector<std::pair<std::string, Declaration>> stray_declarations;
 
-  // A copy of the list, in linear time.
-  std::vector<Node*> nodes() const;
-  int64_t node_count() const { return std::ssize(nodes_); }
+  // A copy of the list, so the caller may edit as it goes. It takes linear time, but reads no node.
+  std::vector<Node*> nodes() const { return nodes_.Elements(); }
+  int64_t node_count() const { return nodes_.size(); }
+  // Whether any of its nodes holds a graph.
+  bool has_subgraphs() const { return subgraph_count_ > 0; }
   // A null `before` stands for the end. The node has no name and no outputs yet.
   Node* AddNode(Operation operation, const std::vector<Value*>& inputs, Node* before = nullptr);
   // Moves a node of any graph of the model here.
@@ -229,14 +243,17 @@ class Graph {
 
  private:
   friend class Node;
+  Node* Attach(std::unique_ptr<Node> node, const Node* before);
+  std::unique_ptr<Node> Detach(const Node& node);
   Value* AddFreeValue(std::string name);
   void EraseFreeValue(Value* value);
 
   Model* model_;
   Node* owner_;
-  std::list<std::unique_ptr<Value>> free_values_;  // Inputs and initializers.
+  SlotList<Value> free_values_;  // Inputs and initializers.
   std::vector<Value*> inputs_;
-  std::list<std::unique_ptr<Node>> nodes_;
+  SlotList<Node> nodes_;
+  int64_t subgraph_count_ = 0;
   std::unique_ptr<Node> exit_;
   std::vector<Declaration> output_declarations_;
 };

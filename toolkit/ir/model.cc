@@ -1,6 +1,7 @@
 #include "toolkit/ir/model.h"
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "toolkit/ir/walk.h"
 
@@ -21,9 +22,12 @@ int64_t OpsetVersion(const std::vector<Opset>& opsets, std::string_view domain) 
   return version;
 }
 
+// Names go by their hashes. If two collide, FreshName only passes over one that it could have
+// given.
 struct Model::Names {
-  // Each name in use, with the last number that was tried after it.
-  absl::flat_hash_map<std::string, int64_t> taken;
+  absl::flat_hash_set<uint64_t> taken;
+  // For each hint, the last number that was tried after it.
+  absl::flat_hash_map<uint64_t, int64_t> last_numbers;
 };
 
 Model::Model() : graph_(std::make_unique<Graph>(*this, nullptr)) {}
@@ -47,24 +51,25 @@ Function& Model::AddFunction() {
   return function;
 }
 
-void Model::ReserveName(const std::string& name) {
-  if (names_) names_->taken.try_emplace(name, 0);
+void Model::ReserveName(uint64_t hash) {
+  if (names_) names_->taken.insert(hash);
 }
 
 std::string Model::FreshName(std::string_view hint) {
   if (!names_) {
-    names_ = std::make_unique<Names>();
-    ReserveName("");
+    std::vector<uint64_t> hashes = {HashName("")};
     for (const Graph* graph : AllGraphs(*this)) {
-      for (const Value* value : DefinedValues(*graph)) ReserveName(value->name());
-      for (const Node* node : graph->nodes()) ReserveName(node->name());
-      for (const auto& stray : graph->stray_declarations) ReserveName(stray.first);
+      for (const Value* value : DefinedValues(*graph)) hashes.push_back(value->name_hash());
+      for (const Node* node : Prefetched(graph->nodes())) hashes.push_back(HashName(node->name()));
+      for (const auto& stray : graph->stray_declarations) hashes.push_back(HashName(stray.first));
     }
+    names_ = std::make_unique<Names>();
+    names_->taken.reserve(hashes.size());
+    names_->taken.insert(hashes.begin(), hashes.end());
   }
   std::string name(hint);
-  while (!names_->taken.try_emplace(name, 0).second) {
-    name = absl::StrCat(hint, "_", ++names_->taken[hint]);
-  }
+  while (!names_->taken.insert(HashName(name)).second)
+    name = absl::StrCat(hint, "_", ++names_->last_numbers[HashName(hint)]);
   return name;
 }
 

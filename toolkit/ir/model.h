@@ -60,8 +60,9 @@ class Model {
 
   // `hint`, or that with a number, as no value or node of this model has ever been named.
   std::string FreshName(std::string_view hint);
-  // One more than the highest Value::id.
+  // One more than the highest Value::id, and than the highest Node::id.
   int64_t value_id_limit() const { return next_value_id_; }
+  int64_t node_id_limit() const { return next_node_id_; }
   // Frees what was erased.
   void CollectGarbage();
 
@@ -72,11 +73,13 @@ class Model {
   struct Names;
 
   int64_t NextValueId() { return next_value_id_++; }
-  void ReserveName(const std::string& name);
-  void Bury(std::unique_ptr<Node> node) { erased_nodes_.push_back(std::move(node)); }
-  void Bury(std::unique_ptr<Value> value) { erased_values_.push_back(std::move(value)); }
+  int64_t NextNodeId() { return next_node_id_++; }
+  void ReserveName(uint64_t hash);
+  void KeepErased(std::unique_ptr<Node> node) { erased_nodes_.push_back(std::move(node)); }
+  void KeepErased(std::unique_ptr<Value> value) { erased_values_.push_back(std::move(value)); }
 
   int64_t next_value_id_ = 0;
+  int64_t next_node_id_ = 0;
   std::unique_ptr<Names> names_;  // Built by the first FreshName.
   std::unique_ptr<Graph> graph_;
   std::vector<std::unique_ptr<Node>> erased_nodes_;

@@ -14,16 +14,15 @@ const Attribute* FindOfKind(const Node& node, std::string_view name, Attribute::
 
 }  // namespace
 
-Node::Node(Graph& graph, Operation operation) : graph_(&graph), operation_(std::move(operation)) {}
+Node::Node(Graph& graph, Operation operation)
+    : graph_(&graph), id_(graph.model().NextNodeId()), operation_(std::move(operation)) {}
 
 Node::~Node() = default;
 
 void Node::set_name(std::string name) {
   name_ = std::move(name);
-  graph_->model().ReserveName(name_);
+  graph_->model().ReserveName(HashName(name_));
 }
-
-bool Node::is_exit() const { return this == &graph_->exit(); }
 
 bool Node::Is(std::string_view type, std::string_view domain) const {
   return IsStandardDomain(domain) ? Is(type) : op_type() == type && operation_.domain == domain;
@@ -81,7 +80,7 @@ void Node::TruncateOutputs(int count) {
   for (; output_count() > count; outputs_.pop_back()) {
     if (!outputs_.back()) continue;
     outputs_.back()->erased_ = true;
-    graph_->model().Bury(std::move(outputs_.back()));
+    graph_->model().KeepErased(std::move(outputs_.back()));
   }
 }
 
@@ -131,6 +130,7 @@ void Node::RemoveAttribute(std::string_view name) {
 }
 
 Graph& Node::AddSubgraph() {
+  if (!is_exit()) ++graph_->subgraph_count_;
   return *subgraphs_.emplace_back(std::make_unique<Graph>(graph_->model(), this));
 }
 
@@ -138,7 +138,7 @@ void Node::Disconnect() {
   erased_ = true;
   SetInputs({});
   for (const auto& subgraph : subgraphs_) {
-    for (const auto& node : subgraph->nodes_) node->Disconnect();
+    for (Node* node : subgraph->nodes()) node->Disconnect();
     subgraph->exit_->Disconnect();
   }
 }

@@ -1,17 +1,23 @@
+#include <functional>
+
 #include "toolkit/ir/graph.h"
 #include "toolkit/ir/model.h"
 
 namespace onnxmill::internal {
 
-Value::Value(Model& model, std::string name) : name_(std::move(name)), id_(model.NextValueId()) {
-  model.ReserveName(name_);
+uint64_t HashName(std::string_view name) { return std::hash<std::string_view>()(name); }
+
+Value::Value(Model& model, std::string name)
+    : id_(model.NextValueId()), name_hash_(HashName(name)), name_(std::move(name)) {
+  model.ReserveName(name_hash_);
 }
 
 Value::~Value() = default;
 
 void Value::set_name(std::string name) {
   name_ = std::move(name);
-  graph().model().ReserveName(name_);
+  name_hash_ = HashName(name_);
+  graph().model().ReserveName(name_hash_);
 }
 
 Graph& Value::graph() const { return producer_ ? producer_->graph() : *graph_; }

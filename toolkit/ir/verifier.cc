@@ -5,9 +5,23 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/prefetch.h"
 
 namespace onnxmill::internal {
 namespace {
+
+// Names are read only if two of their hashes are equal.
+absl::Status CheckNames(const std::vector<const Value*>& values,
+                        const std::vector<uint64_t>& hashes) {
+  if (absl::flat_hash_set<uint64_t>(hashes.begin(), hashes.end()).size() == hashes.size())
+    return absl::OkStatus();
+  absl::flat_hash_set<std::string_view> names;
+  for (const Value* value : values) {
+    if (!names.insert(value->name()).second)
+      return ModelError("'", value->name(), "' is defined twice");
+  }
+  return absl::OkStatus();
+}
 
 class Verifier {
  public:
@@ -15,12 +29,11 @@ class Verifier {
 
   absl::Status Check(const Graph& graph, const std::vector<Opset>& opsets) {
     Scope scope;
-    scope.names.reserve(graph.node_count());
     for (const Value* input : graph.inputs()) MILL_RETURN_IF_ERROR(Define(*input, scope));
     for (const Value* initializer : graph.initializers()) {
       if (!initializer->is_input()) MILL_RETURN_IF_ERROR(Define(*initializer, scope));
     }
-    for (const Node* node : graph.nodes()) {
+    for (const Node* node : Prefetched(graph.nodes())) {
       MILL_RETURN_IF_ERROR(CheckInputs(*node));
       MILL_RETURN_IF_ERROR(CheckOperation(*node, opsets));
       for (const auto& subgraph : node->subgraphs()) MILL_RETURN_IF_ERROR(Check(*subgraph, opsets));
@@ -28,6 +41,7 @@ class Verifier {
         if (node->output(i)) MILL_RETURN_IF_ERROR(Define(*node->output(i), scope));
       }
     }
+    MILL_RETURN_IF_ERROR(CheckNames(scope.values, scope.name_hashes));
     MILL_RETURN_IF_ERROR(CheckInputs(graph.exit()));
     for (const int64_t id : scope.ids) visible_[id] = false;
     return absl::OkStatus();
@@ -35,15 +49,15 @@ class Verifier {
 
  private:
   struct Scope {
-    absl::flat_hash_set<std::string_view> names;
+    std::vector<const Value*> values;
+    std::vector<uint64_t> name_hashes;
     std::vector<int64_t> ids;
   };
 
   absl::Status Define(const Value& value, Scope& scope) {
     if (value.name().empty()) return ModelError("an input or initializer has no name");
-    if (!scope.names.insert(value.name()).second) {
-      return ModelError("'", value.name(), "' is defined twice");
-    }
+    scope.values.push_back(&value);
+    scope.name_hashes.push_back(value.name_hash());
     scope.ids.push_back(value.id());
     visible_[value.id()] = true;
     return absl::OkStatus();

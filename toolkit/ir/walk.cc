@@ -7,13 +7,19 @@ namespace {
 
 void CollectGraphs(Graph& graph, std::vector<Graph*>& graphs) {
   graphs.push_back(&graph);
+  if (!graph.has_subgraphs()) return;
   for (const Node* node : graph.nodes()) {
     for (const auto& subgraph : node->subgraphs()) CollectGraphs(*subgraph, graphs);
   }
 }
 
 void CollectNodes(const Graph& graph, std::vector<Node*>& nodes) {
-  for (Node* node : graph.nodes()) {
+  const std::vector<Node*> own = graph.nodes();
+  if (!graph.has_subgraphs()) {
+    nodes.insert(nodes.end(), own.begin(), own.end());
+    return;
+  }
+  for (Node* node : own) {
     for (const auto& subgraph : node->subgraphs()) CollectNodes(*subgraph, nodes);
     nodes.push_back(node);
   }
@@ -44,6 +50,7 @@ std::vector<Graph*> AllGraphs(const Model& model) {
 }
 
 std::vector<Node*> AllNodes(const Graph& graph) {
+  if (!graph.has_subgraphs()) return graph.nodes();
   std::vector<Node*> nodes;
   CollectNodes(graph, nodes);
   return nodes;
@@ -54,7 +61,7 @@ std::vector<Value*> DefinedValues(const Graph& graph) {
   for (Value* initializer : graph.initializers()) {
     if (!initializer->is_input()) values.push_back(initializer);
   }
-  for (const Node* node : graph.nodes()) {
+  for (const Node* node : Prefetched(graph.nodes())) {
     for (int i = 0; i < node->output_count(); ++i) {
       if (node->output(i)) values.push_back(node->output(i));
     }

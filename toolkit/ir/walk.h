@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "toolkit/ir/graph.h"
+#include "toolkit/ir/prefetch.h"
 
 // The traversals. Each returns a list, so the caller may edit as it goes, skipping what is
 // erased().

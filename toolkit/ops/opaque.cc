@@ -97,7 +97,7 @@ std::vector<Node*> FindOpaqueNodes(const Model& model) {
   std::vector<Node*> opaque;
   if (model.opset() > NewestOpset()) return opaque;
   UnknownTypes types;
-  for (Node* node : AllNodes(model.graph())) {
+  for (Node* node : Prefetched(AllNodes(model.graph()))) {
     const Signature* signature = SignatureOf(*node);
     if (signature ? !UnknownPart(*node, *signature).empty() || types.Visit(*node, *signature)
                   : FindOperator(node->op_type(), node->domain()) != nullptr)

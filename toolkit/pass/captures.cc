@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "toolkit/ir/edit.h"
+#include "toolkit/ir/builder.h"
 #include "toolkit/ir/foreign_graph.h"
 #include "toolkit/ir/walk.h"
 
@@ -35,7 +35,8 @@ void PassHiddenValuesIn(Graph& graph, const std::vector<Use>& captures) {
     Value* value = reader->input(index);
     const auto [alias, is_new] = aliases.try_emplace(value, value);
     if (is_new && IsHidden(value->name(), owner->graph(), graph))
-      alias->second = AddOperation(owner->graph(), {"Identity"}, {value}, value->name(), owner);
+      alias->second =
+          GraphBuilder(owner->graph(), owner).AddNamed(value->name(), {"Identity"}, {value});
     reader->SetInput(index, alias->second);
   }
 }

@@ -100,11 +100,15 @@ class Importer {
     }
     std::vector<Value*> inputs;
     for (auto& input : Take(proto.mutable_input())) {
-      Value*& value = scopes_.back()[input.name()];
+      const auto known = scopes_.back().find(input.name());
+      Value* value = known == scopes_.back().end() ? nullptr : known->second;
       if (input.name().empty()) return ModelError("an input has no name");
       if (value && value->declaration())
         return ModelError("input '", input.name(), "' is listed twice");
-      if (!value) value = graph.AddInput(input.name());
+      if (!value) {
+        value = graph.AddInput(input.name());
+        MILL_RETURN_IF_ERROR(Define(value));
+      }
       value->set_declaration(TakeDeclaration(input));
       inputs.push_back(value);
     }
@@ -332,7 +336,7 @@ class Importer {
   }
 
   ExternalTensorResolver resolve_;
-  std::vector<absl::flat_hash_map<std::string, Value*>> scopes_;
+  std::vector<absl::flat_hash_map<std::string_view, Value*>> scopes_;
 };
 
 }  // namespace

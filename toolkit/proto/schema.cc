@@ -163,7 +163,7 @@ const Signature* FindSignature(const Node& node) {
 }
 
 absl::Status VerifySignatures(const Model& model) {
-  for (const Node* node : AllNodes(model.graph())) {
+  for (const Node* node : Prefetched(AllNodes(model.graph()))) {
     const Signature* signature = FindSignature(*node);
     if (!signature) continue;
     const absl::Status status = VerifySignature(*node, *signature);

@@ -84,7 +84,8 @@ class Exporter {
                                ? PutInitializer(*value, *proto.add_initializer())
                                : PutInitializer(*value, *proto.add_sparse_initializer()));
     }
-    for (const Node* node : graph.nodes()) MILL_RETURN_IF_ERROR(PutNode(*node, *proto.add_node()));
+    for (const Node* node : Prefetched(graph.nodes()))
+      MILL_RETURN_IF_ERROR(PutNode(*node, *proto.add_node()));
     for (int i = 0; i < std::ssize(graph.outputs()); ++i) {
       PutDeclaration(graph.outputs()[i]->name(), &graph.output_declaration(i), *proto.add_output());
     }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
+#include "absl/container/flat_hash_map.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/model.h"
 
@@ -81,29 +81,23 @@ bool PatchApplier::IsWorthApplying(const Patch& patch, const Node& root) {
 }
 
 Value* PatchApplier::MakeConstant(Patch::Step& step, const Node& root) {
-  Model& model = root.graph().model();
-  Graph& graph = step.constant.byte_size() < kSharedConstantBytes ? root.graph() : model.graph();
-  Value*& value = constants_[{&graph, step.constant}];
-  if (!value || value->erased()) {
-    value = graph.AddInitializer(model.FreshName(step.hint.empty() ? "constant" : step.hint),
-                                 step.constant);
-  }
-  return value;
+  Graph& graph = step.constant.byte_size() < kSharedConstantBytes ? root.graph()
+                                                                  : root.graph().model().graph();
+  return GraphBuilder(graph, nullptr, "", &constants_).Constant(step.constant, step.hint);
 }
 
-Node* PatchApplier::MakeNode(Patch::Step& step, Node& root, const std::string& stem) {
-  Model& model = root.graph().model();
-  if (model.opset(step.operation.domain) == 0) model.SetOpset(step.operation.domain, 1);
+Node* PatchApplier::MakeNode(Patch::Step& step, Node& root) {
   std::vector<Value*> inputs;
   inputs.reserve(step.inputs.size());
   for (const Ref input : step.inputs) inputs.push_back(Resolve(input));
-  Node* node = root.graph().AddNode(std::move(step.operation), inputs, &root);
-  const std::string name = model.FreshName(stem + node->op_type());
-  if (!root.name().empty()) node->set_name(name);
-  for (const Ref output : step.outputs) {
-    Value* value = node->AddOutput(output ? model.FreshName(name + "_output") : "");
-    if (output) planned_[output.planned_] = value;
-  }
+  std::vector<bool> outputs;
+  outputs.reserve(step.outputs.size());
+  for (const Ref output : step.outputs) outputs.push_back(static_cast<bool>(output));
+  Node* node = GraphBuilder(root.graph(), &root, ScopeOf(root.name()))
+                   .AddNode(std::move(step.operation), std::move(inputs), outputs);
+  if (root.name().empty()) node->set_name("");
+  for (Value* output : node->outputs())
+    planned_[step.outputs[output->output_index()].planned_] = output;
   return node;
 }
 
@@ -133,12 +127,11 @@ bool PatchApplier::Apply(Patch patch, Node& root, absl::FunctionRef<void(Node*)>
   const int64_t first_new_id = root.graph().model().value_id_limit();
   planned_.assign(patch.planned_count_, nullptr);
   std::vector<Node*> made;
-  const std::string stem = ScopeOf(root.name());
   for (Patch::Step& step : patch.steps_) {
     if (step.constant) {
       planned_[step.outputs[0].planned_] = MakeConstant(step, root);
     } else {
-      made.push_back(MakeNode(step, root, stem));
+      made.push_back(MakeNode(step, root));
     }
   }
 

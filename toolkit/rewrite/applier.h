@@ -1,10 +1,7 @@
 #pragma once
 
-#include <string>
-#include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "toolkit/rewrite/patch.h"
 #include "toolkit/shape/analysis.h"
@@ -25,12 +22,12 @@ class PatchApplier {
   static bool IsWorthApplying(const Patch& patch, const Node& root);
   Value* Resolve(Ref ref) const { return ref.planned_ < 0 ? ref.value_ : planned_[ref.planned_]; }
   Value* MakeConstant(Patch::Step& step, const Node& root);
-  Node* MakeNode(Patch::Step& step, Node& root, const std::string& stem);
+  Node* MakeNode(Patch::Step& step, Node& root);
   void Replace(Value* old, Value* replacement, bool is_new);
 
   ShapeAnalysis& shapes_;
   std::vector<Value*> planned_;
-  absl::flat_hash_map<std::pair<const Graph*, Tensor>, Value*> constants_;
+  ConstantPool constants_;
 };
 
 }  // namespace onnxmill::internal

@@ -26,29 +26,43 @@ std::optional<Dims> ExtraUnitAxes(const Shape& longer, const Shape& shorter) {
 
 }  // namespace
 
-Ref AddWithAxes(Patch& patch, int64_t opset, Operation operation, Ref input, const Dims& axes) {
+template <typename T>
+T AddWithAxes(OpBuilder<T>& builder, int64_t opset, Operation operation, OperandOf<T> input,
+              const Dims& axes) {
   const bool changed_late = operation.type.starts_with("Reduce") && operation.type != "ReduceSum";
   if (opset >= (changed_late ? since::kReductionAxesInput : since::kAxesInput))
-    return patch.Add(std::move(operation), {input, patch.Ints(axes)});
+    return builder.Add(std::move(operation), {input, builder.Ints(axes)});
   operation.attributes.emplace_back("axes", axes);
-  return patch.Add(std::move(operation), {input});
+  return builder.Add(std::move(operation), {input});
 }
 
-Ref AddSlice(Patch& patch, int64_t opset, Ref input, const Dims& starts, const Dims& ends,
-             const Dims& axes, const Dims& steps) {
+template <typename T>
+T AddSlice(OpBuilder<T>& builder, int64_t opset, OperandOf<T> input, const Dims& starts,
+           const Dims& ends, const Dims& axes, const Dims& steps) {
   if (opset < since::kSliceInputs)
-    return patch.Add({"Slice", {{"starts", starts}, {"ends", ends}, {"axes", axes}}}, {input});
+    return builder.Add({"Slice", {{"starts", starts}, {"ends", ends}, {"axes", axes}}}, {input});
   const bool unit_steps = std::ranges::all_of(steps, [](int64_t step) { return step == 1; });
-  return patch.Add({"Slice"}, {input, patch.Ints(starts), patch.Ints(ends), patch.Ints(axes),
-                               unit_steps ? Ref() : patch.Ints(steps)});
+  return builder.Add({"Slice"}, {input, builder.Ints(starts), builder.Ints(ends),
+                                 builder.Ints(axes), unit_steps ? T() : builder.Ints(steps)});
 }
 
-std::vector<Ref> AddSplit(Patch& patch, int64_t opset, Ref input, int64_t axis, const Dims& sizes) {
+template <typename T>
+std::vector<T> AddSplit(OpBuilder<T>& builder, int64_t opset, OperandOf<T> input, int64_t axis,
+                        const Dims& sizes) {
   const std::vector<bool> outputs(sizes.size(), true);
   if (opset < since::kSplitInput)
-    return patch.AddWithOutputs({"Split", {{"axis", axis}, {"split", sizes}}}, {input}, outputs);
-  return patch.AddWithOutputs({"Split", {{"axis", axis}}}, {input, patch.Ints(sizes)}, outputs);
+    return builder.AddWithOutputs({"Split", {{"axis", axis}, {"split", sizes}}}, {input}, outputs);
+  return builder.AddWithOutputs({"Split", {{"axis", axis}}}, {input, builder.Ints(sizes)}, outputs);
 }
+
+template Ref AddWithAxes(OpBuilder<Ref>&, int64_t, Operation, Ref, const Dims&);
+template Ref AddSlice(OpBuilder<Ref>&, int64_t, Ref, const Dims&, const Dims&, const Dims&,
+                      const Dims&);
+template std::vector<Ref> AddSplit(OpBuilder<Ref>&, int64_t, Ref, int64_t, const Dims&);
+template Value* AddWithAxes(OpBuilder<Value*>&, int64_t, Operation, Value*, const Dims&);
+template Value* AddSlice(OpBuilder<Value*>&, int64_t, Value*, const Dims&, const Dims&, const Dims&,
+                         const Dims&);
+template std::vector<Value*> AddSplit(OpBuilder<Value*>&, int64_t, Value*, int64_t, const Dims&);
 
 std::optional<Dims> ConstantReshapeTarget(const Facts& from, const Shape& to) {
   Dims target;

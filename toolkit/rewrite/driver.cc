@@ -1,12 +1,12 @@
 #include "toolkit/rewrite/driver.h"
 
-#include <algorithm>
+#include <span>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "toolkit/base/resources.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
+#include "toolkit/ir/model.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/rewrite/applier.h"
 
@@ -43,27 +43,48 @@ class PatternIndex {
 // Hands out the nodes in running order, and before the next one whatever must be seen again.
 class Worklist {
  public:
-  explicit Worklist(const PatternIndex& index) : index_(index) {}
+  Worklist(const PatternIndex& index, std::span<Node* const> nodes) : index_(index) {
+    for (; !nodes.empty(); nodes = nodes.subspan(1)) {
+      PrefetchOperations(nodes);
+      if (MarkAsWaiting(nodes.front())) in_order_.push_back(nodes.front());
+    }
+  }
 
   void Push(Node* node) {
-    if (!node || node->erased() || node->is_exit() || index_.For(*node).empty()) return;
-    if (waiting_.insert(node).second) stack_.push_back(node);
+    if (MarkAsWaiting(node)) again_.push_back(node);
   }
 
   Node* Pop() {
-    while (!stack_.empty()) {
-      Node* node = stack_.back();
-      stack_.pop_back();
-      waiting_.erase(node);
+    while (!again_.empty() || next_ < in_order_.size()) {
+      Node* node = nullptr;
+      if (again_.empty()) {
+        Prefetch(std::span(in_order_).subspan(next_));
+        node = in_order_[next_++];
+      } else {
+        node = again_.back();
+        again_.pop_back();
+      }
+      waiting_[node->id()] = false;
       if (!node->erased()) return node;
     }
     return nullptr;
   }
 
  private:
+  // False if it is waiting already, or if no pattern could match it.
+  bool MarkAsWaiting(const Node* node) {
+    if (!node || node->erased() || node->is_exit() || index_.For(*node).empty()) return false;
+    if (node->id() >= std::ssize(waiting_)) waiting_.resize(node->graph().model().node_id_limit());
+    if (waiting_[node->id()]) return false;
+    waiting_[node->id()] = true;
+    return true;
+  }
+
   const PatternIndex& index_;
-  std::vector<Node*> stack_;
-  absl::flat_hash_set<const Node*> waiting_;
+  std::vector<Node*> in_order_;
+  size_t next_ = 0;
+  std::vector<Node*> again_;
+  std::vector<bool> waiting_;  // By Node::id.
 };
 
 }  // namespace
@@ -72,9 +93,8 @@ absl::StatusOr<int64_t> ApplyPatterns(
     Graph& graph, const std::vector<Pattern>& patterns, MatchContext& context,
     absl::FunctionRef<void(const Node&, const Declined&)> on_decline) {
   const PatternIndex index(patterns);
-  Worklist worklist(index);
   const std::vector<Node*> nodes = AllNodes(graph);
-  std::for_each(nodes.rbegin(), nodes.rend(), [&](Node* node) { worklist.Push(node); });
+  Worklist worklist(index, nodes);
 
   PatchApplier applier(context.shapes);
   int64_t patches = 0;

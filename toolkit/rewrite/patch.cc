@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "toolkit/tensor/values.h"
-
 namespace onnxmill::internal {
 
 Patch::Patch() = default;
@@ -17,20 +15,13 @@ Ref Patch::Plan() {
   return ref;
 }
 
-Ref Patch::Constant(Tensor tensor, std::string_view hint) {
+Ref Patch::MakeConstant(Tensor tensor, std::string_view hint) {
   steps_.push_back({.constant = std::move(tensor), .hint = std::string(hint), .outputs = {Plan()}});
   return steps_.back().outputs[0];
 }
 
-Ref Patch::Ints(const std::vector<int64_t>& values) { return Constant(MakeInts(values), "ints"); }
-
-Ref Patch::Add(Operation operation, std::vector<Ref> inputs) {
-  return AddWithOutputs(std::move(operation), std::move(inputs), {true})[0];
-}
-
 std::vector<Ref> Patch::AddWithOutputs(Operation operation, std::vector<Ref> inputs,
                                        const std::vector<bool>& outputs) {
-  while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   Step& step = steps_.emplace_back();
   step.operation = std::move(operation);
   step.inputs = std::move(inputs);

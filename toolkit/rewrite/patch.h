@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "toolkit/ir/graph.h"
+#include "toolkit/ir/builder.h"
 
 namespace onnxmill::internal {
 
@@ -26,23 +26,17 @@ class Ref {
 };
 
 // A proposed change. Building one leaves the graph alone, so a pattern backs out by dropping it.
-// Whatever the change leaves unused is erased, planned nodes too.
-class Patch {
+// Whatever the change leaves unused is erased, planned nodes too. Equal tensors from any patches
+// of one run become one initializer, named after the first hint.
+class Patch final : public OpBuilder<Ref> {
  public:
   Patch();
   Patch(Patch&&) noexcept;
   Patch& operator=(Patch&&) noexcept;
   ~Patch();
 
-  // Equal tensors from any patches of one run become one initializer, named after the first hint.
-  Ref Constant(Tensor tensor, std::string_view hint = "");
-  // A constant int64 vector.
-  Ref Ints(const std::vector<int64_t>& values);
-
-  Ref Add(Operation operation, std::vector<Ref> inputs);
-  // An entry per output; false omits it.
   std::vector<Ref> AddWithOutputs(Operation operation, std::vector<Ref> inputs,
-                                  const std::vector<bool>& outputs);
+                                  const std::vector<bool>& outputs) override;
 
   // `replacement` must equal `old` in type and shape, and must not be computed from it.
   void Replace(Value* old, Ref replacement);
@@ -69,6 +63,7 @@ class Patch {
     Ref operand;
   };
 
+  Ref MakeConstant(Tensor tensor, std::string_view hint) override;
   Ref Plan();
 
   std::vector<Step> steps_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/node_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "toolkit/ir/model.h"
 #include "toolkit/shape/inference.h"
@@ -149,20 +150,58 @@ std::optional<std::vector<Dim>> Inference::Vector(int index) {
   return elements;
 }
 
-ShapeAnalysis::ShapeAnalysis(Runs runs) : runs_(runs) {}
+// Keeps one copy of equal facts. The layers of a model repeat the same few, so they stay in the
+// processor's caches however deep it is.
+class ShapeAnalysis::Pool {
+ public:
+  const Facts* Intern(Facts facts) { return &*facts_.insert(std::move(facts)).first; }
+  void Clear() { facts_.clear(); }
+
+ private:
+  using List = std::optional<std::vector<Dim>>;
+
+  struct Hash {
+    size_t operator()(const Facts& facts) const {
+      uint64_t key = absl::HashOf(facts.type, facts.rank(), facts.container.get());
+      for (const List* list : {&facts.shape, &facts.elements}) {
+        if (!*list) continue;
+        for (const Dim& dim : **list) key = CombineKeys(key, dim.key());
+      }
+      return absl::HashOf(key);
+    }
+  };
+
+  struct Equal {
+    // A symbol that is inferred a second time may come with other bounds.
+    static bool SameDim(const Dim& a, const Dim& b) {
+      return a == b && a.lowest() == b.lowest() && a.highest() == b.highest();
+    }
+    static bool SameList(const List& a, const List& b) {
+      return a && b ? std::ranges::equal(*a, *b, SameDim) : !a && !b;
+    }
+    bool operator()(const Facts& a, const Facts& b) const {
+      return a.type == b.type && a.container == b.container && SameList(a.shape, b.shape) &&
+             SameList(a.elements, b.elements);
+    }
+  };
+
+  absl::node_hash_set<Facts, Hash, Equal> facts_;
+};
+
+ShapeAnalysis::ShapeAnalysis(Runs runs) : runs_(runs), pool_(std::make_unique<Pool>()) {}
 ShapeAnalysis::~ShapeAnalysis() = default;
 
 bool ShapeAnalysis::Has(const Value& value) const {
   return value.id() < std::ssize(facts_) && facts_[value.id()];
 }
 
-void ShapeAnalysis::Store(const Value& value, std::shared_ptr<const Facts> facts) {
+void ShapeAnalysis::Store(const Value& value, const Facts* facts) {
   if (value.id() >= std::ssize(facts_)) facts_.resize(value.id() + value.id() / 2 + 1);
-  facts_[value.id()] = std::move(facts);
+  facts_[value.id()] = facts;
 }
 
 const Facts& ShapeAnalysis::Of(const Value* value) {
-  static const auto& nothing = *new std::shared_ptr<const Facts>(std::make_shared<Facts>());
+  static const Facts* const nothing = new Facts();
   if (!value) return *nothing;
   // A value is marked as unknown while its premises are worked out, which also ends any cycle.
   struct Step {
@@ -182,7 +221,7 @@ const Facts& ShapeAnalysis::Of(const Value* value) {
         if (premise && !Has(*premise)) stack.push_back({premise, false});
       }
     } else if (!next->producer()) {
-      Store(*next, std::make_shared<const Facts>(FactsOfFreeValue(*next, *this)));
+      Store(*next, pool_->Intern(FactsOfFreeValue(*next, *this)));
     } else {
       Inference inference(*next->producer(), *this);
       if (const Rule rule = FindRule(inference.node)) rule(inference);
@@ -197,7 +236,7 @@ const Facts& ShapeAnalysis::Of(const Value* value) {
           facts.type = typed.type;
           facts.container = std::move(typed.container);
         }
-        Store(*output, std::make_shared<const Facts>(std::move(facts)));
+        Store(*output, pool_->Intern(std::move(facts)));
       }
     }
   }
@@ -218,7 +257,7 @@ int64_t ShapeAnalysis::AssumeSize(const Value& input, int axis, const Dim& size)
   Facts facts = Of(&input);
   if (facts.dim(axis) == size) return 0;
   (*facts.shape)[axis] = size;
-  Store(input, std::make_shared<const Facts>(std::move(facts)));
+  Store(input, pool_->Intern(std::move(facts)));
   int64_t forgotten = 0;
   for (std::vector<const Value*> pending = {&input}; !pending.empty();) {
     const Value* value = pending.back();
@@ -236,6 +275,9 @@ int64_t ShapeAnalysis::AssumeSize(const Value& input, int axis, const Dim& size)
   return forgotten;
 }
 
-void ShapeAnalysis::Clear() { facts_.clear(); }
+void ShapeAnalysis::Clear() {
+  facts_.clear();
+  pool_->Clear();
+}
 
 }  // namespace onnxmill::internal

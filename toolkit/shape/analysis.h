@@ -60,16 +60,19 @@ class ShapeAnalysis {
   // Declares that a value not yet asked about equals `original`.
   void Inherit(const Value& value, const Value& original);
   // Takes an axis of an input to have this size, until Clear. Forgets the facts that were inferred
-  // from the input, which ends references to them, and returns their number.
+  // from the input, and returns their number.
   int64_t AssumeSize(const Value& input, int axis, const Dim& size);
   void Clear();
 
  private:
+  class Pool;
+
   bool Has(const Value& value) const;
-  void Store(const Value& value, std::shared_ptr<const Facts> facts);
+  void Store(const Value& value, const Facts* facts);
 
   Runs runs_;
-  std::vector<std::shared_ptr<const Facts>> facts_;  // By Value::id.
+  std::unique_ptr<Pool> pool_;
+  std::vector<const Facts*> facts_;  // By Value::id.
 };
 
 }  // namespace onnxmill::internal

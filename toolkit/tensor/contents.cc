@@ -89,14 +89,14 @@ class CopyFinder {
     for (const Group& group : same_shape) {
       MILL_ASSIGN_OR_RETURN(const auto alike,
                             Split(group, [&](size_t i) { return HashSample(tensors_[i]); }));
-      for (const Group& candidates : alike) MILL_RETURN_IF_ERROR(Settle(candidates));
+      for (const Group& candidates : alike) MILL_RETURN_IF_ERROR(MatchCopies(candidates));
     }
     return std::move(first_);
   }
 
  private:
   // True copies are the common case, and cost one comparison each. Only the rest are hashed.
-  absl::Status Settle(const Group& candidates) {
+  absl::Status MatchCopies(const Group& candidates) {
     MILL_ASSIGN_OR_RETURN(const Group rest, MatchFirst(candidates));
     MILL_ASSIGN_OR_RETURN(auto same_hash,
                           Split(rest, [&](size_t i) { return HashAll(tensors_[i], resources_); }));

@@ -5,7 +5,6 @@
 
 #include "api/jobs/pass_runner.h"
 #include "passes/training/differentiate.h"
-#include "passes/training/emitter.h"
 #include "passes/training/losses.h"
 #include "passes/training/pool_rounding.h"
 #include "passes/training/runtime_models.h"
@@ -39,35 +38,38 @@ absl::StatusOr<TrainingModels> MakeTrainingModels(std::unique_ptr<Model> model,
                                            "'; --loss-input names another"));
   }
   Options steps = options;
-  const auto run = [&](std::vector<Pass> own, std::vector<std::string> names) -> absl::Status {
+  const auto run = [&](Model& subject, std::vector<Pass> own,
+                       std::vector<std::string> names) -> absl::Status {
     steps.own_passes = std::move(own);
     steps.passes.passes = std::move(names);
     MILL_ASSIGN_OR_RETURN(const auto runner,
-                          PassRunner::Make(Job::kConvert, *model, steps, resources));
+                          PassRunner::Make(Job::kConvert, subject, steps, resources));
     Report report;
-    MILL_RETURN_IF_ERROR(runner->Run(*model, report));
+    MILL_RETURN_IF_ERROR(runner->Run(subject, report));
     AddWarnings(report.notes, models.warnings);
     return absl::OkStatus();
   };
 
   MILL_RETURN_IF_ERROR(
-      run({KeepLossInputsPass(training), ExposeParametersPass(training, models.parameters)},
+      run(*model, {KeepLossInputsPass(training), ExposeParametersPass(training, models.parameters)},
           {"keep-loss-inputs", "expose-parameters", "simplify"}));
   steps.passes.goal.opset = std::clamp(model->opset(), kOldestTrainingOpset, kNewestTrainingOpset);
   const size_t user_inputs = model->graph().inputs().size() - models.parameters.size();
-  MILL_RETURN_IF_ERROR(run({SpellOutPoolRoundingPass(), AddLossPass(training, user_inputs)},
+  MILL_RETURN_IF_ERROR(run(*model, {SpellOutPoolRoundingPass(), AddLossPass(training, user_inputs)},
                            {"spell-out-pool-rounding", "simplify", "add-loss"}));
   // It keeps what only the model's other outputs need, so that the runtime can export those.
   models.eval = Clone(*model);
-  MakeEvalModel(*models.eval);
-  MILL_RETURN_IF_ERROR(run({DifferentiatePass(models.parameters)}, {"differentiate", "simplify"}));
+  MILL_RETURN_IF_ERROR(run(*models.eval, {EvalModePass()}, {"set-eval-mode"}));
+  MILL_RETURN_IF_ERROR(
+      run(*model, {DifferentiatePass(models.parameters)}, {"differentiate", "simplify"}));
 
   models.training = Clone(*model);
-  MILL_RETURN_IF_ERROR(MakeTrainingModel(*models.training, models.parameters));
+  MILL_RETURN_IF_ERROR(run(*models.training, {AccumulateGradientsPass(models.parameters)},
+                           {"accumulate-gradients"}));
   models.optimizer = MakeOptimizerModel(training.optimizer, *model);
   if (training.portable) {
     MILL_RETURN_IF_ERROR(
-        run({PortableModelPass(models.parameters)}, {"make-portable", "remove-dead-code"}));
+        run(*model, {PortableModelPass(models.parameters)}, {"make-portable", "remove-dead-code"}));
     models.gradient = std::move(model);
   }
   return models;

@@ -117,8 +117,8 @@ absl::Status DropAllowZero(NodeEditor& e) {
   }
   Dims row(e.out(0).rank(), 1);
   row.back() = -1;
-  Value* is_filled = e.AddCast(e.AddCast(e.input(1), DataType::kInt64, DataType::kBool),
-                               DataType::kBool, DataType::kInt64);
+  Value* is_filled = AddCast(e, AddCast(e, e.input(1), DataType::kInt64, DataType::kBool),
+                             DataType::kBool, DataType::kInt64);
   e.SetInput(0, e.Add({"Expand"}, {e.Add({"Reshape"}, {e.input(0), e.Ints(row)}), is_filled}));
   return absl::OkStatus();
 }

@@ -72,7 +72,7 @@ absl::Status IndicesDown(NodeEditor& e) {
     return absl::OkStatus();
   }
   for (int64_t& index : *indices) index = index < 0;
-  Value* size = e.AddCast(e.AddSizeOf(0, axis), DataType::kInt64, type);
+  Value* size = AddCast(e, e.AddSizeOf(0, axis), DataType::kInt64, type);
   Value* offsets = e.Add({"Mul"}, {e.Constant(MakeIntTensor(type, dims, *indices)), size});
   e.SetInput(1, e.Add({"Add"}, {e.input(1), offsets}));
   return absl::OkStatus();

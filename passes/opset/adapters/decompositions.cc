@@ -109,7 +109,7 @@ absl::Status DecomposeTrilu(NodeEditor& e) {
   const DataType type = e.in(0).type;
   if (!IsFloat(type) && !IsInteger(type) && type != DataType::kBool)
     return ModelError("its input is not known to hold numbers");
-  Value* rows = e.AddWithAxes({"Unsqueeze"}, Positions(e, -2), {1});
+  Value* rows = AddWithAxes(e, e.opset(), {"Unsqueeze"}, Positions(e, -2), {1});
   Value* diagonals = e.Add({"Sub"}, {Positions(e, -1), rows});
   Value* k = e.input(1) ? e.input(1) : e.Scalar(DataType::kInt64, 0);
   Value* outside = e.Add({e.node.Int("upper", 1) != 0 ? "Less" : "Greater"}, {diagonals, k});
@@ -140,7 +140,7 @@ absl::Status DecomposeMixedPow(NodeEditor& e) {
   if (numbers && dims && ToDoubles(MakeTensor(type, *dims, *numbers)) == numbers) {
     e.SetInput(1, e.Constant(MakeTensor(type, *dims, *numbers)));
   } else if (BitWidth(given) < BitWidth(type)) {
-    e.SetInput(1, e.AddCast(e.input(1), given, type));
+    e.SetInput(1, AddCast(e, e.input(1), given, type));
   }
   return absl::OkStatus();
 }

@@ -7,6 +7,14 @@
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
+namespace {
+
+std::string PrefixFor(const Node& node) {
+  const std::vector<Value*> outputs = node.outputs();
+  return (node.name().empty() && !outputs.empty() ? outputs[0]->name() : node.name()) + "/";
+}
+
+}  // namespace
 
 Tensor ValueOfConstant(const Node& node) {
   using Kind = Attribute::Kind;
@@ -27,7 +35,10 @@ Tensor ValueOfConstant(const Node& node) {
 }
 
 NodeEditor::NodeEditor(Node& node, Conversion& conversion)
-    : node(node), conversion_(conversion), inputs_(node.inputs()) {}
+    : GraphBuilder(node.graph(), &node, PrefixFor(node), &conversion.constants),
+      node(node),
+      conversion_(conversion),
+      inputs_(node.inputs()) {}
 
 NodeEditor::~NodeEditor() {
   for (Value* value : made_) EraseIfUnused(value);
@@ -68,48 +79,27 @@ bool NodeEditor::IsUsed(int output) const {
   return node.output(output) && !node.output(output)->uses().empty();
 }
 
-Value* NodeEditor::Constant(const Tensor& tensor) {
-  Graph& graph = node.graph();
-  Value*& value = conversion_.constants[{&graph, tensor}];
-  if (!value || value->erased())
-    value = graph.AddInitializer(graph.model().FreshName("constant"), tensor);
-  return made_.emplace_back(value);
+// Many nodes may share the constant, so its name says nothing of this use.
+Value* NodeEditor::MakeConstant(Tensor tensor, std::string_view /*hint*/) {
+  return made_.emplace_back(GraphBuilder::MakeConstant(std::move(tensor), ""));
 }
 
-Value* NodeEditor::Ints(const Dims& values) { return Constant(MakeInts(values)); }
-
-Value* NodeEditor::Scalar(DataType type, double value) { return Constant(MakeScalar(type, value)); }
-
-Value* NodeEditor::Add(Operation operation, const std::vector<Value*>& inputs) {
-  Model& model = node.graph().model();
-  const std::vector<Value*> outputs = node.outputs();
-  const std::string& stem =
-      node.name().empty() && !outputs.empty() ? outputs[0]->name() : node.name();
-  Node* added = node.graph().AddNode(std::move(operation), inputs, &node);
-  added->set_name(model.FreshName(absl::StrCat(stem, "/", added->op_type())));
+Node* NodeEditor::AddNode(Operation operation, std::vector<Value*> inputs,
+                          const std::vector<bool>& outputs) {
+  Node* added = GraphBuilder::AddNode(std::move(operation), std::move(inputs), outputs);
   added->former_names = node.former_names;
   added->metadata().properties = node.metadata().properties;
   conversion_.nodes.push_back(added);
-  return made_.emplace_back(added->AddOutput(model.FreshName(added->name() + "_output")));
-}
-
-Value* NodeEditor::AddWithAxes(Operation operation, Value* data, const Dims& axes) {
-  const bool changed_late = operation.type.starts_with("Reduce") && operation.type != "ReduceSum";
-  if (opset() >= (changed_late ? 18 : 13)) return Add(std::move(operation), {data, Ints(axes)});
-  operation.attributes.emplace_back("axes", axes);
-  return Add(std::move(operation), {data});
-}
-
-Value* NodeEditor::AddCast(Value* data, DataType from, DataType to) {
-  return from == to ? data : Add({"Cast", {{"to", to}}}, {data});
+  for (Value* output : added->outputs()) made_.push_back(output);
+  return added;
 }
 
 Value* NodeEditor::AddSizeOf(int index, int64_t axis) {
   const Facts& facts = in(index);
   if (axis < 0 && facts.shape) axis += facts.rank();
   if (axis >= 0 && axis < facts.rank() && facts.dim(axis).constant())
-    return Constant(MakeInts({*facts.dim(axis).constant()}).Reshaped({}));
-  return Add({"Gather"}, {Add({"Shape"}, {input(index)}), Constant(MakeInts({axis}).Reshaped({}))});
+    return Int(*facts.dim(axis).constant());
+  return Add({"Gather"}, {Add({"Shape"}, {input(index)}), Int(axis)});
 }
 
 void NodeEditor::Adopt(const std::vector<Node*>& nodes) {

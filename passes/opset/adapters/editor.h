@@ -6,9 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
+#include "toolkit/ir/builder.h"
 #include "toolkit/ir/model.h"
+#include "toolkit/rewrite/build.h"
 #include "toolkit/shape/analysis.h"
 
 namespace onnxmill::internal {
@@ -18,15 +19,16 @@ struct Conversion {
   ShapeAnalysis& shapes;
   int64_t target;
   std::vector<Node*> nodes;  // Those to convert, with the ones that adapters added.
-  absl::flat_hash_map<std::pair<const Graph*, Tensor>, Value*> constants;
+  ConstantPool constants;
 };
 
-// Edits one node in place, so that it keeps its name and its outputs. When the editor goes, so does
-// whatever only the node's former inputs needed.
-class NodeEditor {
+// Edits one node in place, so that it keeps its name and its outputs. What it builds goes before
+// that node, must be in the spelling of opset(), and is converted in turn. When the editor goes, so
+// does whatever only the node's former inputs needed.
+class NodeEditor final : public GraphBuilder {
  public:
   NodeEditor(Node& node, Conversion& conversion);
-  ~NodeEditor();
+  ~NodeEditor() override;
 
   // An editor of the node as it is now.
   NodeEditor Reopened() const { return {node, conversion_}; }
@@ -48,15 +50,8 @@ class NodeEditor {
   const Facts& out(int index) const { return conversion_.shapes.Of(node.output(index)); }
   bool IsUsed(int output) const;
 
-  Value* Constant(const Tensor& tensor);
-  Value* Ints(const Dims& values);
-  Value* Scalar(DataType type, double value);
-
-  // Each adds nodes before the edited one, in the spelling of opset().
-  Value* Add(Operation operation, const std::vector<Value*>& inputs);
-  Value* AddWithAxes(Operation operation, Value* data, const Dims& axes);
-  // Adds nothing if the types are the same.
-  Value* AddCast(Value* data, DataType from, DataType to);
+  Node* AddNode(Operation operation, std::vector<Value*> inputs,
+                const std::vector<bool>& outputs) override;
   // The size of an axis of an input, as an int64 scalar.
   Value* AddSizeOf(int index, int64_t axis);
   // Has nodes that were added by other means converted too.
@@ -76,6 +71,8 @@ class NodeEditor {
   void ReplaceOutput(int index, Value* replacement);
 
  private:
+  Value* MakeConstant(Tensor tensor, std::string_view hint) override;
+
   Conversion& conversion_;
   std::vector<Value*> inputs_;
   std::vector<Value*> made_;

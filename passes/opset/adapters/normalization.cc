@@ -39,7 +39,8 @@ absl::StatusOr<Dims> TrailingAxes(const NodeEditor& e) {
 
 // sqrt(mean(x^2) + epsilon)
 Value* RootMeanSquare(NodeEditor& e, Value* x, DataType type, const Dims& axes) {
-  Value* mean = e.AddWithAxes({"ReduceMean"}, e.Add({"Pow"}, {x, e.Scalar(type, 2)}), axes);
+  Value* mean =
+      AddWithAxes(e, e.opset(), {"ReduceMean"}, e.Add({"Pow"}, {x, e.Scalar(type, 2)}), axes);
   return e.Add({"Sqrt"}, {e.Add({"Add"}, {mean, e.Scalar(type, e.node.Float("epsilon", 1e-5F))})});
 }
 
@@ -50,11 +51,11 @@ struct Standardized {
 };
 
 Standardized Standardize(NodeEditor& e, Value* x, DataType type, const Dims& axes) {
-  x = e.AddCast(x, e.in(0).type, type);
-  Value* mean = e.AddWithAxes({"ReduceMean"}, x, axes);
+  x = AddCast(e, x, e.in(0).type, type);
+  Value* mean = AddWithAxes(e, e.opset(), {"ReduceMean"}, x, axes);
   Value* centred = e.Add({"Sub"}, {x, mean});
   Value* deviation = RootMeanSquare(e, centred, type, axes);
-  return {e.AddCast(e.Add({"Div"}, {centred, deviation}), type, e.in(0).type), mean, deviation};
+  return {AddCast(e, e.Add({"Div"}, {centred, deviation}), type, e.in(0).type), mean, deviation};
 }
 
 absl::Status DecomposeLayerNormalization(NodeEditor& e) {
@@ -62,9 +63,9 @@ absl::Status DecomposeLayerNormalization(NodeEditor& e) {
   MILL_ASSIGN_OR_RETURN(const Dims axes, TrailingAxes(e));
   const Standardized parts = Standardize(e, e.input(0), type, axes);
   const auto stash = static_cast<DataType>(e.node.Int("stash_type", 1));
-  if (e.IsUsed(1)) e.ReplaceOutput(1, e.AddCast(parts.mean, type, stash));
+  if (e.IsUsed(1)) e.ReplaceOutput(1, AddCast(e, parts.mean, type, stash));
   if (e.IsUsed(2))
-    e.ReplaceOutput(2, e.AddCast(e.Add({"Reciprocal"}, {parts.deviation}), type, stash));
+    e.ReplaceOutput(2, AddCast(e, e.Add({"Reciprocal"}, {parts.deviation}), type, stash));
   Value* scaled = e.Add({"Mul"}, {parts.result, e.input(1)});
   return e.Yield(e.input(2) ? e.Add({"Add"}, {scaled, e.input(2)}) : scaled);
 }
@@ -73,9 +74,9 @@ absl::Status DecomposeRmsNormalization(NodeEditor& e) {
   MILL_ASSIGN_OR_RETURN(const DataType type, StatisticsType(e));
   MILL_ASSIGN_OR_RETURN(const Dims axes, TrailingAxes(e));
   if (!IsFloat(e.in(1).type)) return ModelError("its scale is not known to be a float");
-  Value* x = e.AddCast(e.input(0), e.in(0).type, type);
+  Value* x = AddCast(e, e.input(0), e.in(0).type, type);
   Value* normal = e.Add({"Div"}, {x, RootMeanSquare(e, x, type, axes)});
-  return e.Become({"Mul"}, {e.AddCast(normal, type, e.in(1).type), e.input(1)});
+  return e.Become({"Mul"}, {AddCast(e, normal, type, e.in(1).type), e.input(1)});
 }
 
 Value* Reshape(NodeEditor& e, Value* data, const Dims& dims) {

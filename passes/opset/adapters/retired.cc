@@ -76,7 +76,8 @@ absl::Status MeanVarianceNormalization(NodeEditor& e) {
   const Dims axes = e.node.Int("across_channels", 0) != 0 ? Dims{0, 1, 2, 3} : Dims{0, 2, 3};
   if (e.node.Int("normalize_variance", 1) != 0)
     return e.Become({"MeanVarianceNormalization", {{"axes", axes}}}, {e.input(0)});
-  return e.Become({"Sub"}, {e.input(0), e.AddWithAxes({"ReduceMean"}, e.input(0), axes)});
+  return e.Become({"Sub"},
+                  {e.input(0), AddWithAxes(e, e.opset(), {"ReduceMean"}, e.input(0), axes)});
 }
 
 }  // namespace

@@ -31,10 +31,10 @@ absl::Status LongShiftDown(NodeEditor& e) {
   if (const auto amounts = e.NumbersInput(1); amounts && std::ranges::all_of(*amounts, is_short))
     return absl::OkStatus();
   // Runtimes compare few unsigned types.
-  Value* amount = e.AddCast(e.input(1), type, DataType::kFloat);
+  Value* amount = AddCast(e, e.input(1), type, DataType::kFloat);
   Value* limit = e.Scalar(DataType::kFloat, longest);
-  Value* first = e.AddCast(e.Add({"Min"}, {amount, limit}), DataType::kFloat, type);
-  Value* second = e.AddCast(e.Add({"Greater"}, {amount, limit}), DataType::kBool, type);
+  Value* first = AddCast(e, e.Add({"Min"}, {amount, limit}), DataType::kFloat, type);
+  Value* second = AddCast(e, e.Add({"Greater"}, {amount, limit}), DataType::kBool, type);
   e.SetInput(0, e.Add(e.node.operation(), {e.input(0), first}));
   e.SetInput(1, second);
   return absl::OkStatus();
@@ -91,7 +91,7 @@ absl::Status DecomposeHammingWindow(NodeEditor& e) {
 
 // The Cast is added for an unknown type too, since it may be int32.
 absl::Status IndicesToInt64(NodeEditor& e) {
-  e.SetInput(1, e.AddCast(e.input(1), e.in(1).type, DataType::kInt64));
+  e.SetInput(1, AddCast(e, e.input(1), e.in(1).type, DataType::kInt64));
   return absl::OkStatus();
 }
 

@@ -1,3 +1,5 @@
+#include <random>
+
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "io/text.h"
@@ -25,6 +27,43 @@ TEST(Graph, CapturesAndOutputsAreUses) {
   EXPECT_EQ(ValueNamed(*model, "x")->uses().size(), 2);
   EXPECT_TRUE(ValueNamed(*model, "y")->is_graph_output());
   EXPECT_EQ(ValueNamed(*model, "y")->sole_user(), nullptr);
+}
+
+TEST(Graph, KeepsItsOrderAsSlotsAreReused) {
+  Model model;
+  Graph& graph = model.graph();
+  std::vector<Node*> expected;
+  std::mt19937 random(1);
+  for (int step = 0; step < 500; ++step) {
+    Node* node = nullptr;
+    if (!expected.empty() && random() % 2 == 0) {
+      node = expected[random() % expected.size()];
+      std::erase(expected, node);
+    }
+    const auto place = expected.begin() + static_cast<int>(random() % (expected.size() + 1));
+    Node* before = place == expected.end() ? nullptr : *place;
+    if (!node) {
+      expected.insert(place, graph.AddNode({"Relu"}, {}, before));
+    } else if (random() % 2 == 0) {
+      graph.MoveNode(node, before);
+      expected.insert(place, node);
+    } else {
+      graph.EraseNode(node);
+    }
+    ASSERT_EQ(graph.nodes(), expected) << "at step " << step;
+  }
+}
+
+TEST(Graph, KnowsWhetherItHasSubgraphs) {
+  const auto model = ParseGraph(kBranching);
+  Node* branching = ValueNamed(*model, "y")->producer();
+  Graph& other = *model->AddFunction().body;
+  EXPECT_TRUE(model->graph().has_subgraphs());
+  other.MoveNode(branching, nullptr);
+  EXPECT_FALSE(model->graph().has_subgraphs());
+  EXPECT_TRUE(other.has_subgraphs());
+  other.EraseNode(branching);
+  EXPECT_FALSE(other.has_subgraphs());
 }
 
 TEST(ReplaceValue, KeepsTheNameOfAnOutput) {
@@ -101,6 +140,7 @@ TEST(Verifier, RefusesRepeatedNamesAndUnlistedDomains) {
   const auto model = ParseGraph(kBranching);
   ValueNamed(*model, "b")->producer()->operation().domain = "other";
   EXPECT_THAT(VerifyStructure(*model).message(), HasSubstr("domain 'other'"));
+  ValueNamed(*model, "b")->producer()->operation().domain = "";
   ValueNamed(*model, "a")->set_name("x");
   EXPECT_THAT(VerifyStructure(*model).message(), HasSubstr("'x' is defined twice"));
 }
