@@ -45,6 +45,7 @@ class Run:
     seconds: float
     peak_bytes: int
     failure: str | None
+    cpu_seconds: float
 
 
 def run(command: Command, limits: Limits = NO_LIMITS) -> Run:
@@ -63,7 +64,7 @@ def run(command: Command, limits: Limits = NO_LIMITS) -> Run:
     result = json.loads(done.stdout)
     status = result["status"]
     failure = result["stopped"] or (f"status {status}: {last_words}" if status else None)
-    return Run(result["seconds"], result["peak_bytes"], failure)
+    return Run(result["seconds"], result["peak_bytes"], failure, result["cpu_seconds"])
 
 
 @contextlib.contextmanager

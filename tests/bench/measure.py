@@ -54,6 +54,7 @@ def main() -> None:
     _, status, usage = os.wait4(pid, 0)
     print(
         f'{{"seconds": {seconds}, "peak_bytes": {max(peak, usage.ru_maxrss * 1024)}, '
+        f'"cpu_seconds": {usage.ru_utime + usage.ru_stime}, '
         f'"status": {os.waitstatus_to_exitcode(status)}, "stopped": "{stopped}"}}'
     )
 

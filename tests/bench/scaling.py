@@ -1,83 +1,97 @@
-"""How `optimize` scales with the number of nodes.
+"""How much longer `optimize` takes on a graph with ten times the nodes.
 
-tools/models/python -m tests.bench.scaling
+    tools/models/python -m tests.bench.scaling --binary bazel-bin/cli/onnxmill
+
+Each time is the processor time of a whole process, and the least of several runs, since whatever
+else the machine does can only add to it. The exit status is 1 if a ratio misses the goal.
 """
 
 import argparse
+import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
 
-from tests.bench import harness
+from tests.bench import deep_graphs, harness
 
-_HEADER = """<ir_version: 8, opset_import: ["" : 17]>
-g (float[B,S,8] v0) => (float[B,S,8] v{last})
-<float[8,8] w = {{{weights}}}, int64[1] axes = {{0}}, int64[2] heads = {{2, 4}}>
-"""
-# Work for most passes: constants, shape arithmetic, repeats, no-ops and cancelling pairs.
-_BLOCK = """
-zero{i} = Constant <value_int = 0> ()      one{i} = Constant <value_int = 1> ()
-dims{i} = Shape (v{i})
-b{i} = Gather (dims{i}, zero{i})           s{i} = Gather (dims{i}, one{i})
-bu{i} = Unsqueeze (b{i}, axes)             su{i} = Unsqueeze (s{i}, axes)
-target{i} = Concat <axis = 0> (bu{i}, su{i}, heads)
-wt{i} = Transpose (w)                      p{i} = MatMul (v{i}, wt{i})
-h{i} = Reshape (p{i}, target{i})           t{i} = Transpose <perm = [0, 2, 1, 3]> (h{i})
-r{i} = Relu (t{i})                         u{i} = Transpose <perm = [0, 2, 1, 3]> (r{i})
-m{i} = Softmax (u{i})                      j{i} = Reshape (m{i}, dims{i})
-k{i} = Constant <value_float = {i}.5> ()   c{i} = Mul (j{i}, k{i})
-d{i} = Identity (c{i})                     v{next} = Add (d{i}, v{i})
-"""
+GOAL = 12
+JOBS = ("", "--target ort-cpu", "--fp16", "--int4")
 
 
-def _graph(block: str, repeats: int) -> onnx.ModelProto:
-    body = "".join(block.format(i=i, next=i + 1) for i in range(repeats))
-    header = _HEADER.format(last=repeats, weights=", ".join(map(str, range(64))))
-    return onnx.parser.parse_model(f"{header}{{{body}}}")
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    build: Callable[[int], onnx.ModelProto]
+    size: int  # The smaller of the two, in the unit that `build` takes.
+    jobs: tuple[str, ...]
 
 
-SHAPES: dict[str, tuple[Callable[[int], onnx.ModelProto], list[int]]] = {
-    "blocks": (lambda nodes: _graph(_BLOCK, nodes // 20), [10_000, 100_000]),
-    "chain": (lambda nodes: _graph("v{next} = Tanh (v{i})\n", nodes), [100_000, 1_000_000]),
-}
+SUBJECTS = (
+    Subject("chain", deep_graphs.chain, 20_000, JOBS[:1]),
+    Subject("blocks", deep_graphs.blocks, 20_000, JOBS[:1]),
+    Subject("bert", deep_graphs.BERT, 100, JOBS),
+    Subject("gpt2", deep_graphs.GPT2, 100, JOBS),
+    Subject("llama", deep_graphs.LLAMA, 100, JOBS),
+)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def _write(subject: Subject, size: int, folder: Path) -> tuple[Path, int]:
+    """The model's file, and its number of nodes."""
+    model = subject.build(size)
+    path = folder / f"{size}.onnx"
+    onnx.save(model, path)
+    return path, len(model.graph.node)
+
+
+def _best_runs(binary: str, job: str, models: list[Path], repeats: int) -> list[harness.Run]:
+    """The quickest run on each model. They take turns, so that drift affects them alike."""
+    runs: dict[Path, list[harness.Run]] = {model: [] for model in models}
+    for _ in range(repeats):
+        for model in models:
+            with harness.scratch(model.parent) as out:
+                run = harness.run([binary, "optimize", model, "-o", out / "m.onnx", *job.split()])
+            if run.failure:
+                sys.exit(f"optimize {job} failed on {model.name}: {run.failure}")
+            runs[model].append(run)
+    return [min(each, key=lambda run: run.cpu_seconds) for each in runs.values()]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--binary", default="bazel-bin/cli/onnxmill")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", choices=[it.name for it in SUBJECTS], action="append")
     arguments = parser.parse_args()
 
-    def job(model: Path, output: Path) -> harness.Command:
-        return [arguments.binary, "optimize", model, "-o", output]
-
-    rows = []
-    for name, (build, sizes) in SHAPES.items():
-        previous = None
-        for size in sizes:
-            with harness.scratch() as folder:
-                onnx.save(build(size), folder / "model.onnx")
-                result = harness.race(
-                    folder / "model.onnx", {"": job}, arguments.repeats, temp_dir=folder
-                )[""]
-            growth = ""
-            if previous:
-                growth = f"{result.seconds / previous.seconds:.1f}, "
-                growth += f"{result.peak_bytes / previous.peak_bytes:.1f}"
-            rows.append(
-                [
-                    name,
-                    f"{size:,}",
-                    result.failure or f"{result.seconds:.2f} s",
-                    harness.mib(result.peak_bytes),
-                    growth,
-                ]
-            )
-            previous = result
-    print(harness.table(["Graph", "Nodes", "Time", "Peak memory", "Growth in time, memory"], rows))
-    print(f"\n{harness.machine()}")
+    rows, ratios = [], []
+    for subject in SUBJECTS:
+        if arguments.only and subject.name not in arguments.only:
+            continue
+        with harness.scratch() as folder:
+            written = [_write(subject, size, folder) for size in (subject.size, 10 * subject.size)]
+            models = [path for path, _ in written]
+            for job in subject.jobs:
+                small, large = _best_runs(arguments.binary, job, models, arguments.repeats)
+                ratios.append(large.cpu_seconds / small.cpu_seconds)
+                rows.append(
+                    [
+                        subject.name,
+                        f"`{job}`" if job else "",
+                        " / ".join(f"{nodes:,}" for _, nodes in written),
+                        f"{small.cpu_seconds:.3f} / {large.cpu_seconds:.2f}",
+                        f"{ratios[-1]:.1f}",
+                        harness.mib(large.peak_bytes),
+                    ]
+                )
+    print(harness.table(["Graph", "Flags", "Nodes", "Seconds", "Ratio", "Peak memory"], rows))
+    print(f"\n{harness.machine()}\n")
+    worst = max(ratios)
+    return harness.print_goals([(f"every ratio is at most {GOAL}", f"{worst:.1f}", worst <= GOAL)])
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
