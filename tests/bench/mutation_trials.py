@@ -1,7 +1,6 @@
 """Asks onnxmill for its verdict on faulty and on sound versions of one model."""
 
 import itertools
-import json
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from tests.support import exports
 LEAST_EFFECT = 1e-4
 # Gives up on a kind of fault after this many mutants for each one wanted.
 _ATTEMPTS = 4
+_VERDICTS = {0: "match", 1: "mismatch", 3: "inconclusive"}
 
 EXPORTS = [*exports.TRANSFORMERS, "resnet"]
 _QUANTIZE_ALL = ["--min-elements", "0"]
@@ -92,12 +92,12 @@ def _effect(mutant: Path, samples: Sequence[Arrays], expected: list[Any]) -> flo
     return max(map(harness.relative_l2, actual, expected))
 
 
-def _report(binary: Path, *arguments: str | Path) -> Any:
-    command = [binary, *arguments, "--json"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if not done.stdout:
-        raise RuntimeError(f"{command} failed: {done.stderr}")
-    return json.loads(done.stdout)
+def _verdict(binary: Path, *arguments: str | Path) -> tuple[str, str]:
+    """By the exit status, with what the command complained of."""
+    done = subprocess.run([binary, *arguments], capture_output=True, text=True, check=False)
+    if done.returncode not in _VERDICTS:
+        raise RuntimeError(f"{done.args} failed: {done.stderr}")
+    return _VERDICTS[done.returncode], done.stderr.strip() if done.returncode else ""
 
 
 def try_faults(binary: Path, subject: Subject, per_kind: int, seed: int) -> Iterator[Trial]:
@@ -113,15 +113,15 @@ def try_faults(binary: Path, subject: Subject, per_kind: int, seed: int) -> Iter
                 mutant.write_bytes(model.SerializeToString())
                 effect = _effect(mutant, subject.samples, expected)
                 if effect > LEAST_EFFECT:
-                    verdict = _report(binary, "verify", original, mutant)["verdict"]
+                    verdict, _ = _verdict(binary, "verify", original, mutant)
                     yield Trial(kind, place, effect, verdict)
 
         for kind in faults.KINDS:
             yield from itertools.islice(trials(kind), per_kind)
 
 
-def try_sound(binary: Path, subject: Subject, precision: str) -> Any:
-    """What `optimize --verify` reports of its own result, without `--data`."""
+def try_sound(binary: Path, subject: Subject, precision: str) -> tuple[str, str]:
+    """The verdict of `optimize --verify` on its own result, without `--data`, and the reason."""
     flags: list[str | Path] = [*PRECISIONS[precision]]
     with harness.scratch() as folder:
         if precision.startswith("int"):
@@ -131,5 +131,4 @@ def try_sound(binary: Path, subject: Subject, precision: str) -> Any:
                 np.savez(folder / f"{index}.npz", allow_pickle=False, **feeds)
             flags += ["--calibration", folder]
         output = folder / "out" / "model.onnx"
-        report = _report(binary, "optimize", subject.model, "-o", output, "--verify", *flags)
-    return report["verification"]
+        return _verdict(binary, "optimize", subject.model, "-o", output, "--verify", *flags)

@@ -74,9 +74,9 @@ def main() -> int:
             print(name, trial, file=sys.stderr)
             trials[name].append(trial)
         for precision in arguments.precisions:
-            found = try_sound(arguments.binary, subject, precision)
-            print(name, precision, found["verdict"], found["reason"] or "", file=sys.stderr)
-            verdicts[name].append(found["verdict"])
+            verdict, reason = try_sound(arguments.binary, subject, precision)
+            print(name, precision, verdict, reason, file=sys.stderr)
+            verdicts[name].append(verdict)
 
     every = [it for own in trials.values() for it in own]
     missed = [

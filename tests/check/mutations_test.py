@@ -39,5 +39,11 @@ def test_a_fault_without_effect_is_not_counted(monkeypatch):
     ("name", "precision"), list(zip([*EXPORTS, "llama"], PRECISIONS, strict=True))
 )
 def test_sound_results_match(name, precision):
-    found = try_sound(command.BINARY, committed_export(name), precision)
-    assert found["verdict"] == "match", found["reason"]
+    assert try_sound(command.BINARY, committed_export(name), precision) == ("match", "")
+
+
+def test_a_rejected_result_is_counted(monkeypatch):
+    monkeypatch.setitem(PRECISIONS, "fp16", ["--fp16", "--tolerance", "1e-9"])
+    verdict, reason = try_sound(command.BINARY, committed_export("vit"), "fp16")
+    assert verdict == "mismatch"
+    assert "above 1e-09" in reason
