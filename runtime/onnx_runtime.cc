@@ -17,6 +17,9 @@ namespace {
 
 // A model of no more nodes runs in less time than it takes to start threads.
 constexpr int64_t kFewNodes = 8;
+// Repeated, they make such a value in every float type.
+constexpr int kByteOfSmallNumbers = 0x3c;
+constexpr int kByteOfNans = 0xff;
 
 std::atomic<int64_t> peak_of_workers = 0;
 
@@ -87,6 +90,8 @@ absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::Open(const Model& m
   SessionSettings settings = DefaultSettings(
       options_, mode == Mode::kRepeatable || IsSmall(model) ? 1 : resources_.threads());
   if (mode != Mode::kDeployed) RunAsWritten(model, settings);
+  if (mode == Mode::kFilledWithNumbers) settings.fill = kByteOfSmallNumbers;
+  if (mode == Mode::kFilledWithNans) settings.fill = kByteOfNans;
   AddEntry("session.model_external_initializers_file_folder_path", staged.data_folder, settings);
   auto session =
       std::make_unique<WorkerSession>(*this, model, std::move(settings), "", std::move(staged));

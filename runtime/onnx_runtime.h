@@ -46,6 +46,10 @@ class OnnxRuntime : public Runtime {
     kRepeatable,
     // The same on all threads.
     kParallel,
+    // As kParallel, but the memory that a kernel gets is filled with small numbers, or with NaN.
+    // The two give other results only where a kernel leaves something unwritten.
+    kFilledWithNumbers,
+    kFilledWithNans,
     // At ONNX Runtime's default settings, which read all the weights into memory.
     kDeployed,
   };

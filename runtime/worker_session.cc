@@ -41,6 +41,7 @@ absl::Status CheckTypes(const std::vector<NamedTensor>& inputs) {
 void SessionSettings::Put(Channel& channel) const {
   channel.PutInt(threads);
   channel.PutInt(is_as_written);
+  channel.PutInt(fill);
   channel.PutTexts(entries);
   channel.PutTexts(custom_ops);
 }

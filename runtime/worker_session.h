@@ -17,6 +17,7 @@ struct SessionSettings {
 
   int threads = 1;
   bool is_as_written = false;
+  int fill = -1;
   std::vector<std::string> entries;  // Names and values, in turn.
   std::vector<std::string> custom_ops;
 };

@@ -18,12 +18,15 @@ Json OutputToJson(const OutputVerdict& output) {
   const auto measured = [&](double value) {
     return difference.compared > 0 ? Json(value) : Json();
   };
+  const bool has_part = !difference.part.place.empty();
   return Json::Object()
       .Set("name", output.name)
       .Set("verdict", VerdictName(output.verdict))
       .Set("absolute_error", measured(difference.absolute))
       .Set("relative_error", measured(difference.relative))
       .Set("cosine", measured(difference.cosine))
+      .Set("part_error", has_part ? Json(difference.part.relative) : Json())
+      .Set("part", has_part ? Json(difference.part.place) : Json())
       .Set("compared", difference.compared)
       .Set("nans", difference.nans)
       .Set("infinities", difference.infinities)
@@ -39,7 +42,8 @@ OutputVerdict OutputFromJson(const Json& json) {
            .compared = json["compared"].integer().value_or(0),
            .nans = json["nans"].integer().value_or(0),
            .infinities = json["infinities"].integer().value_or(0),
-           .flaw = json["flaw"].string().value_or("")}};
+           .flaw = json["flaw"].string().value_or(""),
+           .part = {json["part_error"].number().value_or(0), json["part"].string().value_or("")}}};
 }
 
 }  // namespace

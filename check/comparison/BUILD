@@ -21,6 +21,8 @@ mill_library(
     srcs = [
         "compare.cc",
         "padding.cc",
+        "parts.cc",
+        "parts.h",
     ],
     hdrs = [
         "compare.h",

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "check/comparison/numbers.h"
+#include "check/comparison/parts.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
@@ -18,7 +19,12 @@ constexpr double kLesserNever = -1e4;
 
 class Tally {
  public:
-  void Add(double expected, double actual, bool is_padding) {
+  // Without dimensions, it looks at no parts.
+  explicit Tally(const Dims& dims) : parts_(dims) {}
+
+  void AddUndefined() { ++difference_.undefined; }
+
+  void Add(int64_t element, double expected, double actual, bool is_padding) {
     difference_.nans += std::isnan(actual);
     difference_.infinities += std::isinf(actual);
     if ((expected <= kNever && actual <= kLowestFloat16 / 8) ||
@@ -33,6 +39,7 @@ class Tally {
       ++spoiled_;
     } else if (!is_padding) {
       AddFinite(expected, actual);
+      parts_.Add(element, expected, actual);
     }
   }
 
@@ -41,6 +48,7 @@ class Tally {
     if (error_ > 0) {
       if (type == DataType::kBool || (IsInteger(type) && BitWidth(type) >= 32))
         difference_.relative = static_cast<double>(unequal_) / difference_.compared;
+      difference_.part = parts_.Worst();
       const long double norms = std::sqrt(expected_) * std::sqrt(actual_);
       difference_.cosine = norms > 0 ? static_cast<double>(product_ / norms) : 0;
     }
@@ -63,6 +71,7 @@ class Tally {
   }
 
   Difference difference_;
+  PartTally parts_;
   long double error_ = 0, expected_ = 0, actual_ = 0, product_ = 0;
   int64_t unequal_ = 0;
   int64_t spoiled_ = 0;
@@ -83,19 +92,30 @@ absl::StatusOr<Difference> CompareExactly(const Tensor& expected, const Tensor& 
 }
 
 absl::StatusOr<Difference> CompareTensors(const Tensor& expected, const Tensor& actual,
-                                          const Type& type, const Padding& padding) {
+                                          const Type& type, const Padding& padding, bool by_parts,
+                                          const Tensor* poisoned) {
   if (expected.dims() != actual.dims())
     return Difference{.flaw = absl::StrCat(Describe(expected), " became ", Describe(actual))};
   if (!IsNumber(expected.type()) || !IsNumber(actual.type()))
     return CompareExactly(expected, actual);
   const PaddedPositions padded = padding.Locate(expected.dims(), type);
   const int64_t total = expected.element_count();
-  Tally tally;
+  Tally tally(by_parts && IsFloat(expected.type()) ? expected.dims() : Dims());
   for (int64_t first = 0; first < total; first += kElementsAtOnce) {
     const int64_t count = std::min(kElementsAtOnce, total - first);
     MILL_ASSIGN_OR_RETURN(const std::vector<double> wanted, ReadNumbers(expected, first, count));
     MILL_ASSIGN_OR_RETURN(const std::vector<double> got, ReadNumbers(actual, first, count));
-    for (int64_t i = 0; i < count; ++i) tally.Add(wanted[i], got[i], padded.Contains(first + i));
+    std::vector<double> again;
+    if (poisoned && poisoned->dims() == expected.dims()) {
+      MILL_ASSIGN_OR_RETURN(again, ReadNumbers(*poisoned, first, count));
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      if (again.empty() || again[i] == wanted[i] || std::isnan(wanted[i])) {
+        tally.Add(first + i, wanted[i], got[i], padded.Contains(first + i));
+      } else {
+        tally.AddUndefined();
+      }
+    }
   }
   return std::move(tally).Finish(expected.type());
 }
@@ -104,15 +124,17 @@ absl::StatusOr<Difference> CompareTensors(const Tensor& expected, const Tensor& 
 
 absl::StatusOr<Difference> Compare(const std::vector<Tensor>& expected,
                                    const std::vector<Tensor>& actual, const Type& type,
-                                   const Padding& padding) {
+                                   const Padding& padding, const CompareOptions& options) {
   Difference all;
   if (expected.size() != actual.size()) {
     all.flaw = absl::StrCat("it holds ", actual.size(), " tensors, not ", expected.size());
     return all;
   }
   for (size_t i = 0; i < expected.size(); ++i) {
+    const bool has_twin = options.poisoned && options.poisoned->size() == expected.size();
     MILL_ASSIGN_OR_RETURN(const Difference one,
-                          CompareTensors(expected[i], actual[i], type, padding));
+                          CompareTensors(expected[i], actual[i], type, padding, options.by_parts,
+                                         has_twin ? &(*options.poisoned)[i] : nullptr));
     all.Absorb(one);
   }
   return all;

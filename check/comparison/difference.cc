@@ -13,6 +13,8 @@ void Difference::Absorb(const Difference& other) {
   infinities += other.infinities;
   expected_nans += other.expected_nans;
   if (flaw.empty()) flaw = other.flaw;
+  if (other.part.relative > part.relative) part = other.part;
+  undefined += other.undefined;
 }
 
 }  // namespace onnxmill::internal

@@ -5,6 +5,12 @@
 
 namespace onnxmill::internal {
 
+// Of the part of an output that differs most, among those of a smaller scale: see parts.h.
+struct PartError {
+  double relative = 0;  // In the L2 norm, against the larger of the two sides.
+  std::string place;    // "indices 4 to 83 of axis 1".
+};
+
 // How an actual output differs from the expected one. The errors cover the elements that are finite
 // in both and not padding.
 struct Difference {
@@ -19,6 +25,8 @@ struct Difference {
   int64_t expected_nans = 0;  // Outside padding.
   // What no tolerance excuses: another shape, or a NaN or infinity on one side only.
   std::string flaw;
+  PartError part;
+  int64_t undefined = 0;  // Elements that were left out for being so.
 
   // Keeps the worse of each error, and adds up the counts.
   void Absorb(const Difference& other);

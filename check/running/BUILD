@@ -42,3 +42,10 @@ mill_library(
     implementation_deps = ["//io:file_system"],
     deps = ["//runtime"],
 )
+
+mill_library(
+    name = "input_sizes",
+    srcs = ["input_sizes.cc"],
+    hdrs = ["input_sizes.h"],
+    deps = ["//toolkit/shape"],
+)

@@ -60,7 +60,7 @@ DefaultTolerance ToleranceBetween(const ModelTraits& a, const ModelTraits& b) {
   if (a.has_bfloat16 || b.has_bfloat16) return {"bf16", 0.1};
   if (a.quantizes_activations) return {"int8", 0.1, true};
   if (a.has_float16 || b.has_float16) return {"fp16", 0.02};
-  return {"fp32", 1e-4};
+  return {.precision = "fp32", .relative = 1e-4, .is_full_precision = true};
 }
 
 }  // namespace onnxmill::internal

@@ -23,6 +23,7 @@ struct DefaultTolerance {
   std::string precision;  // "fp32", "fp16", "bf16", "int8" or "int4".
   double relative = 0;
   bool is_for_quantization = false;
+  bool is_full_precision = false;  // No arithmetic is narrower than float32.
 };
 
 // The error to expect of a correct rewrite of the one model into the other.

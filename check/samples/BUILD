@@ -44,6 +44,8 @@ mill_library(
 mill_library(
     name = "sample_search",
     srcs = [
+        "coverage.cc",
+        "coverage.h",
         "input_spec.cc",
         "input_uses.cc",
         "input_uses.h",
@@ -59,6 +61,7 @@ mill_library(
     implementation_deps = [
         "//check/comparison:compare",
         "//check/comparison:numbers",
+        "//check/running:input_sizes",
         "//toolkit/shape",
     ],
     deps = [

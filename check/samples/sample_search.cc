@@ -1,9 +1,11 @@
 #include "check/samples/sample_search.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "check/comparison/compare.h"
+#include "check/samples/coverage.h"
 #include "check/samples/scenario.h"
 #include "toolkit/base/status.h"
 
@@ -20,6 +22,8 @@ constexpr int64_t kCustomarySizes[] = {32,  16,  8,   64,  224, 28,  128, 77,   
 // A long sequence reaches sliding windows and distance buckets, but is slow in a large model.
 constexpr int64_t kLongLength = 67;
 constexpr int64_t kMaxBytesForLongSequence = 128 << 20;
+// How much longer than the first a sample may be, so that every axis has several elements.
+constexpr int64_t kMostGrowth = 256;
 
 // What to try for the first sample, in order.
 std::vector<Scenario> FirstGuesses(bool has_unknown_rank) {
@@ -94,6 +98,7 @@ class Search {
       const std::optional<InputSizes> sizes = ChooseSizes(specs_, wanted);
       if (!found && sizes && wanted.length != kLongLength) missed.push_back(sizes->label);
     }
+    MILL_RETURN_IF_ERROR(CompleteCoverage(first, missed));
     return missed;
   }
 
@@ -135,6 +140,7 @@ class Search {
     Scenario& second = add(2, first.length + 4, 0, Padded::kRight);
     second.spatial += 32;
     second.overrides_defaults = true;
+    second.has_special_tokens = true;
     Scenario& third = add(3, 5, 4, has_cache_ ? Padded::kLeft : Padded::kAfterFirst);
     if (first.values == Values::kUsual && options_.with_faint_values) third.values = Values::kFaint;
     add(2, 1, 6, Padded::kNo);
@@ -152,6 +158,7 @@ class Search {
     if (wanted.length != kLongLength) {
       Scenario next = wanted;
       next.overrides_defaults = false;
+      next.has_special_tokens = false;
       nearby.push_back(next);
       next.length = first.length;
       next.spatial = first.spatial;
@@ -171,12 +178,58 @@ class Search {
     return false;
   }
 
+  struct Growth {
+    Scenario scenario;
+    Coverage::Gain gain;
+    std::string label;
+  };
+
+  // Larger and larger versions of `first`, each of which exercises more than the one before.
+  std::vector<Growth> Growths(const Scenario& first) const {
+    std::vector<Growth> growths;
+    for (int64_t factor = 2; factor <= kMostGrowth; factor *= 2) {
+      for (const auto& [length, spatial] :
+           {std::pair(factor, int64_t{1}), {1, factor}, {factor, factor}}) {
+        Scenario scenario = first;
+        scenario.length *= length;
+        scenario.spatial *= spatial;
+        const std::optional<InputSizes> sizes = ChooseSizes(specs_, scenario);
+        if (!sizes) continue;
+        const Coverage::Gain gain = coverage_->GainOf(ByInput(*sizes));
+        if (gain.score > (growths.empty() ? 0 : growths.back().gain.score))
+          growths.push_back({scenario, gain, sizes->label});
+        if (gain.is_greatest) return growths;
+      }
+    }
+    return growths;
+  }
+
+  // Adds a larger sample if some node has had a single element to work along in all the others.
+  absl::Status CompleteCoverage(const Scenario& first, std::vector<std::string>& missed) {
+    if (coverage_->is_complete()) return absl::OkStatus();
+    const std::vector<Growth> growths = Growths(first);
+    for (const Growth& growth : growths | std::views::reverse) {
+      Scenario padded = growth.scenario;
+      padded.batch = std::max<int64_t>(padded.batch, 2);
+      padded.padded = Padded::kRight;
+      for (const Scenario& scenario : {padded, growth.scenario}) {
+        MILL_ASSIGN_OR_RETURN(const Result result, Try(scenario));
+        if (result == Result::kKept) return absl::OkStatus();
+      }
+    }
+    if (!growths.empty()) {
+      missed.push_back(absl::StrCat(growths[0].label, ", so ", growths[0].gain.node,
+                                    " had a single element to work along"));
+    }
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<Result> Try(const Scenario& scenario) {
     MILL_RETURN_IF_ERROR(resources_.CheckCancelled());
     const std::optional<InputSizes> sizes = ChooseSizes(specs_, scenario);
     if (!sizes) return Result::kFailed;
     const Attempt attempt(sizes->dims, scenario.values, scenario.padded,
-                          scenario.overrides_defaults);
+                          scenario.overrides_defaults, scenario.has_special_tokens);
     if (failed_.contains(attempt)) return Result::kFailed;
     Sample sample = GenerateSample(specs_, *sizes, scenario);
     absl::StatusOr<Outputs> outputs = session_.RunAny(sample.inputs);
@@ -190,7 +243,20 @@ class Search {
     MILL_ASSIGN_OR_RETURN(const bool has_nan, HasNan(sample, *outputs));
     if (has_nan && !allows_nan_) return Result::kGaveNan;
     MILL_RETURN_IF_ERROR(keep_(std::move(sample), *std::move(outputs)));
+    if (coverage_) {
+      coverage_->Add(ByInput(*sizes));
+    } else {
+      coverage_.emplace(model_, ByInput(*sizes));
+    }
     return Result::kKept;
+  }
+
+  DimsByInput ByInput(const InputSizes& sizes) const {
+    DimsByInput by_input;
+    for (size_t i = 0; i < specs_.size(); ++i) {
+      if (!specs_[i].default_value) by_input[specs_[i].name] = sizes.dims[i];
+    }
+    return by_input;
   }
 
   absl::StatusOr<bool> HasNan(const Sample& sample, const Outputs& outputs) const {
@@ -203,7 +269,7 @@ class Search {
     return false;
   }
 
-  using Attempt = std::tuple<std::vector<Dims>, Values, Padded, bool>;
+  using Attempt = std::tuple<std::vector<Dims>, Values, Padded, bool, bool>;
 
   const Model& model_;
   const std::vector<InputSpec>& specs_;
@@ -214,6 +280,7 @@ class Search {
   bool has_unknown_rank_ = false;
   bool has_cache_ = false;
   bool allows_nan_ = false;
+  std::optional<Coverage> coverage_;
   std::set<Attempt> failed_;
   std::string first_failure_ = "they would be too large";
 };

@@ -18,9 +18,10 @@ struct SearchOptions {
   bool with_faint_values = true;
 };
 
-// Makes up several samples that differ in every dynamic size and in their padding, trying other
-// sizes and values until `session`, which runs `model`, takes them. Hands each to `keep` with its
-// outputs, and returns the labels of those that it had to do without. Finding none is a ModelError.
+// Makes up several samples that differ in every dynamic size and in their padding, and that give
+// every Softmax, window and scan several elements (see coverage.h). Tries other sizes and values
+// until `session`, which runs `model`, takes them. Hands each to `keep` with its outputs, and
+// returns the labels of those that it had to do without. Finding none is a ModelError.
 absl::StatusOr<std::vector<std::string>> SearchSamples(
     const Model& model, const std::vector<InputSpec>& specs, const SearchOptions& options,
     RuntimeSession& session, Resources& resources,

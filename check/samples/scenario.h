@@ -39,6 +39,7 @@ struct Scenario {
   Names names = Names::kDistinct;
   int unknown_rank = 2;
   bool overrides_defaults = false;
+  bool has_special_tokens = false;
   uint64_t seed = 0;
 };
 

@@ -18,7 +18,7 @@ using Values = Scenario::Values;
 
 constexpr int kSequenceItems = 2;
 constexpr double kFaintScale = 0.02;
-// Lower ids are special tokens in most vocabularies.
+// Lower ids are special tokens in most vocabularies, and the last is in many.
 constexpr int64_t kFirstToken = 3;
 
 double LowestOf(DataType type) {
@@ -111,7 +111,7 @@ class Filler {
       case Meaning::kUseCache:
         return sizes_.past > 0;
       case Meaning::kIndex:
-        return Index(spec.table_size);
+        return Index(spec.table_size, column);
       case Meaning::kPlain:
         return Plain(spec.type, ElementCount(dims));
     }
@@ -127,10 +127,15 @@ class Filler {
     return sizes_.length - (rows > 1 ? PadCount(row, rows, sizes_.length) : 0);
   }
 
-  double Index(int64_t table_size) {
+  // A row never starts with a special token: were it padding, a causal model's first query would
+  // see no key.
+  double Index(int64_t table_size, int64_t column) {
     if (scenario_.values == Values::kOnes) return 0;
     const int64_t first = table_size > 4 * kFirstToken ? kFirstToken : 0;
-    return static_cast<double>(first) + Below(table_size - first);
+    const double usual = static_cast<double>(first) + Below(table_size - first);
+    if (!scenario_.has_special_tokens || first == 0 || column == 0 || column > first + 1)
+      return usual;
+    return static_cast<double>(column <= first ? column - 1 : table_size - 1);
   }
 
   double Plain(DataType type, int64_t count) {

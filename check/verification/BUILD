@@ -10,21 +10,66 @@ mill_library(
 )
 
 mill_library(
+    name = "limits",
+    srcs = ["limits.cc"],
+    hdrs = ["limits.h"],
+    implementation_deps = ["@abseil-cpp"],
+    deps = ["//check/comparison:difference"],
+)
+
+mill_library(
+    name = "watch",
+    srcs = ["watch.cc"],
+    hdrs = ["watch.h"],
+    implementation_deps = [
+        "//check/running:probe",
+        "//check/running:runnable",
+        "//check/running:spill_store",
+    ],
+    deps = [
+        "//check/samples:sample",
+        "//runtime",
+    ],
+)
+
+mill_library(
+    name = "reruns",
+    srcs = ["reruns.cc"],
+    hdrs = ["reruns.h"],
+    implementation_deps = [
+        "//check/comparison:numbers",
+        "//check/running:runnable",
+        "//toolkit/shape",
+    ],
+    deps = [
+        "//check/running:spill_store",
+        "//check/samples:sample",
+    ],
+)
+
+mill_library(
     name = "verifier",
     srcs = [
         "interface.cc",
         "interface.h",
         "load_check.cc",
         "load_check.h",
+        "stepwise.cc",
+        "stepwise.h",
         "verifier_judge.cc",
+        "verifier_reconsider.cc",
         "verifier_record.cc",
     ],
     hdrs = ["verifier.h"],
     implementation_deps = [
+        ":watch",
         "//check/comparison:compare",
         "//check/samples:sample_search",
+        "//toolkit/shape",
     ],
     deps = [
+        ":limits",
+        ":reruns",
         ":verification",
         "//check:options",
         "//check/running:model_traits",
@@ -45,8 +90,8 @@ mill_library(
     ],
     hdrs = ["blame.h"],
     implementation_deps = [
+        ":watch",
         "//check/comparison:compare",
-        "//check/running:probe",
         "//io",
         "//toolkit/shape",
     ],

@@ -41,8 +41,11 @@ absl::StatusOr<Blame> FindCulprit(const std::vector<Snapshot>& history, const Ve
   blame.tensor = divergence.tensor;
   if (reproducer_folder.empty()) return blame;
   const std::string folder = JoinPath(reproducer_folder, blame.pass);
-  const absl::Status written = WriteReproducer(
-      {before, after, sample, divergence, blame, earliest.tolerance}, folder, runtime.resources());
+  const absl::Status written =
+      WriteReproducer({before, after, sample, divergence, blame, earliest.tolerance,
+                       verifier.for_gpu(), earliest.failed_sample.has_value()},
+                      folder, runtime);
+  if (absl::IsCancelled(written)) return written;
   if (written.ok()) blame.reproducer = folder;
   if (!written.ok()) Log(LogLevel::kWarning, absl::StrCat("no reproducer: ", written.message()));
   return blame;

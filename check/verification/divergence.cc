@@ -4,9 +4,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "check/comparison/compare.h"
-#include "check/running/probe.h"
-#include "check/running/runnable.h"
-#include "check/running/spill_store.h"
+#include "check/verification/limits.h"
+#include "check/verification/watch.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 
@@ -28,23 +27,14 @@ std::vector<const Value*> CommonValues(const Model& before, const Model& after) 
   return common;
 }
 
-// An entry for each name, which is empty where the probe does not reach.
-absl::StatusOr<Outputs> Watch(const Model& model, const std::vector<std::string>& names,
-                              const Sample& sample, bool for_gpu, OnnxRuntime& runtime) {
-  const Probe probe = MakeProbe(model, names);
-  MILL_ASSIGN_OR_RETURN(const Runnable runnable, OpenRunnable(*probe.model, for_gpu, runtime));
-  MILL_ASSIGN_OR_RETURN(const auto feeds, FeedsFor(*runnable.model, sample));
-  MILL_ASSIGN_OR_RETURN(Outputs seen, runnable.session->RunAny(feeds));
-  MILL_RETURN_IF_ERROR(SpillStore(runtime.temp_dir()).Keep(seen));
-  Outputs all(names.size());
-  for (size_t i = 0; i < seen.size(); ++i) all[probe.indices[i]] = std::move(seen[i]);
-  return all;
-}
-
 absl::StatusOr<double> ErrorBetween(const std::vector<Tensor>& expected,
-                                    const std::vector<Tensor>& actual, const Padding& padding) {
-  MILL_ASSIGN_OR_RETURN(const Difference difference, Compare(expected, actual, Type(), padding));
-  return difference.flaw.empty() ? difference.relative : INFINITY;
+                                    const std::vector<Tensor>& actual, const Padding& padding,
+                                    double tolerance) {
+  MILL_ASSIGN_OR_RETURN(const Difference difference,
+                        Compare(expected, actual, Type(), padding, {.by_parts = true}));
+  if (!difference.flaw.empty()) return INFINITY;
+  const bool is_part_wrong = difference.part.relative > Limits{tolerance}.part_tolerance();
+  return std::max(difference.relative, is_part_wrong ? difference.part.relative : 0);
 }
 
 // The first tensor whose error is above the tolerance, or else the worst.
@@ -82,8 +72,8 @@ absl::StatusOr<Divergence> FindDivergence(const Model& before, const Model& afte
     const std::vector<Tensor>& got = (*actual)[i];
     if (wanted.empty() || got.empty() || IsFloat(wanted[0].type()) != IsFloat(got[0].type()))
       continue;
-    MILL_ASSIGN_OR_RETURN(errors[i], ErrorBetween(wanted, got, no_padding));
-    MILL_ASSIGN_OR_RETURN(const double at_tokens, ErrorBetween(wanted, got, padding));
+    MILL_ASSIGN_OR_RETURN(errors[i], ErrorBetween(wanted, got, no_padding, tolerance));
+    MILL_ASSIGN_OR_RETURN(const double at_tokens, ErrorBetween(wanted, got, padding, tolerance));
     // What activations hold at padded positions is of no account; what masks hold there is.
     anywhere.Consider(names[i], IsFloat(got[0].type()) ? at_tokens : errors[i], tolerance);
     if (!values[i]->graph().owner()) in_main.Consider(names[i], at_tokens, tolerance);

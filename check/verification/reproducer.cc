@@ -3,6 +3,7 @@
 #include <set>
 
 #include "absl/container/flat_hash_set.h"
+#include "check/verification/verifier.h"
 #include "io/save.h"
 #include "io/text.h"
 #include "toolkit/base/status.h"
@@ -100,30 +101,52 @@ std::string Readme(const WrongStep& step) {
       "  onnxmill convert before.onnx -o again.onnx --passes ", pass, "\n");
 }
 
+// Whether `verify` would fail as the README says.
+absl::StatusOr<bool> ShowsMismatch(const Model& before, const Model& after, const Sample& sample,
+                                   const WrongStep& step, OnnxRuntime& runtime) {
+  const Verifier::Setup setup{
+      .options = {.tolerance = step.tolerance}, .for_gpu = step.for_gpu, .sample = &sample};
+  MILL_ASSIGN_OR_RETURN(const auto verifier, Verifier::Make(before, after, setup, runtime));
+  MILL_ASSIGN_OR_RETURN(const Verification verification,
+                        verifier->Judge({after, "", /*check_load=*/false}));
+  return verification.verdict == Verdict::kMismatch;
+}
+
+absl::Status WriteFolder(const Model& before, const Model& after, const Sample& sample,
+                         const WrongStep& step, const std::string& folder, Resources& resources) {
+  const std::string data = JoinPath(folder, "test_data_set_0");
+  if (FindFile(data)) MILL_RETURN_IF_ERROR(RemoveTree(data));
+  MILL_RETURN_IF_ERROR(WriteSample(sample, data));
+  MILL_RETURN_IF_ERROR(WriteModel(before, JoinPath(folder, "before"), resources));
+  MILL_RETURN_IF_ERROR(WriteModel(after, JoinPath(folder, "after"), resources));
+  return WriteSmallFile(JoinPath(folder, "README.txt"), Readme(step));
+}
+
 }  // namespace
 
 absl::Status WriteReproducer(const WrongStep& step, const std::string& folder,
-                             Resources& resources) {
-  Sample sample = step.sample;
-  std::unique_ptr<Model> before, after;
+                             OnnxRuntime& runtime) {
   if (!step.divergence.main_tensor.empty()) {
     std::set<std::string> cuts;
     Trace(step.before.graph(), step.divergence, cuts);
     Trace(step.after.graph(), step.divergence, cuts);
-    before = CutOut(step.before, step.divergence, cuts);
-    after = CutOut(step.after, step.divergence, cuts);
-    sample.inputs.clear();
+    const std::unique_ptr<Model> before = CutOut(step.before, step.divergence, cuts);
+    const std::unique_ptr<Model> after = CutOut(step.after, step.divergence, cuts);
+    Sample sample{.label = step.sample.label};
     for (const std::string& name : cuts)
       sample.inputs.push_back({name, step.divergence.agreed.at(name)});
+    MILL_ASSIGN_OR_RETURN(const bool shows, ShowsMismatch(*before, *after, sample, step, runtime));
+    if (shows) return WriteFolder(*before, *after, sample, step, folder, runtime.resources());
   }
-  const std::string data = JoinPath(folder, "test_data_set_0");
-  if (FindFile(data)) MILL_RETURN_IF_ERROR(RemoveTree(data));
-  MILL_RETURN_IF_ERROR(WriteSample(sample, data));
-  MILL_RETURN_IF_ERROR(
-      WriteModel(before ? *before : step.before, JoinPath(folder, "before"), resources));
-  MILL_RETURN_IF_ERROR(
-      WriteModel(after ? *after : step.after, JoinPath(folder, "after"), resources));
-  return WriteSmallFile(JoinPath(folder, "README.txt"), Readme(step));
+  if (step.has_failed_on_sample) {
+    MILL_ASSIGN_OR_RETURN(const bool shows,
+                          ShowsMismatch(step.before, step.after, step.sample, step, runtime));
+    if (!shows) {
+      return ModelError(
+          "the pass stays within the tolerance by itself, and exceeds it only with earlier ones");
+    }
+  }
+  return WriteFolder(step.before, step.after, step.sample, step, folder, runtime.resources());
 }
 
 }  // namespace onnxmill::internal

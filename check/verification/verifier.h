@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,11 +12,14 @@
 #include "check/running/runnable.h"
 #include "check/running/spill_store.h"
 #include "check/samples/sample.h"
+#include "check/verification/limits.h"
+#include "check/verification/reruns.h"
 #include "check/verification/verification.h"
 
 namespace onnxmill::internal {
 
-// Compares models with one reference, which runs once and is closed before any of them opens.
+// Compares models with one reference, which runs before them, and again only to explain a
+// difference. One model is open at a time.
 class Verifier {
  public:
   struct Setup {
@@ -25,6 +30,8 @@ class Verifier {
     // For messages.
     std::string reference_name = "A";
     std::string candidate_name = "B";
+    // If set, the only sample.
+    const Sample* sample = nullptr;
   };
   struct Candidate {
     const Model& model;
@@ -44,13 +51,39 @@ class Verifier {
   bool for_gpu() const { return setup_.for_gpu; }
 
  private:
+  // Of one output on one sample.
+  struct Finding {
+    Verdict verdict = Verdict::kMatch;
+    Difference difference;
+    std::string problem;  // Unless it matches.
+    // Kept where the values differ.
+    std::optional<std::vector<Tensor>> actual;
+  };
+  // The candidate's run on one sample.
+  struct Trial {
+    bool has_mismatch() const;
+
+    size_t sample;
+    std::string failure;            // Of the run itself.
+    std::vector<Finding> findings;  // By output of the reference.
+  };
+
   Verifier(const Model& reference, Setup setup, OnnxRuntime& runtime);
 
   absl::Status Record(const Model& like);
   absl::Status RecordFiles(const std::string& path, int64_t limit, Runnable& runnable);
+  absl::Status RecordSample(Sample sample, Runnable& runnable);
   absl::Status Keep(Sample sample, Outputs outputs, Runnable& runnable);
 
-  absl::Status CompareOutputs(const Runnable& runnable, Verification& result);
+  absl::StatusOr<Trial> Try(size_t sample, const Runnable& runnable, const Limits& limits,
+                            SpillStore& store);
+  // Excuses the differences at elements that the reference leaves undefined, and those that its own
+  // rounding drowns.
+  absl::Status Reconsider(const Model& candidate, const Limits& limits,
+                          const DefaultTolerance& usual, Trial& trial, Verification& result);
+  // Null if the reference fails in them.
+  absl::StatusOr<const Reruns*> RerunsOf(size_t sample);
+  void Enter(const Trial& trial, Verification& result) const;
   void Conclude(Verification& result) const;
   absl::Status CheckLoad(const Candidate& candidate, const Model& running, Verification& result);
 
@@ -61,7 +94,8 @@ class Verifier {
   SpillStore store_;
   std::vector<Sample> samples_;
   std::vector<Outputs> expected_;
-  std::vector<bool> is_random_;  // By output.
+  std::map<size_t, std::optional<Reruns>> reruns_;  // By sample.
+  std::vector<bool> is_random_;                     // By output.
   std::string random_reason_;
   std::string obstacle_;  // Why the reference gave no outputs, or empty.
   std::vector<std::string> notes_;

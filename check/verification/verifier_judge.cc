@@ -1,10 +1,9 @@
-// The half of Verifier that runs a candidate.
+// The part of Verifier that runs a candidate.
 
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_format.h"
 #include "check/comparison/compare.h"
 #include "check/verification/interface.h"
 #include "check/verification/load_check.h"
@@ -20,16 +19,6 @@ void Rule(Verdict verdict, std::string_view reason, Verification& result) {
   result.verdict = verdict;
   result.reason = reason;
   result.is_traceable = verdict == Verdict::kMismatch;
-}
-
-// Empty if the difference is acceptable.
-std::string Objection(const Difference& difference, double tolerance,
-                      const VerifyOptions& options) {
-  if (!difference.flaw.empty()) return difference.flaw;
-  if (difference.relative <= tolerance ||
-      difference.absolute <= options.absolute_tolerance.value_or(0))
-    return "";
-  return absl::StrFormat("the relative error is %.3g, above %g", difference.relative, tolerance);
 }
 
 }  // namespace
@@ -66,8 +55,21 @@ absl::StatusOr<Verification> Verifier::Judge(const Candidate& candidate) {
                      ", so it was judged widened to fp32: with its rounded weights, but "
                      "without rounding in its arithmetic"));
   }
-  MILL_RETURN_IF_ERROR(CompareOutputs(*runnable, result));
+  const Limits limits{result.tolerance, setup_.options.absolute_tolerance.value_or(0)};
+  SpillStore store(runtime_.temp_dir());
+  std::vector<Trial> trials;
+  for (size_t sample = 0; sample < samples_.size(); ++sample) {
+    MILL_ASSIGN_OR_RETURN(trials.emplace_back(), Try(sample, *runnable, limits, store));
+  }
   runnable->session.reset();
+  for (const Value* output : reference_.graph().outputs())
+    result.outputs.push_back({output->name()});
+  for (Trial& trial : trials) {
+    // Once one mismatch stands, more runs can't change the verdict.
+    if (trial.has_mismatch() && trial.failure.empty() && result.verdict != Verdict::kMismatch)
+      MILL_RETURN_IF_ERROR(Reconsider(candidate.model, limits, usual, trial, result));
+    Enter(trial, result);
+  }
   const auto is_flawed = [](const OutputVerdict& it) { return !it.difference.flaw.empty(); };
   if (result.failed_sample && std::ranges::none_of(result.outputs, is_flawed) &&
       usual.is_for_quantization && setup_.options.data.empty() && setup_.calibration.empty())
@@ -77,63 +79,82 @@ absl::StatusOr<Verification> Verifier::Judge(const Candidate& candidate) {
   return result;
 }
 
-absl::Status Verifier::CompareOutputs(const Runnable& runnable, Verification& result) {
-  absl::flat_hash_map<std::string_view, size_t> place;
-  const std::vector<Value*>& offered = runnable.model->graph().outputs();
-  for (size_t i = 0; i < offered.size(); ++i) place[offered[i]->name()] = i;
-  const Graph& graph = reference_.graph();
-  for (const Value* output : graph.outputs()) result.outputs.push_back({output->name()});
+bool Verifier::Trial::has_mismatch() const {
+  return std::ranges::count(findings, Verdict::kMismatch, &Finding::verdict) > 0;
+}
 
-  for (size_t index = 0; index < samples_.size(); ++index) {
-    MILL_RETURN_IF_ERROR(runtime_.resources().CheckCancelled());
-    const Sample& sample = samples_[index];
-    const auto fail = [&](std::string_view subject, std::string_view problem) {
-      if (!result.failed_sample) result.failed_sample = index;
-      Rule(Verdict::kMismatch, absl::StrCat(subject, " at ", sample.label, ": ", problem), result);
-    };
-    const auto feeds = FeedsFor(*runnable.model, sample);
-    const absl::StatusOr<Outputs> actual =
-        feeds.ok() ? runnable.session->RunAny(*feeds) : feeds.status();
-    if (absl::IsFailedPrecondition(actual.status())) {
-      fail(setup_.candidate_name + " fails", actual.status().message());
-      for (OutputVerdict& output : result.outputs) {
-        output.difference.Absorb({.flaw = "the run failed"});
-        output.verdict = Verdict::kMismatch;
-      }
-      continue;
-    }
-    MILL_RETURN_IF_ERROR(actual.status());
-    const Padding padding(reference_, sample.inputs);
-    for (int i = 0; i < std::ssize(result.outputs); ++i) {
-      OutputVerdict& output = result.outputs[i];
-      Difference difference{.flaw = "it is gone"};
-      if (place.contains(output.name)) {
-        if (is_random_[i]) continue;
-        MILL_ASSIGN_OR_RETURN(difference,
-                              Compare(expected_[index][i], (*actual)[place[output.name]],
-                                      graph.output_declaration(i).type, padding));
-      }
-      output.difference.Absorb(difference);
-      const std::string objection = Objection(difference, result.tolerance, setup_.options);
-      if (objection.empty()) continue;
-      output.verdict = Verdict::kMismatch;
-      fail(absl::StrCat("output '", output.name, "'"), objection);
-    }
+absl::StatusOr<Verifier::Trial> Verifier::Try(size_t sample, const Runnable& runnable,
+                                              const Limits& limits, SpillStore& store) {
+  const Graph& graph = reference_.graph();
+  Trial trial{.sample = sample};
+  const auto feeds = FeedsFor(*runnable.model, samples_[sample]);
+  const absl::StatusOr<Outputs> actual =
+      feeds.ok() ? runnable.session->RunAny(*feeds) : feeds.status();
+  if (absl::IsFailedPrecondition(actual.status())) {
+    trial.failure = actual.status().message();
+    trial.findings.assign(graph.outputs().size(), {Verdict::kMismatch, {.flaw = "the run failed"}});
+    return trial;
   }
-  return absl::OkStatus();
+  MILL_RETURN_IF_ERROR(actual.status());
+
+  absl::flat_hash_map<std::string_view, const std::vector<Tensor>*> offered;
+  for (size_t i = 0; i < actual->size(); ++i)
+    offered[runnable.model->graph().outputs()[i]->name()] = &(*actual)[i];
+  const Padding padding(reference_, samples_[sample].inputs);
+  for (int i = 0; i < std::ssize(graph.outputs()); ++i) {
+    Finding& finding = trial.findings.emplace_back();
+    const std::vector<Tensor>* tensors = offered[graph.outputs()[i]->name()];
+    if (!tensors) {
+      finding.difference.flaw = "it is gone";
+    } else if (!is_random_[i]) {
+      MILL_ASSIGN_OR_RETURN(finding.difference,
+                            Compare(expected_[sample][i], *tensors,
+                                    graph.output_declaration(i).type, padding, {.by_parts = true}));
+    }
+    finding.problem = limits.Objection(finding.difference);
+    if (finding.problem.empty()) continue;
+    finding.verdict = Verdict::kMismatch;
+    if (!tensors) continue;
+    for (Tensor& tensor : finding.actual.emplace(*tensors))
+      MILL_RETURN_IF_ERROR(store.Keep(tensor));
+  }
+  return trial;
+}
+
+void Verifier::Enter(const Trial& trial, Verification& result) const {
+  const auto rule = [&](Verdict verdict, std::string_view subject, std::string_view problem) {
+    Rule(verdict, absl::StrCat(subject, " at ", samples_[trial.sample].label, ": ", problem),
+         result);
+  };
+  if (!trial.failure.empty())
+    rule(Verdict::kMismatch, setup_.candidate_name + " fails", trial.failure);
+  if (!result.failed_sample && (trial.has_mismatch() || !trial.failure.empty()))
+    result.failed_sample = trial.sample;
+  for (size_t i = 0; i < trial.findings.size(); ++i) {
+    const Finding& finding = trial.findings[i];
+    OutputVerdict& output = result.outputs[i];
+    output.difference.Absorb(finding.difference);
+    if (finding.verdict == Verdict::kMatch) continue;
+    if (output.verdict != Verdict::kMismatch) output.verdict = finding.verdict;
+    rule(finding.verdict, absl::StrCat("output '", output.name, "'"), finding.problem);
+  }
 }
 
 // Agreement counts only where there was something to agree on.
 void Verifier::Conclude(Verification& result) const {
   for (size_t i = 0; i < result.outputs.size(); ++i) {
     OutputVerdict& output = result.outputs[i];
-    const bool is_all_nan = output.difference.compared == 0 && output.difference.expected_nans > 0;
-    if (output.verdict != Verdict::kMatch || !(is_random_[i] || is_all_nan)) continue;
+    const Difference& difference = output.difference;
+    const bool is_void =
+        difference.compared == 0 && difference.expected_nans + difference.undefined > 0;
+    if (output.verdict != Verdict::kMatch || !(is_random_[i] || is_void)) continue;
     output.verdict = Verdict::kInconclusive;
     Rule(Verdict::kInconclusive,
-         is_random_[i] ? random_reason_
-                       : absl::StrCat("output '", output.name,
-                                      "' is all NaN in both models; give real inputs with --data"),
+         is_random_[i]
+             ? random_reason_
+             : absl::StrCat("output '", output.name, "' is ",
+                            difference.undefined > 0 ? "undefined" : "all NaN in both models",
+                            "; give real inputs with --data"),
          result);
   }
   const auto has_values = [](const OutputVerdict& it) { return it.difference.compared > 0; };

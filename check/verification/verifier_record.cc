@@ -1,4 +1,4 @@
-// The half of Verifier that runs the reference.
+// The part of Verifier that runs the reference.
 
 #include "absl/strings/str_join.h"
 #include "check/samples/sample_search.h"
@@ -36,6 +36,7 @@ absl::Status Verifier::Record(const Model& like) {
   MILL_RETURN_IF_ERROR(runnable.status());
   if (runnable->widened) notes_.push_back(setup_.reference_name + " ran widened to fp32");
 
+  if (setup_.sample) return RecordSample(*setup_.sample, *runnable);
   const VerifyOptions& options = setup_.options;
   if (!options.data.empty())
     return InContext("--data", RecordFiles(options.data, INT64_MAX, *runnable));
@@ -61,12 +62,16 @@ absl::Status Verifier::RecordFiles(const std::string& path, int64_t limit, Runna
   for (int64_t i = 0; i < std::min(limit, files.size()); ++i) {
     MILL_RETURN_IF_ERROR(runtime_.resources().CheckCancelled());
     MILL_ASSIGN_OR_RETURN(Sample sample, files.Read(i, reference_));
-    MILL_ASSIGN_OR_RETURN(sample.inputs, FeedsFor(*runnable.model, sample));
-    absl::StatusOr<Outputs> outputs = runnable.session->RunAny(sample.inputs);
-    MILL_RETURN_IF_ERROR(InContext(sample.label, outputs.status()));
-    MILL_RETURN_IF_ERROR(Keep(std::move(sample), *std::move(outputs), runnable));
+    MILL_RETURN_IF_ERROR(RecordSample(std::move(sample), runnable));
   }
   return absl::OkStatus();
+}
+
+absl::Status Verifier::RecordSample(Sample sample, Runnable& runnable) {
+  MILL_ASSIGN_OR_RETURN(sample.inputs, FeedsFor(*runnable.model, sample));
+  absl::StatusOr<Outputs> outputs = runnable.session->RunAny(sample.inputs);
+  MILL_RETURN_IF_ERROR(InContext(sample.label, outputs.status()));
+  return Keep(std::move(sample), *std::move(outputs), runnable);
 }
 
 absl::Status Verifier::Keep(Sample sample, Outputs outputs, Runnable& runnable) {

@@ -16,6 +16,8 @@ mill_library(
 mill_binary(
     name = "worker",
     srcs = [
+        "filling_allocator.cc",
+        "filling_allocator.h",
         "library.cc",
         "library.h",
         "main.cc",
@@ -29,6 +31,7 @@ mill_binary(
         "-static-libgcc",
         "-pthread",
         "-Wl,--exclude-libs,ALL",
+        "-Wl,--strip-debug",
     ],
     precompiled = None,
     deps = [

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <cstdint>
 #include <cstdlib>
 #include <mutex>
 #include <utility>
@@ -10,8 +9,6 @@
 namespace onnxmill::internal {
 namespace {
 
-// That of ONNX Runtime 1.14, which has every function that we call.
-constexpr uint32_t kApiVersion = 14;
 // A Loop may log in each of its rounds.
 constexpr size_t kMostLogLines = 1000;
 
@@ -33,7 +30,7 @@ void OrtLibrary::Load(const std::string& path) {
   const auto get_base = reinterpret_cast<const OrtApiBase* (*)()>(dlsym(handle, "OrtGetApiBase"));
   if (!get_base) throw Refusal("it is some other library");
   version = get_base()->GetVersionString();
-  api = get_base()->GetApi(kApiVersion);
+  api = get_base()->GetApi(kOrtApiVersion);
   if (!api) throw Refusal("its version is " + version);
   Check(api->CreateEnvWithCustomLogger(Record, nullptr, ORT_LOGGING_LEVEL_WARNING, "onnxmill",
                                        &environment));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -8,6 +9,9 @@
 #include "onnxruntime/core/session/onnxruntime_c_api.h"
 
 namespace onnxmill::internal {
+
+// That of ONNX Runtime 1.14, which has every function that we call.
+inline constexpr uint32_t kOrtApiVersion = 14;
 
 template <typename T>
 using OrtOwned = std::unique_ptr<T, void (*)(T*)>;

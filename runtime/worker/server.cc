@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "runtime/worker/channel.h"
+#include "runtime/worker/filling_allocator.h"
 #include "runtime/worker/library.h"
 #include "runtime/worker/protocol.h"
 #include "runtime/worker/values.h"
@@ -25,11 +26,13 @@ struct Settings {
   explicit Settings(Channel& channel)
       : threads(static_cast<int>(channel.GetInt())),
         is_as_written(channel.GetInt() != 0),
+        fill(channel.GetInt()),
         entries(channel.GetTexts()),
         custom_ops(channel.GetTexts()) {}
 
   int threads;
   bool is_as_written;
+  int64_t fill;
   std::vector<std::string> entries;
   std::vector<std::string> custom_ops;
 };
@@ -136,6 +139,7 @@ class Server {
       ort_.Check(api.DisableCpuMemArena(options));
       ort_.Check(api.DisableMemPattern(options));
     }
+    if (settings.fill >= 0) UseFilledMemory(ort_, static_cast<uint8_t>(settings.fill), options);
     const std::vector<const char*> entries = CStrings(settings.entries);
     for (size_t i = 0; i + 1 < entries.size(); i += 2)
       ort_.Check(api.AddSessionConfigEntry(options, entries[i], entries[i + 1]));

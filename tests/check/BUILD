@@ -28,6 +28,7 @@ pytest_test(
     name = "verify_test",
     srcs = [
         "samples_test.py",
+        "verdicts_test.py",
         "verify_test.py",
         "worker_test.py",
     ],

@@ -1,6 +1,7 @@
-// A library for --custom-ops: test.Twice doubles a tensor of two floats. The variable TEST_CRASH
-// makes it crash: in every "run", in a run on a "negative" first element, or whenever a session
-// opens, which is at any "load" of it but a process's first.
+// A library for --custom-ops. test.Twice doubles a tensor of two floats; test.Half copies the first
+// of them, and leaves the second unwritten. The variable TEST_CRASH makes it crash: in every "run",
+// in a run on a "negative" first element, or whenever a session opens, which is at any "load" of it
+// but a process's first.
 //
 // Given as --runtime-lib, it has a version that tells whether telemetry was off when it loaded.
 
@@ -25,6 +26,7 @@ void CrashIfAskedAt(std::string_view moment) {
   if (asked && asked == moment) std::abort();
 }
 
+template <int kWritten, int kFactor>
 void Compute(void*, OrtKernelContext* context) {
   const int64_t size = 2;
   const OrtValue* input = nullptr;
@@ -37,7 +39,8 @@ void Compute(void*, OrtKernelContext* context) {
   Check(api->GetTensorMutableData(output, &to));
   CrashIfAskedAt("run");
   if (*static_cast<float*>(from) < 0) CrashIfAskedAt("negative");
-  for (int64_t i = 0; i < size; ++i) static_cast<float*>(to)[i] = 2 * static_cast<float*>(from)[i];
+  for (int64_t i = 0; i < kWritten; ++i)
+    static_cast<float*>(to)[i] = kFactor * static_cast<float*>(from)[i];
 }
 
 OrtCustomOp Twice() {
@@ -57,8 +60,15 @@ OrtCustomOp Twice() {
   op.GetInputMemoryType = [](const OrtCustomOp*, size_t) { return OrtMemTypeDefault; };
   op.GetVariadicInputMinArity = op.GetVariadicOutputMinArity = op.GetVariadicInputHomogeneity =
       op.GetVariadicOutputHomogeneity = [](const OrtCustomOp*) { return 1; };
-  op.KernelCompute = Compute;
+  op.KernelCompute = Compute<2, 2>;
   op.KernelDestroy = [](void*) {};
+  return op;
+}
+
+OrtCustomOp Half() {
+  OrtCustomOp op = Twice();
+  op.GetName = [](const OrtCustomOp*) { return "Half"; };
+  op.KernelCompute = Compute<1, 1>;
   return op;
 }
 
@@ -69,9 +79,11 @@ extern "C" OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApi
   api = base->GetApi(kApiVersion);
   static OrtCustomOpDomain* const domain = [] {
     static const OrtCustomOp twice = Twice();
+    static const OrtCustomOp half = Half();
     OrtCustomOpDomain* made = nullptr;
     Check(api->CreateCustomOpDomain("test", &made));
     Check(api->CustomOpDomain_Add(made, &twice));
+    Check(api->CustomOpDomain_Add(made, &half));
     return made;
   }();
   return api->AddCustomOpDomain(options, domain);

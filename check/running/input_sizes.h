@@ -1,0 +1,17 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "toolkit/ir/model.h"
+#include "toolkit/shape/analysis.h"
+
+namespace onnxmill::internal {
+
+using DimsByInput = std::map<std::string, Dims>;
+
+// Makes `shapes` describe a run of `model` on inputs of these sizes, so that most dimensions come
+// out as numbers. An input of unknown rank stays unknown.
+void AssumeInputSizes(const Model& model, const DimsByInput& sizes, ShapeAnalysis& shapes);
+
+}  // namespace onnxmill::internal

@@ -1,0 +1,105 @@
+#include "check/verification/reruns.h"
+
+#include <cmath>
+
+#include "check/comparison/numbers.h"
+#include "check/running/runnable.h"
+#include "toolkit/base/status.h"
+#include "toolkit/ir/clone.h"
+#include "toolkit/ir/edit.h"
+#include "toolkit/kernels/hash.h"
+#include "toolkit/shape/analysis.h"
+#include "toolkit/tensor/values.h"
+
+namespace onnxmill::internal {
+namespace {
+
+using Mode = OnnxRuntime::Mode;
+
+constexpr uint64_t kNudgedRuns = 2;
+
+// 1 plus or minus a step of the type, by chance. A float32 product is usually off by a few steps.
+double Nudge(DataType type, uint64_t seed, uint64_t index) {
+  const int exponent = type == DataType::kBfloat16  ? -7
+                       : type == DataType::kFloat16 ? -10
+                       : type == DataType::kFloat   ? -22
+                                                    : -51;
+  const uint64_t key[] = {seed, index};
+  return 1 + std::ldexp(kernels::Hash(key, sizeof key) % 2 == 0 ? 1.0 : -1.0, exponent);
+}
+
+// Whole numbers stay, since masks, counts and sizes in floats are exact.
+absl::StatusOr<Sample> NudgeInputs(Sample sample, uint64_t seed) {
+  for (NamedTensor& input : sample.inputs) {
+    const DataType type = input.tensor.type();
+    if (!IsFloat(type)) continue;
+    MILL_ASSIGN_OR_RETURN(std::vector<double> values, ReadNumbers(input.tensor));
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (values[i] != std::round(values[i])) values[i] *= Nudge(type, seed, i);
+    }
+    input.tensor = MakeTensor(type, input.tensor.dims(), values);
+  }
+  return sample;
+}
+
+// This reaches a model whose inputs are all integers too.
+std::unique_ptr<Model> NudgeProducts(const Model& model) {
+  std::unique_ptr<Model> copy = Clone(model);
+  Graph& graph = copy->graph();
+  const std::vector<Node*> nodes = graph.nodes();
+  ShapeAnalysis shapes;
+  for (size_t i = 0; i + 1 < nodes.size(); ++i) {
+    if (!nodes[i]->IsAnyOf({"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"})) continue;
+    Value* product = nodes[i]->output();
+    const DataType type = shapes.Of(product).type;
+    if (!IsFloat(type)) continue;
+    const std::vector<Use> uses = product->uses();
+    Value* factor =
+        graph.AddInitializer(copy->FreshName("nudge"), MakeScalar(type, Nudge(type, 0, i)));
+    Value* nudged = AddOperation(graph, {"Mul"}, {product, factor}, "nudged", nodes[i + 1]);
+    for (const Use& use : uses) {
+      if (!use.node->is_exit()) use.node->SetInput(use.index, nudged);
+    }
+  }
+  copy->ir_version = std::max<int64_t>(copy->ir_version, 4);
+  return copy;
+}
+
+absl::StatusOr<Outputs> RunAndKeep(const Runnable& runnable, const Sample& sample,
+                                   SpillStore& store) {
+  MILL_ASSIGN_OR_RETURN(const auto feeds, FeedsFor(*runnable.model, sample));
+  MILL_ASSIGN_OR_RETURN(Outputs outputs, runnable.session->RunAny(feeds));
+  MILL_RETURN_IF_ERROR(store.Keep(outputs));
+  return outputs;
+}
+
+}  // namespace
+
+absl::StatusOr<Reruns> Rerun(const Model& model, const Sample& sample, bool for_gpu,
+                             OnnxRuntime& runtime, SpillStore& store) {
+  const auto run_once = [&](Mode mode) -> absl::StatusOr<Outputs> {
+    MILL_ASSIGN_OR_RETURN(const Runnable runnable, OpenRunnable(model, for_gpu, runtime, mode));
+    return RunAndKeep(runnable, sample, store);
+  };
+  Reruns reruns;
+  MILL_ASSIGN_OR_RETURN(reruns.plain, run_once(Mode::kFilledWithNumbers));
+  MILL_ASSIGN_OR_RETURN(reruns.poisoned, run_once(Mode::kFilledWithNans));
+
+  // A model that no longer runs once it is nudged shows no noise.
+  const auto run_nudged = [&]() -> absl::Status {
+    const std::unique_ptr<Model> nudged = NudgeProducts(model);
+    MILL_ASSIGN_OR_RETURN(const Runnable runnable,
+                          OpenRunnable(*nudged, for_gpu, runtime, Mode::kFilledWithNumbers));
+    for (uint64_t seed = 1; seed <= kNudgedRuns; ++seed) {
+      MILL_ASSIGN_OR_RETURN(const Sample moved, NudgeInputs(sample, seed));
+      MILL_ASSIGN_OR_RETURN(Outputs outputs, RunAndKeep(runnable, moved, store));
+      reruns.nudged.push_back(std::move(outputs));
+    }
+    return absl::OkStatus();
+  };
+  if (absl::Status status = run_nudged(); !status.ok() && !absl::IsFailedPrecondition(status))
+    return status;
+  return reruns;
+}
+
+}  // namespace onnxmill::internal

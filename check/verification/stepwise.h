@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "check/samples/sample.h"
+#include "check/verification/limits.h"
+#include "runtime/onnx_runtime.h"
+
+namespace onnxmill::internal {
+
+// Compares two models without letting an error travel. The candidate is cut at every float tensor
+// that has the same name in both, and each of its steps starts from the reference's values. In
+//
+//   phase = CumSum(LayerNormalization(x))   y = Sin(phase)
+//
+// a last bit of the norm can change y entirely, yet each of the three steps is right to rounding.
+//
+// Returns the objection to the first step that is wrong, or why the steps could not be run; empty
+// if all agree.
+absl::StatusOr<std::string> CompareStepwise(const Model& reference, const Model& candidate,
+                                            const Sample& sample, const Limits& limits,
+                                            bool for_gpu, OnnxRuntime& runtime);
+
+}  // namespace onnxmill::internal

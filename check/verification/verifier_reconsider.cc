@@ -1,0 +1,85 @@
+// The part of Verifier that asks whether a difference is the reference's own doing. It costs more
+// runs, so it happens only once a difference was found.
+
+#include "absl/strings/str_format.h"
+#include "check/comparison/compare.h"
+#include "check/verification/stepwise.h"
+#include "check/verification/verifier.h"
+#include "toolkit/base/status.h"
+
+namespace onnxmill::internal {
+namespace {
+
+void AddNote(std::string note, Verification& result) {
+  if (std::ranges::count(result.notes, note) == 0) result.notes.push_back(std::move(note));
+}
+
+}  // namespace
+
+absl::StatusOr<const Reruns*> Verifier::RerunsOf(size_t sample) {
+  if (!reruns_.contains(sample)) {
+    absl::StatusOr<Reruns> reruns =
+        Rerun(reference_, samples_[sample], setup_.for_gpu, runtime_, store_);
+    if (!reruns.ok() && !absl::IsFailedPrecondition(reruns.status())) return reruns.status();
+    reruns_[sample] = reruns.ok() ? std::optional(*std::move(reruns)) : std::nullopt;
+  }
+  return reruns_[sample] ? &*reruns_[sample] : nullptr;
+}
+
+absl::Status Verifier::Reconsider(const Model& candidate, const Limits& limits,
+                                  const DefaultTolerance& usual, Trial& trial,
+                                  Verification& result) {
+  MILL_ASSIGN_OR_RETURN(const Reruns* const reruns, RerunsOf(trial.sample));
+  if (!reruns) return absl::OkStatus();
+  const Sample& sample = samples_[trial.sample];
+  const Padding padding(reference_, sample.inputs);
+  std::vector<Finding*> drowned;
+  for (int i = 0; i < std::ssize(trial.findings); ++i) {
+    Finding& finding = trial.findings[i];
+    if (finding.verdict != Verdict::kMismatch || !finding.actual) continue;
+    const auto compare = [&](const std::vector<Tensor>& actual) {
+      return Compare(reruns->plain[i], actual, reference_.graph().output_declaration(i).type,
+                     padding, {.by_parts = true, .poisoned = &reruns->poisoned[i]});
+    };
+    MILL_ASSIGN_OR_RETURN(finding.difference, compare(*finding.actual));
+    if (finding.difference.undefined > 0) {
+      AddNote(absl::StrCat(setup_.reference_name, " leaves elements of output '",
+                           result.outputs[i].name, "' undefined; they were left out"),
+              result);
+    }
+    finding.problem = limits.Objection(finding.difference);
+    if (finding.problem.empty()) finding.verdict = Verdict::kMatch;
+    // Whoever sets a tolerance below the usual one asks about rounding itself.
+    if (finding.problem.empty() || Limits{usual.relative}.Objection(finding.difference).empty())
+      continue;
+
+    Difference noise;
+    for (const Outputs& nudged : reruns->nudged) {
+      MILL_ASSIGN_OR_RETURN(const Difference one, compare(nudged[i]));
+      noise.Absorb(one);
+    }
+    if (!limits.IsDrowned(finding.difference, noise)) continue;
+    finding.verdict = Verdict::kInconclusive;
+    absl::StrAppendFormat(&finding.problem, ", but rounding alone changes %s as much",
+                          setup_.reference_name);
+    drowned.push_back(&finding);
+  }
+  // Steps that each are right to a lower precision may still add up to a useless whole.
+  if (drowned.empty() || trial.has_mismatch() || !usual.is_full_precision) return absl::OkStatus();
+
+  MILL_ASSIGN_OR_RETURN(
+      const std::string objection,
+      CompareStepwise(reference_, candidate, sample, limits, setup_.for_gpu, runtime_));
+  for (Finding* finding : drowned) {
+    if (objection.empty()) finding->verdict = Verdict::kMatch;
+    finding->problem += "; step by step, " + objection;
+  }
+  if (objection.empty()) {
+    AddNote(absl::StrCat("rounding alone moves the outputs of ", setup_.reference_name,
+                         " as far as they differ, so each step was compared from its values"),
+            result);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace onnxmill::internal

@@ -1,0 +1,202 @@
+"""Wrong models that once passed, and sound ones that once failed."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from tests.check.texts import write
+from tests.support.command import BINARY, report, run
+
+STATUS = {"match": 0, "mismatch": 1, "inconclusive": 3}
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write_model(name, graph, opset=20, **weights):
+        model = onnx.parser.parse_model(
+            f'<ir_version: 9, opset_import: ["": {opset}, "com.microsoft": 1]> {graph}'
+        )
+        for key, array in weights.items():
+            model.graph.initializer.append(onnx.numpy_helper.from_array(array, key))
+        onnx.save(model, tmp_path / f"{name}.onnx")
+        return tmp_path / f"{name}.onnx"
+
+    return write_model
+
+
+def verify(a, b, verdict, *options):
+    result = json.loads(run("verify", a, b, "--json", *options, status=STATUS[verdict]).stdout)
+    assert result["verdict"] == verdict
+    return result
+
+
+LISTENER = """g (float[batch, samples] x) => (float[batch, frames, 16] y) <int64[1] one = {1}> {
+    mono = Unsqueeze(x, one)
+    keys = Conv<strides = [320]>(mono, filters)
+    values = Transpose<perm = [0, 2, 1]>(keys)
+    queries = MatMul(values, w)
+    scores = MatMul(queries, keys)
+    weights = Softmax(scores)
+    y = MatMul(weights, values) }"""
+
+
+def test_a_softmax_behind_a_strided_convolution_gets_several_frames(save):
+    filters, w = normal(16, 1, 400) / 20, normal(16, 16)
+    right = save("a", LISTENER, filters=filters, w=w)
+    wrong = save("b", LISTENER, filters=filters, w=0 * w)
+    assert "samples=1792" in verify(right, wrong, "mismatch")["reason"]
+    assert verify(right, right, "match")["notes"] == []
+    pinned = verify(right, wrong, "match", "--dim", "samples=400")
+    assert all("samples=400" in it for it in pinned["samples"])
+
+
+def test_a_window_behind_large_strides_gets_several_elements(save):
+    graph = """g (float[N, 1, H, W] x) => (float[N, 1, ?, ?] y) {
+        p = MaxPool<kernel_shape = [1, 1], strides = [128, 128]>(x)
+        y = Conv<pads = [1, 1, 1, 1]>(p, w) }"""
+    w = normal(1, 1, 3, 3)
+    verify(save("a", graph, w=w), save("b", graph, w=w.swapaxes(2, 3)), "mismatch")
+
+
+def test_a_scan_gets_several_elements(save):
+    graph = """g (float[N, L] x) => (float[N, ?] y)
+        <int64[1] zero = {0}, int64[1] end = {99999}, int64[1] one = {1}, int64[1] step = {100},
+         int64 axis = {1}> {
+        s = Slice(x, zero, end, one, step)  y = CumSum<reverse = %d>(s, axis) }"""
+    verify(save("a", graph % 0), save("b", graph % 1), "mismatch")
+
+
+def test_a_note_names_a_node_that_no_sample_could_exercise(save):
+    graph = """g (float[1, L] x) => (float[1, ?] y, float[?] z)
+        <int64[1] zero = {0}, int64[1] end = {99999}, int64[1] one = {1}, int64[1] step = {100},
+         int64[1] seven = {7}> {
+        s = Slice(x, zero, end, one, step)  y = Softmax(s)  z = Reshape(x, seven) }"""
+    model = save("a", graph)
+    assert "had a single element" in "".join(verify(model, model, "match")["notes"])
+
+
+@pytest.mark.parametrize("row", [0, 1, 2, 29999])
+def test_special_tokens_are_fed(save, row):
+    graph = "g (int64[B, S] ids) => (float[B, S] y) { y = Gather(table, ids) }"
+    table = normal(30000)
+    wrong = table.copy()
+    wrong[row] += 1
+    verify(save("a", graph, table=table), save("b", graph, table=wrong), "mismatch")
+
+
+def detector(save, name, ending, bias=0):
+    graph = f"""g (float[1, 16, 100] x) => (float[1, 84, 100] y)
+        <float side = {{640}}, float step = {{2.51}}, float bias = {{{bias}}}> {{
+        places = MatMul(box_weight, x)  shares = Sigmoid(places)  boxes = Mul(shares, side)
+        products = MatMul(class_weight, x)  logits = Add(products, bias)  scores = Sigmoid(logits)
+        both = Concat<axis = 1>(boxes, scores)  {ending} }}"""
+    return save(name, graph, box_weight=normal(4, 16) / 4, class_weight=normal(80, 16, seed=1) / 4)
+
+
+@pytest.mark.parametrize("bias", [0, -5])
+def test_scores_are_judged_apart_from_the_boxes_beside_them(save, bias):
+    right = detector(save, "a", "y = Identity(both)", bias)
+    ending = "codes = QuantizeLinear(both, step)  y = DequantizeLinear(codes, step)"
+    result = verify(right, detector(save, "b", ending, bias), "mismatch")
+    assert "indices 4 to 83 of axis 1" in result["reason"]
+    (output,) = result["outputs"]
+    assert output["relative_error"] < 0.02 and output["part_error"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("bias", [0, -5, -12])
+@pytest.mark.parametrize("flag", ["--fp16", "--bf16", "--int8"])
+def test_small_scores_may_be_rounded(save, tmp_path, flag, bias):
+    model = detector(save, "a", "y = Identity(both)", bias)
+    run("optimize", model, "-o", tmp_path / "out.onnx", flag, "--min-elements", 0, "--verify")
+
+
+def test_a_channel_that_is_nearly_always_zero_is_no_part(save):
+    graph = """g (float[64, 2] x) => (float[64, 2] y)
+        <float[2] b = {5, %s}, float[2] s = {100, 1}> {
+        a = Add(x, b)  r = Relu(a)  y = Mul(r, s) }"""
+    verify(save("a", graph % -1.5), save("b", graph % -1.51), "match")
+
+
+DECODER = """g (int64[B, S] input_ids, int64[B, T] attention_mask,
+    float[B, 2, P, 16] past_key, float[B, 2, P, 16] past_value)
+    => (float[B, S, 64] y, float[B, 2, T, 16] present_key, float[B, 2, T, 16] present_value)
+    <int64[1] ones = {1}, int64 one = {1}> {
+    qkv = Gather(table, input_ids)
+    count = ReduceSum(attention_mask, ones)  last = Sub(count, ones)  lengths = Cast<to = 6>(last)
+    shape = Shape(attention_mask)  width = Gather(shape, one)  total = Cast<to = 6>(width)
+    attended, present_key, present_value = com.microsoft.GroupQueryAttention
+        <num_heads = 4, kv_num_heads = 2>(qkv, "", "", past_key, past_value, lengths, total)
+    y = MatMul(attended, w) }"""
+
+
+@pytest.mark.parametrize("uses_own_runtime", [True, False])
+def test_rows_that_a_kernel_leaves_undefined_are_left_out(save, uses_own_runtime):
+    """Up to ONNX Runtime 1.26, the rows past a sequence's length come from unwritten memory."""
+    (library,) = (Path(onnxruntime.__file__).parent / "capi").glob("libonnxruntime.so.*")
+    options = [] if uses_own_runtime else ["--runtime-lib", library]
+    table, w = normal(32, 128), normal(64, 64)
+    model = save("a", DECODER, 14, table=table, w=w)
+    verify(model, model, "match", *options)
+    verify(model, save("b", DECODER, 14, table=table, w=w * 1.01), "mismatch", *options)
+
+
+def test_only_what_is_undefined_is_left_out(tmp_path):
+    """test.Half copies the first of two floats, and does not write the second."""
+
+    def against(a, b, verdict):
+        graph = "g (float[2] x) => (float[2] y) <float[2] c = {%s}> { h = test.Half(x)  y = %s }"
+        paths = [
+            write(tmp_path / f"{i}.onnxtxt", graph % it, 18, ', "test": 1')
+            for i, it in enumerate([a, b])
+        ]
+        return verify(
+            *paths, verdict, "--custom-ops", BINARY.parents[1] / "tests/check/libcustom_op.so"
+        )
+
+    half = ("1, 1", "Mul(h, c)")
+    assert "undefined" in against(half, ("1, 1", "Mul(x, c)"), "match")["notes"][0]
+    against(half, ("2, 1", "Mul(x, c)"), "mismatch")
+    against(("1, 1", "Mul(x, c)"), half, "mismatch")
+
+
+OSCILLATOR = """g (float[1, 4096] x) => (float[1, 4096] y)
+    <float eps = {1e-5}, float rate = {%s}, int64 axis = {1}> {
+    mean = ReduceMean<axes = [-1]>(x)  centred = Sub(x, mean)  squares = Mul(centred, centred)
+    variance = ReduceMean<axes = [-1]>(squares)  shifted = Add(variance, eps)
+    deviation = Sqrt(shifted)  pitch = Div(centred, deviation)
+    steps = Mul(pitch, rate)  phase = CumSum(steps, axis)  y = Sin(phase) }"""
+
+
+def test_no_pass_is_blamed_for_what_rounding_does_to_the_original(save, tmp_path):
+    model = save("a", OSCILLATOR % 30000, 17)
+    result = report("optimize", model, "-o", tmp_path / "out.onnx", "--verify")
+    assert result["after"]["operators"]["LayerNormalization"] == 1
+    assert result["verification"]["outputs"][0]["relative_error"] > 0.1
+    assert "each step was compared" in result["verification"]["notes"][0]
+
+
+def test_a_fault_that_rounding_drowns_never_passes(save):
+    models = save("a", OSCILLATOR % 30000, 17), save("b", OSCILLATOR % 30100, 17)
+    reason = verify(*models, "inconclusive")["reason"]
+    assert "rounding alone" in reason and "tensor 'steps' differs" in reason
+
+
+def test_a_fault_above_the_noise_is_a_mismatch(save):
+    verify(save("a", OSCILLATOR % 1, 17), save("b", OSCILLATOR % 1.01, 17), "mismatch")
+
+
+def test_the_noise_of_a_model_without_float_inputs_is_found(save):
+    graph = """g (int64[1, 64] ids) => (float[1, 64, 64] y) <float rate = {1e6}> {
+        e = Gather(table, ids)  %s  phase = Mul(p, rate)  y = Sin(phase) }"""
+    weights = {"table": normal(100, 64), "u": normal(64, 64, seed=1), "v": normal(64, 64, seed=2)}
+    a = save("a", graph % "t = MatMul(e, u)  p = MatMul(t, v)", **weights)
+    b = save("b", graph % "uv = MatMul(u, v)  p = MatMul(e, uv)", **weights)
+    assert verify(a, b, "match")["outputs"][0]["relative_error"] > 0.1
