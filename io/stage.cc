@@ -6,11 +6,13 @@
 #include "io/wire/sources.h"
 #include "io/write/file_writer.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/walk.h"
 
 namespace onnxmill::internal {
 namespace {
 
 constexpr size_t kUsualPathLength = 128;
+constexpr int64_t kLeastStoredBytes = 4 << 10;
 
 class Stager {
  public:
@@ -30,10 +32,7 @@ class Stager {
       MakeRelative(places);
       MILL_ASSIGN_OR_RETURN(file, plan.Render(places, "", options_.max_proto_size));
     }
-    if (!spilled_.files.empty()) {
-      MILL_RETURN_IF_ERROR(io::WriteFiles({{&spilled_.files[0], SpillPath()}}, {.durable = false},
-                                          RealFileSystem(), resources_));
-    }
+    MILL_RETURN_IF_ERROR(WriteSpill());
     staged_.proto.resize(file->size);
     MILL_RETURN_IF_ERROR(resources_.ParallelFor(std::ssize(file->pieces), [&](int64_t index) {
       const auto& [offset, bytes] = file->pieces[index];
@@ -42,7 +41,46 @@ class Stager {
     return std::move(staged_);
   }
 
+  absl::StatusOr<std::unique_ptr<TemporaryFolder>> Store(Model& model) && {
+    std::vector<Tensor*> weights;
+    for (const Graph* graph : AllGraphs(model)) {
+      for (const Value* value : graph->initializers()) {
+        if (value->initializer()) weights.push_back(&value->initializer()->tensor);
+      }
+      for (Node* node : graph->nodes()) {
+        for (Attribute& attribute : node->operation().attributes) {
+          for (StoredTensor& stored : attribute.tensors) weights.push_back(&stored.tensor);
+        }
+      }
+    }
+    std::erase_if(weights, [&](const Tensor* weight) {
+      return weight->strings() || weight->byte_size() < kLeastStoredBytes || HomeOf({*weight});
+    });
+    if (weights.empty()) return nullptr;
+    std::vector<io::TensorSlot> slots;
+    for (const Tensor* weight : weights) slots.push_back({*weight});
+    std::vector<const io::TensorSlot*> pointers;
+    for (const io::TensorSlot& slot : slots) pointers.push_back(&slot);
+    MILL_ASSIGN_OR_RETURN(const std::vector<io::ExternalPlace> places, Place(pointers));
+    MILL_RETURN_IF_ERROR(WriteSpill());
+    MILL_ASSIGN_OR_RETURN(
+        const auto file,
+        io::InputFile::Open(SpillPath(), io::InputFile::Keep::kAlways, RealFileSystem()));
+    for (size_t i = 0; i < weights.size(); ++i) {
+      Tensor& weight = *weights[i];
+      weight = Tensor::FromRange(weight.type(), weight.dims(), {file, places[i].offset},
+                                 weight.byte_size());
+    }
+    return std::move(staged_.spill);
+  }
+
  private:
+  absl::Status WriteSpill() {
+    if (spilled_.files.empty()) return absl::OkStatus();
+    return io::WriteFiles({{&spilled_.files[0], SpillPath()}}, {.durable = false}, RealFileSystem(),
+                          resources_);
+  }
+
   std::string SpillPath() const { return JoinPath(staged_.spill->path(), "weights.data"); }
 
   // The file that holds the tensor as it is, if ONNX Runtime can be sent there by its path.
@@ -110,6 +148,12 @@ class Stager {
 absl::StatusOr<StagedModel> StageModel(const Model& model, const std::string& temp_dir,
                                        Resources& resources) {
   return Stager(temp_dir, resources).Stage(model);
+}
+
+absl::StatusOr<std::unique_ptr<TemporaryFolder>> StoreWeights(Model& model,
+                                                              const std::string& temp_dir,
+                                                              Resources& resources) {
+  return Stager(temp_dir, resources).Store(model);
 }
 
 }  // namespace onnxmill::internal

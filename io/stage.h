@@ -27,4 +27,11 @@ struct StagedModel {
 absl::StatusOr<StagedModel> StageModel(const Model& model, const std::string& temp_dir,
                                        Resources& resources);
 
+// Writes the large weights that staging would have to write into a folder under `temp_dir`, and
+// makes `model` read them from there. Parts of it can then be staged again and again at no cost.
+// Returns the folder, which must outlive those tensors; or null if nothing had to be written.
+absl::StatusOr<std::unique_ptr<TemporaryFolder>> StoreWeights(Model& model,
+                                                              const std::string& temp_dir,
+                                                              Resources& resources);
+
 }  // namespace onnxmill::internal

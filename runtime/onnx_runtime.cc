@@ -109,6 +109,14 @@ absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::OpenAsDeployed(cons
   return session;
 }
 
+absl::Status OnnxRuntime::CheckReads(const std::string& path, const Model& model) {
+  MILL_ASSIGN_OR_RETURN(std::string place, PathForWorker(path));
+  SessionSettings settings = DefaultSettings(options_, 1);
+  settings.is_as_written = true;
+  AddEntry("session.disable_prepacking", "1", settings);
+  return WorkerSession(*this, model, std::move(settings), std::move(place), StagedModel()).Open();
+}
+
 absl::StatusOr<std::string> OnnxRuntime::Version() {
   MILL_ASSIGN_OR_RETURN(std::unique_ptr<WorkerProcess> worker, BorrowWorker());
   std::string version = worker->version();

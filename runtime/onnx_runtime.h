@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -62,6 +63,8 @@ class OnnxRuntime : public Runtime {
   // Has ONNX Runtime read an .onnx file by itself, as in kDeployed. `model` is what the file holds.
   absl::StatusOr<std::unique_ptr<RuntimeSession>> OpenAsDeployed(const std::string& path,
                                                                  const Model& model);
+  // Whether it can read that file at all: without rewrites, and leaving data files unread.
+  absl::Status CheckReads(const std::string& path, const Model& model);
 
   // Such as "1.24.2". Fails if the library or the custom operators can't be loaded.
   absl::StatusOr<std::string> Version();
@@ -69,6 +72,9 @@ class OnnxRuntime : public Runtime {
   Resources& resources() const { return resources_; }
   const RuntimeOptions& options() const { return options_; }
   const std::string& temp_dir() const { return temp_dir_; }
+
+  // For those who run a model in many steps. May be empty.
+  std::function<void(std::string_view activity, int64_t done, int64_t total)> progress;
 
  private:
   friend class WorkerSession;

@@ -33,7 +33,9 @@ class PassRunner {
 
  private:
   PassRunner(const Options& options, Resources& resources)
-      : options_(options), runtime_(options.check.runtime, options.temp_dir, resources) {}
+      : options_(options), runtime_(options.check.runtime, options.temp_dir, resources) {
+    runtime_.progress = options.progress;
+  }
   absl::Status Dump(std::string_view label, const Model& model);
 
   const Options& options_;

@@ -22,6 +22,7 @@ absl::StatusOr<Verification> VerifyModels(const LoadedModel& a, const LoadedMode
   MILL_RETURN_IF_ERROR(files.Check());
   Resources resources(options.limits);
   OnnxRuntime runtime(options.check.runtime, options.temp_dir, resources);
+  runtime.progress = options.progress;
   if (options.progress) options.progress("running A", 0, 0);
   Verifier::Setup setup{.options = options.check.verify};
   if (a.name() != kPathless && a.name() != b.name()) setup.reference_name = a.name();

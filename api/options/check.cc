@@ -53,6 +53,15 @@ void AddRuntimeFlags(FlagTable& table) {
 
   table.StartGroup("Running the model", {"optimize", "convert", "verify", "zoo"});
   table
+      .Add("run-memory", "SIZE", "Memory for running a model, which is cut to fit (default: 2GiB)",
+           [](Options& o, std::string_view text) -> absl::Status {
+             MILL_RETURN_IF_ERROR(Store(ParseByteSize(text), o.check.runtime.run_memory));
+             return o.check.runtime.run_memory >= 1'000'000
+                        ? absl::OkStatus()
+                        : UsageError("'", text, "' is less than 1MiB");
+           })
+      .from_environment = true;
+  table
       .Add("runtime-lib", "PATH", "Use this libonnxruntime.so in place of onnxmill's own",
            [](Options& o, std::string_view text) {
              return Store(ParsePath(text), o.check.runtime.library);

@@ -8,6 +8,7 @@
 #include "check/running/runnable.h"
 #include "check/running/spill_store.h"
 #include "check/samples/sample.h"
+#include "toolkit/base/log.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
@@ -70,6 +71,9 @@ class FileCalibration : public Calibration {
         MILL_RETURN_IF_ERROR(visit(next++, run));
       }
     }
+    const std::string& excess = runnable->session->excess();
+    if (!excess.empty() && !std::exchange(has_warned_, true))
+      Log(LogLevel::kWarning, "--calibration: " + excess);
     return absl::OkStatus();
   }
 
@@ -97,6 +101,7 @@ class FileCalibration : public Calibration {
 
   SampleFiles files_;
   OnnxRuntime& runtime_;
+  bool has_warned_ = false;
 };
 
 class StoredOutputs : public RecordedOutputs {

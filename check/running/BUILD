@@ -24,7 +24,7 @@ mill_library(
         "//targets",
         "//toolkit/pass:manager",
     ],
-    deps = ["//runtime"],
+    deps = ["//check/pieces:piecewise_session"],
 )
 
 mill_library(

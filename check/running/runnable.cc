@@ -24,7 +24,7 @@ absl::StatusOr<std::unique_ptr<Model>> Widen(const Model& model, OnnxRuntime& ru
 
 absl::StatusOr<Runnable> OpenRunnable(const Model& model, bool for_gpu, OnnxRuntime& runtime,
                                       OnnxRuntime::Mode mode) {
-  auto session = runtime.Open(model, mode);
+  auto session = PiecewiseSession::Open(model, mode, runtime);
   if (session.ok()) return Runnable{nullptr, &model, *std::move(session)};
   const ModelTraits traits = TraitsOf(model);
   if (!LacksKernel(session.status()) || !(traits.has_bfloat16 || (traits.has_float16 && for_gpu)))
@@ -32,7 +32,7 @@ absl::StatusOr<Runnable> OpenRunnable(const Model& model, bool for_gpu, OnnxRunt
   Runnable runnable;
   MILL_ASSIGN_OR_RETURN(runnable.widened, Widen(model, runtime));
   runnable.model = runnable.widened.get();
-  MILL_ASSIGN_OR_RETURN(runnable.session, runtime.Open(*runnable.model, mode));
+  MILL_ASSIGN_OR_RETURN(runnable.session, PiecewiseSession::Open(*runnable.model, mode, runtime));
   return runnable;
 }
 

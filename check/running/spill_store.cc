@@ -1,5 +1,7 @@
 #include "check/running/spill_store.h"
 
+#include <algorithm>
+
 #include "io/file_system.h"
 #include "toolkit/base/byte_source.h"
 #include "toolkit/base/status.h"
@@ -15,8 +17,16 @@ class SpillStore::Overflow : public ByteSource {
     return absl::OkStatus();
   }
 
-  absl::Status Append(std::string_view bytes) {
-    return writer_->WriteAt(std::exchange(size_, size_ + std::ssize(bytes)), bytes);
+  absl::Status Append(const Tensor& tensor) {
+    constexpr int64_t kBytesAtOnce = 1 << 20;
+    if (tensor.buffer()) return Append(*tensor.buffer());
+    std::string bytes;
+    for (int64_t done = 0; done < tensor.byte_size(); done += kBytesAtOnce) {
+      bytes.resize(std::min(kBytesAtOnce, tensor.byte_size() - done));
+      MILL_RETURN_IF_ERROR(tensor.ReadBytes(done, std::ssize(bytes), bytes.data()));
+      MILL_RETURN_IF_ERROR(Append(bytes));
+    }
+    return absl::OkStatus();
   }
 
   std::string name() const override { return JoinPath(folder_->path(), "outputs"); }
@@ -26,6 +36,10 @@ class SpillStore::Overflow : public ByteSource {
   }
 
  private:
+  absl::Status Append(std::string_view bytes) {
+    return writer_->WriteAt(std::exchange(size_, size_ + std::ssize(bytes)), bytes);
+  }
+
   std::unique_ptr<TemporaryFolder> folder_;
   std::unique_ptr<File> writer_;
   std::unique_ptr<File> reader_;
@@ -33,7 +47,9 @@ class SpillStore::Overflow : public ByteSource {
 };
 
 absl::Status SpillStore::Keep(Tensor& tensor) {
-  if (!tensor.buffer() || tensor.byte_size() <= memory_left_) {
+  const ByteSource* source = tensor.range() ? tensor.range()->source.get() : nullptr;
+  const bool is_in_another = source != overflow_.get() && dynamic_cast<const Overflow*>(source);
+  if (!is_in_another && (!tensor.buffer() || tensor.byte_size() <= memory_left_)) {
     memory_left_ -= std::min(memory_left_, tensor.byte_size());
     return absl::OkStatus();
   }
@@ -43,7 +59,7 @@ absl::Status SpillStore::Keep(Tensor& tensor) {
     overflow_ = std::move(overflow);
   }
   const ByteRange range{overflow_, overflow_->size()};
-  MILL_RETURN_IF_ERROR(overflow_->Append(*tensor.buffer()));
+  MILL_RETURN_IF_ERROR(overflow_->Append(tensor));
   tensor = Tensor::FromRange(tensor.type(), tensor.dims(), range, tensor.byte_size());
   return absl::OkStatus();
 }

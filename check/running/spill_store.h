@@ -12,9 +12,11 @@ namespace onnxmill::internal {
 // Keeps outputs for later, in a fixed amount of memory: the rest goes to a temporary file.
 class SpillStore {
  public:
-  explicit SpillStore(std::string temp_dir) : temp_dir_(std::move(temp_dir)) {}
+  explicit SpillStore(std::string temp_dir, int64_t memory = 16 << 20)
+      : temp_dir_(std::move(temp_dir)), memory_left_(memory) {}
 
   // Replaces tensors by equal ones on disk, once the memory is used up. They may outlive the store.
+  // What lies in another store's file is copied, so that those of many runs need not stay open.
   absl::Status Keep(Tensor& tensor);
   absl::Status Keep(Outputs& outputs);
 
@@ -22,7 +24,7 @@ class SpillStore {
   class Overflow;
 
   std::string temp_dir_;
-  int64_t memory_left_ = 16 << 20;
+  int64_t memory_left_;
   std::shared_ptr<Overflow> overflow_;
 };
 

@@ -66,6 +66,6 @@ mill_library(
     ],
     deps = [
         ":sample",
-        "//runtime",
+        "//check/pieces:piecewise_session",
     ],
 )

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/operators.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -17,10 +18,9 @@ std::optional<int64_t> SizeOf(const Value* value, int64_t axis, ShapeAnalysis& s
   return facts.dim(axis).constant();
 }
 
-bool SlidesWindow(const Node& node) {
-  return node.IsAnyOf({"AveragePool", "Conv", "ConvInteger", "GlobalAveragePool", "GlobalMaxPool",
-                       "InstanceNormalization", "LpPool", "MaxPool", "QLinearConv"}) ||
-         node.Is("FusedConv", kMicrosoftDomain);
+bool WorksAcrossSpace(const Node& node) {
+  return HasTrait(node, trait::kConvolves) || node.Ints("kernel_shape") ||
+         node.IsAnyOf({"GlobalAveragePool", "GlobalMaxPool", "InstanceNormalization"});
 }
 
 }  // namespace
@@ -45,9 +45,9 @@ void Coverage::AddAxesOf(const Node& node, ShapeAnalysis& shapes) {
     add(0, node.Int("axis", -1));
   } else if (node.Is("Attention")) {
     add(1, -2);
-  } else if (node.domain() == kMicrosoftDomain && node.op_type().ends_with("Attention")) {
+  } else if (HasTrait(node, trait::kAttention)) {
     add(0, 1);
-  } else if (node.IsAnyOf({"LSTM", "GRU", "RNN"})) {
+  } else if (HasTrait(node, trait::kRecurrent)) {
     add(0, node.Int("layout", 0));
   } else if (node.Is("Scan") && node.input_count() > 0) {
     const std::vector<int64_t>* axes = node.Ints("scan_input_axes");
@@ -55,7 +55,7 @@ void Coverage::AddAxesOf(const Node& node, ShapeAnalysis& shapes) {
   } else if (node.Is("CumSum")) {
     const std::optional<Dims> axis = shapes.IntsOf(node.input(1));
     if (axis && axis->size() == 1) add(0, axis->front());
-  } else if (SlidesWindow(node)) {
+  } else if (WorksAcrossSpace(node)) {
     for (int axis = 2; axis < shapes.Of(node.input(0)).rank(); ++axis) add(0, axis);
   }
 }

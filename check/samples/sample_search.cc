@@ -75,7 +75,7 @@ int64_t WeightBytes(const Model& model) {
 class Search {
  public:
   Search(const Model& model, const std::vector<InputSpec>& specs, const SearchOptions& options,
-         RuntimeSession& session, Resources& resources,
+         PiecewiseSession& session, Resources& resources,
          absl::FunctionRef<absl::Status(Sample, Outputs)> keep)
       : model_(model),
         specs_(specs),
@@ -274,7 +274,7 @@ class Search {
   const Model& model_;
   const std::vector<InputSpec>& specs_;
   const SearchOptions& options_;
-  RuntimeSession& session_;
+  PiecewiseSession& session_;
   Resources& resources_;
   absl::FunctionRef<absl::Status(Sample, Outputs)> keep_;
   bool has_unknown_rank_ = false;
@@ -289,7 +289,7 @@ class Search {
 
 absl::StatusOr<std::vector<std::string>> SearchSamples(
     const Model& model, const std::vector<InputSpec>& specs, const SearchOptions& options,
-    RuntimeSession& session, Resources& resources,
+    PiecewiseSession& session, Resources& resources,
     absl::FunctionRef<absl::Status(Sample, Outputs)> keep) {
   return Search(model, specs, options, session, resources, keep).Run();
 }

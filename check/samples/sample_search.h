@@ -6,9 +6,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "check/pieces/piecewise_session.h"
 #include "check/samples/input_spec.h"
 #include "check/samples/sample.h"
-#include "runtime/onnx_runtime.h"
 
 namespace onnxmill::internal {
 
@@ -24,7 +24,7 @@ struct SearchOptions {
 // returns the labels of those that it had to do without. Finding none is a ModelError.
 absl::StatusOr<std::vector<std::string>> SearchSamples(
     const Model& model, const std::vector<InputSpec>& specs, const SearchOptions& options,
-    RuntimeSession& session, Resources& resources,
+    PiecewiseSession& session, Resources& resources,
     absl::FunctionRef<absl::Status(Sample, Outputs)> keep);
 
 }  // namespace onnxmill::internal

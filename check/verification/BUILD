@@ -39,6 +39,7 @@ mill_library(
     implementation_deps = [
         "//check/comparison:numbers",
         "//check/running:runnable",
+        "//toolkit/ops",
         "//toolkit/shape",
     ],
     deps = [
@@ -64,6 +65,7 @@ mill_library(
     implementation_deps = [
         ":watch",
         "//check/comparison:compare",
+        "//check/pieces:cutter",
         "//check/samples:sample_search",
         "//toolkit/shape",
     ],

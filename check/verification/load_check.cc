@@ -1,15 +1,49 @@
 #include "check/verification/load_check.h"
 
+#include "check/pieces/cutter.h"
 #include "io/endings.h"
+#include "io/file_system.h"
+#include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
+namespace {
 
-absl::Status CheckLoadsAsDeployed(const Model& model, const std::string& path,
-                                  OnnxRuntime& runtime) {
-  absl::Status status = path.empty() || IsTextPath(path)
-                            ? runtime.Open(model, OnnxRuntime::Mode::kDeployed).status()
-                            : runtime.OpenAsDeployed(path, model).status();
-  return absl::IsUnavailable(status) ? absl::ResourceExhaustedError(status.message()) : status;
+using Mode = OnnxRuntime::Mode;
+
+// ONNX Runtime holds the parsed file, and copies its tensors out of that.
+constexpr int64_t kCopiesOfAFile = 3;
+
+absl::Status LoadEachPiece(const RunningOrder& order, const std::vector<Piece>& pieces,
+                           OnnxRuntime& runtime) {
+  Cutter cutter(order, /*declares_shapes=*/true);
+  for (int64_t i = 0; i < std::ssize(pieces); ++i) {
+    if (runtime.progress) runtime.progress("loading in pieces", i, std::ssize(pieces));
+    const std::unique_ptr<Model> part = cutter.Cut(pieces[i]);
+    if (!part->graph().outputs().empty())
+      MILL_RETURN_IF_ERROR(runtime.Open(*part, Mode::kDeployed).status());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+LoadCheck CheckLoadsAsDeployed(const Model& model, const std::string& path, OnnxRuntime& runtime) {
+  const int64_t memory = runtime.options().run_memory;
+  const RunningOrder order(model);
+  const std::vector<Piece> pieces =
+      PlanPieces(order, MemoryEstimate::OfLoad(order, /*at_default_settings=*/true), memory);
+  const bool has_file = !path.empty() && !IsTextPath(path);
+  absl::Status status;
+  if (pieces.size() == 1) {
+    status = has_file ? runtime.OpenAsDeployed(path, model).status()
+                      : runtime.Open(model, Mode::kDeployed).status();
+  } else {
+    if (has_file && FindFile(path).value_or(FileInfo()).size <= memory / kCopiesOfAFile)
+      status = runtime.CheckReads(path, model);
+    if (status.ok()) status = LoadEachPiece(order, pieces, runtime);
+  }
+  if (absl::IsUnavailable(status)) status = absl::ResourceExhaustedError(status.message());
+  return {status, pieces.size()};
 }
 
 }  // namespace onnxmill::internal

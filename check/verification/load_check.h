@@ -7,10 +7,15 @@
 
 namespace onnxmill::internal {
 
-// Loads the model at ONNX Runtime's default settings, which take as much memory as the weights and
-// run rewrites that may crash. If `path` is an .onnx file, ONNX Runtime reads that. A refusal or a
-// crash is a ModelError; a want of memory or of disk space is ResourceExhausted.
-absl::Status CheckLoadsAsDeployed(const Model& model, const std::string& path,
-                                  OnnxRuntime& runtime);
+struct LoadCheck {
+  // A refusal or a crash is a ModelError; a want of memory or of disk space is ResourceExhausted.
+  absl::Status status;
+  size_t pieces = 1;
+};
+
+// Loads the model at ONNX Runtime's default settings, which copy the weights and run rewrites that
+// may fail. If `path` is an .onnx file, ONNX Runtime reads that. A model that would take more than
+// --run-memory is loaded piece by piece, and its file is only read, if that alone fits.
+LoadCheck CheckLoadsAsDeployed(const Model& model, const std::string& path, OnnxRuntime& runtime);
 
 }  // namespace onnxmill::internal

@@ -8,6 +8,7 @@
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/kernels/hash.h"
+#include "toolkit/ops/operators.h"
 #include "toolkit/shape/analysis.h"
 #include "toolkit/tensor/values.h"
 
@@ -49,7 +50,7 @@ std::unique_ptr<Model> NudgeProducts(const Model& model) {
   const std::vector<Node*> nodes = graph.nodes();
   ShapeAnalysis shapes;
   for (size_t i = 0; i + 1 < nodes.size(); ++i) {
-    if (!nodes[i]->IsAnyOf({"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"})) continue;
+    if (!HasTrait(*nodes[i], trait::kProduct)) continue;
     Value* product = nodes[i]->output();
     const DataType type = shapes.Of(product).type;
     if (!IsFloat(type)) continue;

@@ -70,7 +70,11 @@ class Verifier {
 
   Verifier(const Model& reference, Setup setup, OnnxRuntime& runtime);
 
+  static void NotePieces(const std::string& name, const PiecewiseSession& session,
+                         std::vector<std::string>& notes);
+
   absl::Status Record(const Model& like);
+  absl::Status RecordSamples(const Model& like, Runnable& runnable);
   absl::Status RecordFiles(const std::string& path, int64_t limit, Runnable& runnable);
   absl::Status RecordSample(Sample sample, Runnable& runnable);
   absl::Status Keep(Sample sample, Outputs outputs, Runnable& runnable);

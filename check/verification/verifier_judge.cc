@@ -61,6 +61,7 @@ absl::StatusOr<Verification> Verifier::Judge(const Candidate& candidate) {
   for (size_t sample = 0; sample < samples_.size(); ++sample) {
     MILL_ASSIGN_OR_RETURN(trials.emplace_back(), Try(sample, *runnable, limits, store));
   }
+  NotePieces(setup_.candidate_name, *runnable->session, result.notes);
   runnable->session.reset();
   for (const Value* output : reference_.graph().outputs())
     result.outputs.push_back({output->name()});
@@ -164,7 +165,7 @@ void Verifier::Conclude(Verification& result) const {
 
 absl::Status Verifier::CheckLoad(const Candidate& candidate, const Model& running,
                                  Verification& result) {
-  absl::Status status =
+  const auto [status, pieces] =
       CheckLoadsAsDeployed(running, &running == &candidate.model ? candidate.path : "", runtime_);
   if (absl::IsResourceExhausted(status)) {
     result.lacked_resources = result.verdict == Verdict::kMatch;
@@ -176,6 +177,11 @@ absl::Status Verifier::CheckLoad(const Candidate& candidate, const Model& runnin
   }
   if (!status.ok() && !absl::IsFailedPrecondition(status)) return status;
   result.loads = status.ok();
+  if (pieces > 1) {
+    result.notes.push_back(absl::StrCat(setup_.candidate_name,
+                                        " was loaded at default settings in ", pieces,
+                                        " pieces, to stay within --run-memory"));
+  }
   if (status.ok()) return status;
   const std::string problem =
       absl::StrCat(setup_.candidate_name, " does not load at default settings: ", status.message());
@@ -183,7 +189,7 @@ absl::Status Verifier::CheckLoad(const Candidate& candidate, const Model& runnin
   const bool is_inherited =
       absl::StrContains(status.message(), "Unsupported model IR version")
           ? running.ir_version <= reference_.ir_version
-          : absl::IsFailedPrecondition(CheckLoadsAsDeployed(reference_, "", runtime_)) &&
+          : absl::IsFailedPrecondition(CheckLoadsAsDeployed(reference_, "", runtime_).status) &&
                 !traits_.has_bfloat16;
   if (is_inherited) {
     result.notes.push_back(absl::StrCat(problem, "; neither does ", setup_.reference_name));

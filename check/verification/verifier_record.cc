@@ -35,22 +35,36 @@ absl::Status Verifier::Record(const Model& like) {
     return InContext(setup_.reference_name + " can't be run", runnable.status());
   MILL_RETURN_IF_ERROR(runnable.status());
   if (runnable->widened) notes_.push_back(setup_.reference_name + " ran widened to fp32");
+  MILL_RETURN_IF_ERROR(RecordSamples(like, *runnable));
+  NotePieces(setup_.reference_name, *runnable->session, notes_);
+  return absl::OkStatus();
+}
 
-  if (setup_.sample) return RecordSample(*setup_.sample, *runnable);
+void Verifier::NotePieces(const std::string& name, const PiecewiseSession& session,
+                          std::vector<std::string>& notes) {
+  if (session.most_pieces() > 1) {
+    notes.push_back(absl::StrCat(name, " ran in up to ", session.most_pieces(),
+                                 " pieces, to stay within --run-memory"));
+  }
+  if (!session.excess().empty()) notes.push_back(absl::StrCat("in ", name, ", ", session.excess()));
+}
+
+absl::Status Verifier::RecordSamples(const Model& like, Runnable& runnable) {
+  if (setup_.sample) return RecordSample(*setup_.sample, runnable);
   const VerifyOptions& options = setup_.options;
   if (!options.data.empty())
-    return InContext("--data", RecordFiles(options.data, INT64_MAX, *runnable));
+    return InContext("--data", RecordFiles(options.data, INT64_MAX, runnable));
   const bool is_quantized = TraitsOf(like).quantizes_activations;
   if (is_quantized && !setup_.calibration.empty()) {
     notes_.emplace_back("the samples are the first ones of --calibration; --data takes others");
-    return RecordFiles(setup_.calibration, kCalibrationSamples, *runnable);
+    return RecordFiles(setup_.calibration, kCalibrationSamples, runnable);
   }
-  MILL_ASSIGN_OR_RETURN(const auto specs, DescribeInputs(*runnable->model, like, options.dims));
+  MILL_ASSIGN_OR_RETURN(const auto specs, DescribeInputs(*runnable.model, like, options.dims));
   MILL_ASSIGN_OR_RETURN(
       const std::vector<std::string> missed,
-      SearchSamples(*runnable->model, specs, {options.seed, !is_quantized}, *runnable->session,
+      SearchSamples(*runnable.model, specs, {options.seed, !is_quantized}, *runnable.session,
                     runtime_.resources(), [&](Sample sample, Outputs outputs) {
-                      return Keep(std::move(sample), std::move(outputs), *runnable);
+                      return Keep(std::move(sample), std::move(outputs), runnable);
                     }));
   if (!missed.empty())
     notes_.push_back(setup_.reference_name + " does not run at " + absl::StrJoin(missed, "; "));

@@ -28,6 +28,7 @@ class ComparisonOptions(GeneralOptions, total=False):
     data: Samples | None
     dim: Mapping[str, int | str] | Strings | None
     report: Path | Sequence[Path] | None
+    run_memory: Size | None
     runtime_lib: Path | None
     seed: int | None
     tolerance: float | None

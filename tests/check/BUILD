@@ -39,6 +39,12 @@ pytest_test(
 )
 
 pytest_test(
+    name = "pieces_test",
+    srcs = ["pieces_test.py"],
+    data = ["texts.py"],
+)
+
+pytest_test(
     name = "zoo_test",
     srcs = [
         "cache_test.py",
