@@ -25,9 +25,9 @@ absl::StatusOr<Report> Optimize(const Source& input, const std::string& output,
                                 const Options& options = {});
 absl::StatusOr<Report> Convert(const Source& input, const std::string& output,
                                const Options& options = {});
-// A path may also name a training checkpoint.
+// A path may also name a training checkpoint, or a folder of models.
 absl::StatusOr<Report> Inspect(const Source& input, const Options& options = {});
-// A mismatch is a verdict, not an error.
+// A mismatch is a verdict, not an error. Two folders are compared model by model.
 absl::StatusOr<Verification> Verify(const Source& a, const Source& b, const Options& options = {});
 absl::StatusOr<Report> TrainArtifacts(const Source& input, const std::string& folder,
                                       const Options& options);

@@ -68,11 +68,17 @@ mill_library(
 
 mill_library(
     name = "verify",
-    srcs = ["verify.cc"],
+    srcs = [
+        "verify.cc",
+        "verify_folders.cc",
+        "verify_folders.h",
+    ],
     hdrs = ["verify.h"],
     implementation_deps = [
         ":job_files",
+        "//api/jobs/folder:samples",
         "//check/verification:verifier",
+        "//io:folder",
     ],
     deps = [
         "//api/options",

@@ -1,6 +1,7 @@
 #include "api/jobs/verify.h"
 
 #include "api/jobs/job_files.h"
+#include "api/jobs/verify_folders.h"
 #include "check/verification/verifier.h"
 #include "io/load.h"
 #include "toolkit/base/status.h"
@@ -9,6 +10,12 @@ namespace onnxmill::internal {
 
 absl::StatusOr<Verification> VerifyFiles(const std::string& a, const std::string& b,
                                          const Options& options) {
+  const std::optional<FileInfo> first = FindFile(a), second = FindFile(b);
+  if (first && second && (first->is_folder() || second->is_folder())) {
+    if (first->is_folder() && second->is_folder()) return VerifyFolders(a, b, options);
+    return UsageError("give two models, or two folders; only ", first->is_folder() ? a : b,
+                      " is a folder");
+  }
   MILL_ASSIGN_OR_RETURN(const LoadedModel reference, LoadModel(a));
   MILL_ASSIGN_OR_RETURN(const LoadedModel candidate, LoadModel(b));
   return VerifyModels(reference, candidate, /*is_b_as_saved=*/true, options);

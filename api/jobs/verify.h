@@ -11,7 +11,7 @@ namespace onnxmill::internal {
 
 // Runs both models and compares `b` with `a`. A wrong model is a verdict; an error means that a
 // file could not be read or written. The paths of the reports are checked first, and writing them
-// is left to the caller.
+// is left to the caller. Two folders are compared model by model.
 absl::StatusOr<Verification> VerifyFiles(const std::string& a, const std::string& b,
                                          const Options& options);
 

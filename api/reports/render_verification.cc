@@ -84,7 +84,10 @@ std::vector<std::string> ClosingLines(const Verification& verification) {
   if (verification.loads == true)
     lines.push_back("loads at the default settings of ONNX Runtime " +
                     verification.runtime_version);
-  if (verification.verdict == Verdict::kMatch) {
+  if (const size_t count = verification.models.size();
+      count > 0 && verification.verdict == Verdict::kMatch) {
+    lines.push_back(absl::StrCat(count, count == 1 ? " model matches" : " models match"));
+  } else if (verification.verdict == Verdict::kMatch) {
     lines.push_back(absl::StrFormat("match (%s, tolerance %g)", verification.precision,
                                     verification.tolerance));
   } else {
@@ -96,6 +99,8 @@ std::vector<std::string> ClosingLines(const Verification& verification) {
 
 std::string VerificationToText(const Verification& verification) {
   std::string text;
+  for (const Verification& model : verification.models)
+    absl::StrAppend(&text, Printable(model.path), "\n", VerificationToText(model), "\n");
   if (!verification.outputs.empty()) text = TableToText(OutputTable(verification)) + "\n";
   for (const std::string& line : ClosingLines(verification))
     absl::StrAppend(&text, Printable(line), "\n");
@@ -104,6 +109,9 @@ std::string VerificationToText(const Verification& verification) {
 
 std::string VerificationToMarkdown(const Verification& verification) {
   std::string text;
+  for (const Verification& model : verification.models)
+    absl::StrAppend(&text, "## ", EscapeMarkdown(model.path), "\n\n", VerificationToMarkdown(model),
+                    "\n");
   if (!verification.outputs.empty()) text = TableToMarkdown(OutputTable(verification)) + "\n";
   for (const std::string& line : ClosingLines(verification))
     absl::StrAppend(&text, "- ", EscapeMarkdown(line), "\n");
@@ -111,6 +119,16 @@ std::string VerificationToMarkdown(const Verification& verification) {
 }
 
 Json VerificationToJson(const Verification& verification) {
+  if (!verification.models.empty()) {
+    const auto with_path = [](const Verification& model) {
+      return VerificationToJson(model).Set("path", model.path);
+    };
+    return Json::Object()
+        .Set("verdict", VerdictName(verification.verdict))
+        .Set("reason", verification.reason.empty() ? Json() : Json(verification.reason))
+        .Set("models", ArrayOf(verification.models, with_path))
+        .Set("notes", ArrayOf(verification.notes));
+  }
   return Json::Object()
       .Set("verdict", VerdictName(verification.verdict))
       .Set("reason", verification.reason.empty() ? Json() : Json(verification.reason))

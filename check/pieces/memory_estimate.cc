@@ -50,9 +50,10 @@ MemoryEstimate::MemoryEstimate(const RunningOrder& order, const DimsByInput* siz
                                bool packs_weights)
     : is_run_(sizes != nullptr),
       // One such node turns packing on for all weights.
-      packs_weights_(packs_weights ||
-                     std::ranges::any_of(order.steps(),
-                                         [](const Node* node) { return ort::UsesInt8Kernel(*node); })),
+      packs_weights_(packs_weights || std::ranges::any_of(order.steps(),
+                                                          [](const Node* node) {
+                                                            return ort::UsesInt8Kernel(*node);
+                                                          })),
       bytes_(order.model().value_id_limit()),
       is_tensor_(order.model().value_id_limit()) {
   const Graph& graph = order.model().graph();

@@ -38,6 +38,10 @@ struct Verification {
   std::vector<std::string> interface_changes;
   std::optional<bool> loads;  // At default settings; absent if that was not tried.
   std::vector<std::string> notes;
+  // For two folders: each model's own, with its path inside them. Beside those, only the verdict,
+  // the reason and the notes are set.
+  std::vector<Verification> models;
+  std::string path;
 };
 
 // Where a pipeline went wrong.

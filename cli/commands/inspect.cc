@@ -22,8 +22,8 @@ Command InspectCommand() {
   return {{.name = "inspect",
            .summary = "Show the interface, the operators, where the bytes are and what is shared",
            .operands_name = "MODEL",
-           .operands_help =
-               "An .onnx or .onnxtxt file, whose data may be absent, or a training checkpoint",
+           .operands_help = "An .onnx or .onnxtxt file, whose data may be absent; a folder; or a "
+                            "training checkpoint",
            .min_operands = 1,
            .max_operands = 1},
           Run};

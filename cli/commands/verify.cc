@@ -29,7 +29,7 @@ Command VerifyCommand() {
   return {{.name = "verify",
            .summary = "Run two models and compare their outputs",
            .operands_name = "MODELS",
-           .operands_help = "A, the reference, and B, the model to judge by it",
+           .operands_help = "A, the reference, and B, the model to judge by it; or two folders",
            .min_operands = 2,
            .max_operands = 2},
           Run};

@@ -22,6 +22,15 @@ Report MakeReport(internal::Rendering rendering, const internal::SaveResult& sav
   return report;
 }
 
+absl::StatusOr<internal::Verification> VerifySources(const Source& a, const Source& b,
+                                                     const internal::Options& options) {
+  if (Access::PathOf(a) && Access::PathOf(b))
+    return VerifyFiles(*Access::PathOf(a), *Access::PathOf(b), options);
+  MILL_ASSIGN_OR_RETURN(const auto reference, Access::Open(a));
+  MILL_ASSIGN_OR_RETURN(const auto candidate, Access::Open(b));
+  return VerifyModels(reference, candidate, Access::PathOf(b) != nullptr, options);
+}
+
 }  // namespace
 
 absl::StatusOr<Report> internal::Transform(Job job, const Source& input,
@@ -81,10 +90,7 @@ absl::StatusOr<Report> Inspect(const Source& input, const Options& options) {
 absl::StatusOr<Verification> Verify(const Source& a, const Source& b, const Options& options) {
   return Guarded([&]() -> absl::StatusOr<Verification> {
     MILL_ASSIGN_OR_RETURN(const auto resolved, Access::Resolve(options, "verify"));
-    MILL_ASSIGN_OR_RETURN(const auto reference, Access::Open(a));
-    MILL_ASSIGN_OR_RETURN(const auto candidate, Access::Open(b));
-    MILL_ASSIGN_OR_RETURN(const auto result, VerifyModels(reference, candidate,
-                                                          Access::PathOf(b) != nullptr, resolved));
+    MILL_ASSIGN_OR_RETURN(const auto result, VerifySources(a, b, resolved));
     MILL_RETURN_IF_ERROR(WriteReports(result, resolved.reports));
     return Verification{
         static_cast<Verification::Verdict>(result.verdict), result.reason,

@@ -7,6 +7,7 @@ from ._errors import Error, InternalError, IoError, ModelError, UsageError, Veri
 from ._jobs import convert, inspect, optimize, train_artifacts, verify
 from ._model import Model, load
 from ._native import version as _version
+from ._recording import record
 from ._reports import Report, Verification
 
 __version__ = _version
@@ -25,6 +26,7 @@ __all__ = [
     "inspect",
     "load",
     "optimize",
+    "record",
     "train_artifacts",
     "verify",
 ]

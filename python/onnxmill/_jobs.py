@@ -38,7 +38,10 @@ def convert(src: Source, dst: Path | None = None, **options: Unpack[ConvertOptio
 
 
 def verify(a: Source, b: Source, **options: Unpack[ComparisonOptions]) -> Verification:
-    """Runs both models and judges `b` by `a`. The result is true only for a match."""
+    """Runs both models and judges `b` by `a`. The result is true only for a match.
+
+    Two folders are compared model by model.
+    """
     first, second = (as_input(it, options.get("temp_dir")) for it in (a, b))
     return Verification(*_call.run("verify", options, lambda call: call.verify(first, second)))
 

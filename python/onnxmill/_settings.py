@@ -70,12 +70,16 @@ def _write_samples(keyword: str, samples: Any, folder: str) -> None:
     for count, sample in enumerate([samples] if isinstance(samples, Mapping) else samples, 1):
         if not isinstance(sample, Mapping):
             raise TypeError(f"{keyword}: a sample must map names to arrays, not be {type(sample)}")
-        with zipfile.ZipFile(os.path.join(folder, f"{count}.npz"), "w") as archive:
-            for name, array in sample.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, _storable(array))
+        write_sample(sample, os.path.join(folder, f"{count}.npz"))
     if count == 0:
         raise UsageError(f"{keyword}: there are no samples; was the iterator used up before?")
+
+
+def write_sample(sample: Mapping[str, Any], path: str) -> None:
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in sample.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, _storable(array))
 
 
 def _storable(value: Any) -> NDArray[Any]:

@@ -27,6 +27,7 @@ mill_binary(
 pytest_test(
     name = "verify_test",
     srcs = [
+        "folders_test.py",
         "samples_test.py",
         "verdicts_test.py",
         "verify_test.py",

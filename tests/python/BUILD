@@ -5,6 +5,7 @@ pytest_test(
     srcs = [
         "module_test.py",
         "process_test.py",
+        "recording_test.py",
     ],
     data = ["//python"],
 )

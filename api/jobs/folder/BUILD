@@ -2,10 +2,24 @@ load("//tools:cc.bzl", "mill_library")
 load("//tools:layers.bzl", "visible_above")
 
 mill_library(
+    name = "samples",
+    srcs = ["samples.cc"],
+    hdrs = ["samples.h"],
+    visibility = visible_above("api"),
+    deps = ["//api/options"],
+)
+
+mill_library(
     name = "folder",
-    srcs = glob(["*.cc"]) + ["outputs.h"],
+    srcs = [
+        "folder.cc",
+        "outputs.cc",
+        "outputs.h",
+        "render.cc",
+    ],
     hdrs = ["folder.h"],
     implementation_deps = [
+        ":samples",
         "//api/jobs:job_files",
         "//api/jobs:transform",
         "//api/reports:files",

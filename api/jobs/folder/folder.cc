@@ -5,6 +5,7 @@
 #include <span>
 
 #include "api/jobs/folder/outputs.h"
+#include "api/jobs/folder/samples.h"
 #include "api/jobs/job_files.h"
 #include "api/jobs/transform.h"
 #include "api/reports/files.h"
@@ -62,15 +63,17 @@ class Batch {
     JobFiles files(options_);
     for (const std::string& input : inputs) {
       files.AddModel(input);
+      files.AddInputsOf(WithOwnSamples(options_, ".", NameOf(input)));
       files.AddOutput(JoinPath(output, NameOf(input)), input);
     }
     MILL_RETURN_IF_ERROR(files.Check());
-    return RunShared(inputs, output);
+    return RunShared(".", inputs, output);
   }
 
  private:
   // All of the models are saved, or none.
-  absl::Status RunShared(const std::vector<std::string>& inputs, const std::string& output) {
+  absl::Status RunShared(const std::string& relative, const std::vector<std::string>& inputs,
+                         const std::string& output) {
     const auto start = std::chrono::steady_clock::now();
     SaveOptions save = SaveOptionsOf(options_);
     std::vector<LoadedModel> models;
@@ -81,8 +84,8 @@ class Batch {
           .input = input, .output = JoinPath(output, NameOf(input)), .dry_run = save.dry_run});
       MILL_ASSIGN_OR_RETURN(models.emplace_back(), LoadModel(input));
       LoadedModel& loaded = models.back();
-      MILL_RETURN_IF_ERROR(
-          InContext(input, TransformModel(job_, loaded, OptionsFor(input), resources_, report)));
+      MILL_RETURN_IF_ERROR(InContext(
+          input, TransformModel(job_, loaded, OptionsFor(relative, input), resources_, report)));
       save.inputs.insert(save.inputs.end(), loaded.files.begin(), loaded.files.end());
       named.push_back({loaded.model.get(), NameOf(input)});
     }
@@ -114,10 +117,11 @@ class Batch {
     std::vector<std::string> inputs;
     inputs.reserve(folder.models.size());
     for (const std::string& name : folder.models) inputs.push_back(JoinPath(from, name));
-    if (options_.share_weights && !inputs.empty()) return Tolerate(RunShared(inputs, to));
+    if (options_.share_weights && !inputs.empty())
+      return Tolerate(RunShared(folder.path, inputs, to));
     FolderSurvey survey(to, *options_.save.file_system);
     for (const std::string& input : inputs) {
-      Options options = OptionsFor(input);
+      Options options = OptionsFor(folder.path, input);
       options.save.survey = &survey;
       // One report covers all the models, and needs the details that --json asks for.
       options.json |= !std::exchange(options.reports, {}).empty();
@@ -135,9 +139,9 @@ class Batch {
     return absl::OkStatus();
   }
 
-  // Keeps the dumps of the models apart.
-  Options OptionsFor(const std::string& input) {
-    Options options = options_;
+  // Keeps the samples and the dumps of the models apart. `relative` is the folder in the tree.
+  Options OptionsFor(const std::string& relative, const std::string& input) {
+    Options options = WithOwnSamples(options_, relative, NameOf(input));
     absl::StrAppend(&options.dump_prefix, ++started_, "-", NameOf(input), "-");
     return options;
   }

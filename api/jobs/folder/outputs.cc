@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/jobs/folder/samples.h"
 #include "api/jobs/job_files.h"
 #include "api/reports/files.h"
 #include "toolkit/base/status.h"
@@ -83,7 +84,10 @@ absl::Status CheckOutputs(const std::string& input, const std::string& output,
   std::vector<std::string> targets;
   for (const FolderContents& folder : tree.folders) {
     const std::string from = Under(input, folder.path);
-    for (const std::string& name : folder.models) files.AddModel(JoinPath(from, name));
+    for (const std::string& name : folder.models) {
+      files.AddModel(JoinPath(from, name));
+      files.AddInputsOf(WithOwnSamples(options, folder.path, name));
+    }
     for (const std::string& name : folder.others)
       files.AddInput(JoinPath(from, name), "a file of the input folder");
     for (const auto* names : {&folder.models, &folder.others}) {

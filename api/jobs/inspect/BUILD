@@ -7,6 +7,7 @@ mill_library(
     hdrs = glob(["*.h"]),
     implementation_deps = [
         "//api/reports:table",
+        "//io:folder",
         "//io:footprint",
         "//io/checkpoint",
         "//passes:selection",

@@ -81,6 +81,7 @@ int64_t Inspection::duplicate_bytes() const {
 }
 
 absl::StatusOr<Rendering> InspectFile(const std::string& path, Resources& resources) {
+  if (FindFile(path).value_or(FileInfo()).is_folder()) return InspectFolder(path, resources);
   if (IsCheckpoint(path)) return InspectCheckpoint(path);
   MILL_ASSIGN_OR_RETURN(const LoadedModel loaded, LoadModel(path, {.allow_absent_data = true}));
   return InspectModel(loaded, resources);

@@ -66,7 +66,9 @@ struct Inspection {
 // Reads only as much of the weights as it takes to find the duplicates.
 absl::StatusOr<Rendering> InspectModel(const LoadedModel& loaded, Resources& resources);
 absl::StatusOr<Rendering> InspectCheckpoint(const std::string& path);
-// Either of those. A model's data may be absent.
+// Each model in it, at any depth.
+absl::StatusOr<Rendering> InspectFolder(const std::string& top, Resources& resources);
+// Any of those. A model's data may be absent.
 absl::StatusOr<Rendering> InspectFile(const std::string& path, Resources& resources);
 
 // The text shows the heads of the long lists, and leaves the warnings to the caller.
