@@ -19,6 +19,10 @@ struct VerifyOptions {
   std::optional<double> tolerance;
   // An output also passes if no element is off by more than this.
   std::optional<double> absolute_tolerance;
+  // Further bounds, for outputs that hold logits or embeddings: see RowDifference.
+  std::optional<double> min_top1;
+  std::optional<double> max_kl;
+  std::optional<double> min_cosine;
 };
 
 struct ZooOptions {

@@ -33,6 +33,11 @@ absl::Status SetDims(Options& o, std::string_view text) {
   return absl::OkStatus();
 }
 
+absl::Status SetShare(std::string_view text, std::optional<double>& share) {
+  MILL_RETURN_IF_ERROR(Store(ParseAmount(text), share));
+  return *share <= 1 ? absl::OkStatus() : UsageError("'", text, "' is not between 0 and 1");
+}
+
 absl::Status SetShard(Options& o, std::string_view text) {
   const std::pair<std::string_view, std::string_view> parts =
       absl::StrSplit(text, absl::MaxSplits('/', 1));
@@ -98,6 +103,16 @@ void AddVerifyFlags(FlagTable& table) {
             [](Options& o, std::string_view text) {
               return Store(ParseAmount(text), o.check.verify.absolute_tolerance);
             });
+  table.Add(
+      "min-top1", "SHARE", "The share of the rows of logits that must pick the same class",
+      [](Options& o, std::string_view text) { return SetShare(text, o.check.verify.min_top1); });
+  table.Add("max-kl", "D", "The mean KL divergence that the rows of logits may have",
+            [](Options& o, std::string_view text) {
+              return Store(ParseAmount(text), o.check.verify.max_kl);
+            });
+  table.Add(
+      "min-cosine", "C", "The cosine that each row of embeddings must keep",
+      [](Options& o, std::string_view text) { return SetShare(text, o.check.verify.min_cosine); });
   table.Add("seed", "N", "For the generated inputs (default: 0)",
             [](Options& o, std::string_view text) {
               return Store(ParseInteger(text, 0), o.check.verify.seed);

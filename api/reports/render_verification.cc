@@ -18,6 +18,7 @@ Json OutputToJson(const OutputVerdict& output) {
   const auto measured = [&](double value) {
     return difference.compared > 0 ? Json(value) : Json();
   };
+  const auto optional = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   const bool has_part = !difference.part.place.empty();
   return Json::Object()
       .Set("name", output.name)
@@ -27,6 +28,9 @@ Json OutputToJson(const OutputVerdict& output) {
       .Set("cosine", measured(difference.cosine))
       .Set("part_error", has_part ? Json(difference.part.relative) : Json())
       .Set("part", has_part ? Json(difference.part.place) : Json())
+      .Set("top1_agreement", optional(output.rows.top1_agreement()))
+      .Set("kl_divergence", optional(output.rows.kl_divergence()))
+      .Set("row_cosine", optional(output.rows.least_cosine))
       .Set("compared", difference.compared)
       .Set("nans", difference.nans)
       .Set("infinities", difference.infinities)
@@ -43,7 +47,11 @@ OutputVerdict OutputFromJson(const Json& json) {
            .nans = json["nans"].integer().value_or(0),
            .infinities = json["infinities"].integer().value_or(0),
            .flaw = json["flaw"].string().value_or(""),
-           .part = {json["part_error"].number().value_or(0), json["part"].string().value_or("")}}};
+           .part = {json["part_error"].number().value_or(0), json["part"].string().value_or("")}},
+          {.logit_rows = json["top1_agreement"].is_null() ? 0 : 1,
+           .agreeing_rows = json["top1_agreement"].number().value_or(0),
+           .divergence_sum = json["kl_divergence"].number().value_or(0),
+           .least_cosine = json["row_cosine"].number()}};
 }
 
 }  // namespace
@@ -55,7 +63,7 @@ std::string_view VerdictName(Verdict verdict) {
 
 Table OutputTable(const Verification& verification) {
   Table table{"lrrrrrl", {{"output", "abs. error", "rel. error", "cosine", "NaN", "inf", ""}}};
-  for (const auto& [name, verdict, difference] : verification.outputs) {
+  for (const auto& [name, verdict, difference, rows] : verification.outputs) {
     std::vector<std::string> row = {
         name,
         absl::StrFormat("%.2e", difference.absolute),
@@ -74,6 +82,14 @@ std::vector<std::string> ClosingLines(const Verification& verification) {
   constexpr size_t kListedSamples = 8;
   const std::vector<std::string>& samples = verification.samples;
   std::vector<std::string> lines;
+  for (const auto& [name, verdict, difference, rows] : verification.outputs) {
+    if (rows.top1_agreement()) {
+      lines.push_back(absl::StrFormat("%s: top-1 agreement %.1f%%, KL divergence %.3g", name,
+                                      100 * *rows.top1_agreement(), *rows.kl_divergence()));
+    }
+    if (rows.least_cosine)
+      lines.push_back(absl::StrFormat("%s: least cosine of a row %.6f", name, *rows.least_cosine));
+  }
   for (size_t i = 0; i < std::min(samples.size(), kListedSamples); ++i)
     lines.push_back("sample: " + samples[i]);
   if (samples.size() > kListedSamples)

@@ -128,7 +128,7 @@ std::string Charts(const ZooReport& zoo, const Report* detail) {
                          static_cast<double>(std::max(count.first, count.second))});
   }
   if (detail && detail->verification) {
-    for (const auto& [name, verdict, difference] : detail->verification->outputs) {
+    for (const auto& [name, verdict, difference, rows] : detail->verification->outputs) {
       if (difference.compared > 0)
         errors.push_back(ErrorPair(name, difference.relative, detail->verification->tolerance));
     }

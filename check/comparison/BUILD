@@ -23,10 +23,12 @@ mill_library(
         "padding.cc",
         "parts.cc",
         "parts.h",
+        "rows.cc",
     ],
     hdrs = [
         "compare.h",
         "padding.h",
+        "rows.h",
     ],
     implementation_deps = [":numbers"],
     deps = [

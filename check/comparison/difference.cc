@@ -17,4 +17,21 @@ void Difference::Absorb(const Difference& other) {
   undefined += other.undefined;
 }
 
+std::optional<double> RowDifference::top1_agreement() const {
+  if (logit_rows == 0) return std::nullopt;
+  return agreeing_rows / static_cast<double>(logit_rows);
+}
+
+std::optional<double> RowDifference::kl_divergence() const {
+  if (logit_rows == 0) return std::nullopt;
+  return divergence_sum / static_cast<double>(logit_rows);
+}
+
+void RowDifference::Absorb(const RowDifference& other) {
+  logit_rows += other.logit_rows;
+  agreeing_rows += other.agreeing_rows;
+  divergence_sum += other.divergence_sum;
+  if (other.least_cosine) least_cosine = std::min(least_cosine.value_or(1), *other.least_cosine);
+}
+
 }  // namespace onnxmill::internal

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace onnxmill::internal {
@@ -30,6 +31,20 @@ struct Difference {
 
   // Keeps the worse of each error, and adds up the counts.
   void Absorb(const Difference& other);
+};
+
+// What a difference means for the rows of logits or of embeddings: see rows.h.
+struct RowDifference {
+  // The share of the rows of logits whose largest is the same class. Absent without such rows.
+  std::optional<double> top1_agreement() const;
+  // Their mean KL divergence, of the actual from the expected distribution, in nats.
+  std::optional<double> kl_divergence() const;
+  void Absorb(const RowDifference& other);
+
+  int64_t logit_rows = 0;
+  double agreeing_rows = 0;
+  double divergence_sum = 0;
+  std::optional<double> least_cosine;  // Of any row of embeddings.
 };
 
 }  // namespace onnxmill::internal

@@ -57,8 +57,12 @@ DefaultTolerance ToleranceBetween(const ModelTraits& a, const ModelTraits& b) {
   if (a.has_4_bits != b.has_4_bits) return {"int4", 0.5, true};
   if (a.has_8_bits != b.has_8_bits || a.quantizes_activations != b.quantizes_activations)
     return {"int8", 0.25, true};
+  if (a.quantizes_activations && !a.has_bfloat16 && !b.has_bfloat16) return {"int8", 0.1, true};
+  return FloatToleranceBetween(a, b);
+}
+
+DefaultTolerance FloatToleranceBetween(const ModelTraits& a, const ModelTraits& b) {
   if (a.has_bfloat16 || b.has_bfloat16) return {"bf16", 0.1};
-  if (a.quantizes_activations) return {"int8", 0.1, true};
   if (a.has_float16 || b.has_float16) return {"fp16", 0.02};
   return {.precision = "fp32", .relative = 1e-4, .is_full_precision = true};
 }

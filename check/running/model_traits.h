@@ -29,4 +29,7 @@ struct DefaultTolerance {
 // The error to expect of a correct rewrite of the one model into the other.
 DefaultTolerance ToleranceBetween(const ModelTraits& a, const ModelTraits& b);
 
+// The same, for the parts of them that are not quantized.
+DefaultTolerance FloatToleranceBetween(const ModelTraits& a, const ModelTraits& b);
+
 }  // namespace onnxmill::internal

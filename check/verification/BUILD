@@ -49,29 +49,42 @@ mill_library(
 )
 
 mill_library(
+    name = "stepwise",
+    srcs = ["stepwise.cc"],
+    hdrs = ["stepwise.h"],
+    implementation_deps = [
+        ":watch",
+        "//check/comparison:compare",
+        "//toolkit/shape",
+    ],
+    deps = [
+        ":limits",
+        "//check/samples:sample",
+        "//runtime",
+    ],
+)
+
+mill_library(
     name = "verifier",
     srcs = [
         "interface.cc",
         "interface.h",
         "load_check.cc",
         "load_check.h",
-        "stepwise.cc",
-        "stepwise.h",
         "verifier_judge.cc",
         "verifier_reconsider.cc",
         "verifier_record.cc",
     ],
     hdrs = ["verifier.h"],
     implementation_deps = [
-        ":watch",
         "//check/comparison:compare",
         "//check/pieces:cutter",
         "//check/samples:sample_search",
-        "//toolkit/shape",
     ],
     deps = [
         ":limits",
         ":reruns",
+        ":stepwise",
         ":verification",
         "//check:options",
         "//check/running:model_traits",

@@ -5,8 +5,8 @@
 #include "check/comparison/numbers.h"
 #include "check/running/runnable.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/builder.h"
 #include "toolkit/ir/clone.h"
-#include "toolkit/ir/edit.h"
 #include "toolkit/kernels/hash.h"
 #include "toolkit/ops/operators.h"
 #include "toolkit/shape/analysis.h"
@@ -57,7 +57,8 @@ std::unique_ptr<Model> NudgeProducts(const Model& model) {
     const std::vector<Use> uses = product->uses();
     Value* factor =
         graph.AddInitializer(copy->FreshName("nudge"), MakeScalar(type, Nudge(type, 0, i)));
-    Value* nudged = AddOperation(graph, {"Mul"}, {product, factor}, "nudged", nodes[i + 1]);
+    Value* nudged =
+        GraphBuilder(graph, nodes[i + 1]).AddNamed("nudged", {"Mul"}, {product, factor});
     for (const Use& use : uses) {
       if (!use.node->is_exit()) use.node->SetInput(use.index, nudged);
     }

@@ -7,16 +7,32 @@
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/shape/analysis.h"
+#include "toolkit/tensor/value_recipes.h"
 
 namespace onnxmill::internal {
 namespace {
 
-// The outputs of `candidate`, and the floats of its main graph, that `reference` has too. In
-// running order.
+// The names of the outputs, and of what depends on the inputs. A weight is left out: it keeps its
+// name when a Transpose or a scale is folded into it.
+absl::flat_hash_set<std::string_view> ActivationNames(const Graph& graph) {
+  absl::flat_hash_set<std::string_view> names;
+  for (const Value* input : graph.inputs()) {
+    if (!input->initializer()) names.insert(input->name());
+  }
+  for (const Node* node : graph.nodes()) {
+    const auto is_named = [&](const Value* value) { return names.contains(value->name()); };
+    if (std::ranges::none_of(Dependencies(*node), is_named)) continue;
+    for (const Value* output : node->outputs()) names.insert(output->name());
+  }
+  for (const Value* output : graph.outputs()) names.insert(output->name());
+  return names;
+}
+
+// The outputs of `candidate`, and the floats of its main graph, that are such activations of
+// `reference` too. In running order.
 std::vector<Value*> StepResults(const Model& reference, const Model& candidate,
                                 ShapeAnalysis& shapes) {
-  absl::flat_hash_set<std::string_view> known;
-  for (const Value* value : DefinedValues(reference.graph())) known.insert(value->name());
+  const absl::flat_hash_set<std::string_view> known = ActivationNames(reference.graph());
   std::vector<Value*> results;
   for (Value* output : candidate.graph().outputs()) {
     if (!output->producer() && known.contains(output->name())) results.push_back(output);
@@ -43,9 +59,34 @@ void Feed(Value& value, const Tensor& tensor, Sample& sample) {
   sample.inputs.push_back({input->name(), tensor});
 }
 
+bool ReadsQuantized(const Node& node, ShapeAnalysis& shapes) {
+  const auto is_code = [&](const Value* input) {
+    const DataType type = shapes.Of(input).type;
+    return type != DataType::kBool && BitWidth(type) > 0 && BitWidth(type) <= 8;
+  };
+  const auto has_one = [&](const std::unique_ptr<Graph>& subgraph) {
+    return std::ranges::any_of(subgraph->nodes(),
+                               [&](const Node* inner) { return ReadsQuantized(*inner, shapes); });
+  };
+  return std::ranges::any_of(node.inputs(), is_code) ||
+         std::ranges::any_of(node.subgraphs(), has_one);
+}
+
+// The values that a quantized operand reaches. It reaches no further than the next cut.
+absl::flat_hash_set<const Value*> ReachedByQuantization(const Graph& graph, ShapeAnalysis& shapes) {
+  absl::flat_hash_set<const Value*> reached;
+  for (const Node* node : graph.nodes()) {
+    const auto is_reached = [&](const Value* value) { return reached.contains(value); };
+    if (!ReadsQuantized(*node, shapes) && std::ranges::none_of(Dependencies(*node), is_reached))
+      continue;
+    for (const Value* output : node->outputs()) reached.insert(output);
+  }
+  return reached;
+}
+
 absl::StatusOr<std::string> FindWrongStep(const Model& reference, const Model& candidate,
-                                          const Sample& sample, const Limits& limits, bool for_gpu,
-                                          OnnxRuntime& runtime) {
+                                          const Sample& sample, const StepLimits& limits,
+                                          bool for_gpu, OnnxRuntime& runtime) {
   const std::unique_ptr<Model> steps = Clone(candidate);
   ShapeAnalysis shapes;
   const std::vector<Value*> results = StepResults(reference, *steps, shapes);
@@ -55,16 +96,24 @@ absl::StatusOr<std::string> FindWrongStep(const Model& reference, const Model& c
 
   Sample fed = sample;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (expected[i].size() == 1 && expected[i][0].type() == shapes.Of(results[i]).type)
-      Feed(*results[i], expected[i][0], fed);
+    if (expected[i].size() != 1) continue;
+    const Tensor& tensor = expected[i][0];
+    const DataType type = shapes.Of(results[i]).type;
+    if (tensor.type() == type) {
+      Feed(*results[i], tensor, fed);
+    } else if (IsFloat(tensor.type()) && IsFloat(type)) {
+      Feed(*results[i], Converted(tensor, type), fed);
+    }
   }
+  const absl::flat_hash_set<const Value*> quantized = ReachedByQuantization(steps->graph(), shapes);
   MILL_ASSIGN_OR_RETURN(const Outputs actual, Watch(*steps, names, fed, for_gpu, runtime));
 
   const Padding padding(reference, sample.inputs);
   for (size_t i = 0; i < names.size(); ++i) {
     MILL_ASSIGN_OR_RETURN(const Difference difference,
                           Compare(expected[i], actual[i], Type(), padding, {.by_parts = true}));
-    const std::string objection = limits.Objection(difference);
+    const std::string objection =
+        (quantized.contains(results[i]) ? limits.quantized : limits.plain).Objection(difference);
     if (!objection.empty()) return absl::StrCat("tensor '", names[i], "' differs: ", objection);
   }
   return "";
@@ -73,7 +122,7 @@ absl::StatusOr<std::string> FindWrongStep(const Model& reference, const Model& c
 }  // namespace
 
 absl::StatusOr<std::string> CompareStepwise(const Model& reference, const Model& candidate,
-                                            const Sample& sample, const Limits& limits,
+                                            const Sample& sample, const StepLimits& limits,
                                             bool for_gpu, OnnxRuntime& runtime) {
   absl::StatusOr<std::string> objection =
       FindWrongStep(reference, candidate, sample, limits, for_gpu, runtime);

@@ -9,6 +9,11 @@
 
 namespace onnxmill::internal {
 
+struct StepLimits {
+  Limits plain;
+  Limits quantized;  // For a step in which the candidate has a quantized weight or activation.
+};
+
 // Compares two models without letting an error travel. The candidate is cut at every float tensor
 // that has the same name in both, and each of its steps starts from the reference's values. In
 //
@@ -19,7 +24,7 @@ namespace onnxmill::internal {
 // Returns the objection to the first step that is wrong, or why the steps could not be run; empty
 // if all agree.
 absl::StatusOr<std::string> CompareStepwise(const Model& reference, const Model& candidate,
-                                            const Sample& sample, const Limits& limits,
+                                            const Sample& sample, const StepLimits& limits,
                                             bool for_gpu, OnnxRuntime& runtime);
 
 }  // namespace onnxmill::internal

@@ -19,6 +19,7 @@ struct OutputVerdict {
   std::string name;
   Verdict verdict = Verdict::kMatch;
   Difference difference;  // The worst over all samples.
+  RowDifference rows;     // Of all samples together.
 };
 
 // What came of comparing a model, B, with its reference, A.

@@ -14,6 +14,7 @@
 #include "check/samples/sample.h"
 #include "check/verification/limits.h"
 #include "check/verification/reruns.h"
+#include "check/verification/stepwise.h"
 #include "check/verification/verification.h"
 
 namespace onnxmill::internal {
@@ -58,6 +59,7 @@ class Verifier {
     std::string problem;  // Unless it matches.
     // Kept where the values differ.
     std::optional<std::vector<Tensor>> actual;
+    RowDifference rows;
   };
   // The candidate's run on one sample.
   struct Trial {
@@ -66,6 +68,7 @@ class Verifier {
     size_t sample;
     std::string failure;            // Of the run itself.
     std::vector<Finding> findings;  // By output of the reference.
+    std::string step_objection;     // Of a comparison step by step, if there was one.
   };
 
   Verifier(const Model& reference, Setup setup, OnnxRuntime& runtime);
@@ -81,6 +84,9 @@ class Verifier {
 
   absl::StatusOr<Trial> Try(size_t sample, const Runnable& runnable, const Limits& limits,
                             SpillStore& store);
+  // Excuses the error of the whole if each step is as good as its format allows.
+  absl::Status JudgeQuantizedSteps(const Model& candidate, const StepLimits& limits, Trial& trial,
+                                   Verification& result);
   // Excuses the differences at elements that the reference leaves undefined, and those that its own
   // rounding drowns.
   absl::Status Reconsider(const Model& candidate, const Limits& limits,
@@ -88,6 +94,7 @@ class Verifier {
   // Null if the reference fails in them.
   absl::StatusOr<const Reruns*> RerunsOf(size_t sample);
   void Enter(const Trial& trial, Verification& result) const;
+  void CheckRowBounds(Verification& result) const;
   void Conclude(Verification& result) const;
   absl::Status CheckLoad(const Candidate& candidate, const Model& running, Verification& result);
 
@@ -97,6 +104,7 @@ class Verifier {
   OnnxRuntime& runtime_;
   SpillStore store_;
   std::vector<Sample> samples_;
+  bool are_samples_made_up_ = false;
   std::vector<Outputs> expected_;
   std::map<size_t, std::optional<Reruns>> reruns_;  // By sample.
   std::vector<bool> is_random_;                     // By output.

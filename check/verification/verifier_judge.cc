@@ -1,10 +1,13 @@
 // The part of Verifier that runs a candidate.
 
 #include <algorithm>
+#include <functional>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
 #include "check/comparison/compare.h"
+#include "check/comparison/rows.h"
 #include "check/verification/interface.h"
 #include "check/verification/load_check.h"
 #include "check/verification/verifier.h"
@@ -65,16 +68,25 @@ absl::StatusOr<Verification> Verifier::Judge(const Candidate& candidate) {
   runnable->session.reset();
   for (const Value* output : reference_.graph().outputs())
     result.outputs.push_back({output->name()});
+  const bool judges_steps =
+      usual.is_for_quantization && are_samples_made_up_ && !setup_.options.tolerance;
+  const StepLimits step_limits{
+      {FloatToleranceBetween(traits_, traits).relative, limits.absolute_tolerance}, limits};
   for (Trial& trial : trials) {
     // Once one mismatch stands, more runs can't change the verdict.
-    if (trial.has_mismatch() && trial.failure.empty() && result.verdict != Verdict::kMismatch)
-      MILL_RETURN_IF_ERROR(Reconsider(candidate.model, limits, usual, trial, result));
+    const auto is_open = [&] {
+      return trial.has_mismatch() && trial.failure.empty() && result.verdict != Verdict::kMismatch;
+    };
+    if (is_open() && judges_steps)
+      MILL_RETURN_IF_ERROR(JudgeQuantizedSteps(candidate.model, step_limits, trial, result));
+    if (is_open()) MILL_RETURN_IF_ERROR(Reconsider(candidate.model, limits, usual, trial, result));
     Enter(trial, result);
   }
   const auto is_flawed = [](const OutputVerdict& it) { return !it.difference.flaw.empty(); };
   if (result.failed_sample && std::ranges::none_of(result.outputs, is_flawed) &&
-      usual.is_for_quantization && setup_.options.data.empty() && setup_.calibration.empty())
+      usual.is_for_quantization && are_samples_made_up_)
     result.reason += " (made-up inputs overstate the error of quantization: try --data)";
+  CheckRowBounds(result);
   Conclude(result);
   if (candidate.check_load) MILL_RETURN_IF_ERROR(CheckLoad(candidate, *runnable->model, result));
   return result;
@@ -111,6 +123,11 @@ absl::StatusOr<Verifier::Trial> Verifier::Try(size_t sample, const Runnable& run
       MILL_ASSIGN_OR_RETURN(finding.difference,
                             Compare(expected_[sample][i], *tensors,
                                     graph.output_declaration(i).type, padding, {.by_parts = true}));
+      if (tensors->size() == 1 && expected_[sample][i].size() == 1) {
+        MILL_ASSIGN_OR_RETURN(
+            finding.rows, CompareRows(graph.outputs()[i]->name(), expected_[sample][i][0],
+                                      tensors->front(), graph.output_declaration(i).type, padding));
+      }
     }
     finding.problem = limits.Objection(finding.difference);
     if (finding.problem.empty()) continue;
@@ -131,14 +148,44 @@ void Verifier::Enter(const Trial& trial, Verification& result) const {
     rule(Verdict::kMismatch, setup_.candidate_name + " fails", trial.failure);
   if (!result.failed_sample && (trial.has_mismatch() || !trial.failure.empty()))
     result.failed_sample = trial.sample;
+  const std::string steps =
+      trial.step_objection.empty() ? "" : "; step by step, " + trial.step_objection;
   for (size_t i = 0; i < trial.findings.size(); ++i) {
     const Finding& finding = trial.findings[i];
     OutputVerdict& output = result.outputs[i];
     output.difference.Absorb(finding.difference);
+    output.rows.Absorb(finding.rows);
     if (finding.verdict == Verdict::kMatch) continue;
     if (output.verdict != Verdict::kMismatch) output.verdict = finding.verdict;
-    rule(finding.verdict, absl::StrCat("output '", output.name, "'"), finding.problem);
+    rule(finding.verdict, absl::StrCat("output '", output.name, "'"), finding.problem + steps);
   }
+}
+
+// A bound that nothing can be held to must not pass for one that was kept.
+void Verifier::CheckRowBounds(Verification& result) const {
+  const auto check = [&](std::string_view flag, std::optional<double> bound, bool is_least,
+                         std::string_view measure, auto value_of) {
+    if (!bound) return;
+    bool is_measured = false;
+    for (OutputVerdict& output : result.outputs) {
+      const std::optional<double> value = std::invoke(value_of, output.rows);
+      is_measured |= value.has_value();
+      if (!value || (is_least ? *value >= *bound : *value <= *bound)) continue;
+      output.verdict = Verdict::kMismatch;
+      Rule(Verdict::kMismatch,
+           absl::StrFormat("output '%s': %s is %.4g, %s %g", output.name, measure, *value,
+                           is_least ? "below" : "above", *bound),
+           result);
+    }
+    if (!is_measured)
+      Rule(Verdict::kInconclusive, absl::StrCat(flag, " applies to none of the outputs"), result);
+  };
+  const VerifyOptions& options = setup_.options;
+  check("--min-top1", options.min_top1, true, "the top-1 agreement",
+        &RowDifference::top1_agreement);
+  check("--max-kl", options.max_kl, false, "the KL divergence", &RowDifference::kl_divergence);
+  check("--min-cosine", options.min_cosine, true, "the cosine of a row",
+        &RowDifference::least_cosine);
 }
 
 // Agreement counts only where there was something to agree on.

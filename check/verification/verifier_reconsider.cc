@@ -1,9 +1,8 @@
-// The part of Verifier that asks whether a difference is the reference's own doing. It costs more
-// runs, so it happens only once a difference was found.
+// The part of Verifier that asks whether a difference is the doing of the reference, or of made-up
+// inputs. It costs more runs, so it happens only once a difference was found.
 
 #include "absl/strings/str_format.h"
 #include "check/comparison/compare.h"
-#include "check/verification/stepwise.h"
 #include "check/verification/verifier.h"
 #include "toolkit/base/status.h"
 
@@ -15,6 +14,24 @@ void AddNote(std::string note, Verification& result) {
 }
 
 }  // namespace
+
+absl::Status Verifier::JudgeQuantizedSteps(const Model& candidate, const StepLimits& limits,
+                                           Trial& trial, Verification& result) {
+  const auto is_flawed = [](const Finding& it) { return !it.difference.flaw.empty(); };
+  if (std::ranges::any_of(trial.findings, is_flawed)) return absl::OkStatus();
+  MILL_ASSIGN_OR_RETURN(const std::string objection,
+                        CompareStepwise(reference_, candidate, samples_[trial.sample], limits,
+                                        setup_.for_gpu, runtime_));
+  trial.step_objection = objection;
+  if (objection.empty()) {
+    for (Finding& finding : trial.findings) finding.verdict = Verdict::kMatch;
+    AddNote(
+        "made-up inputs overstate the error of quantization, so each step was judged by "
+        "itself, and the whole was not; --data measures the accuracy",
+        result);
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<const Reruns*> Verifier::RerunsOf(size_t sample) {
   if (!reruns_.contains(sample)) {
@@ -69,12 +86,10 @@ absl::Status Verifier::Reconsider(const Model& candidate, const Limits& limits,
 
   MILL_ASSIGN_OR_RETURN(
       const std::string objection,
-      CompareStepwise(reference_, candidate, sample, limits, setup_.for_gpu, runtime_));
-  for (Finding* finding : drowned) {
-    if (objection.empty()) finding->verdict = Verdict::kMatch;
-    finding->problem += "; step by step, " + objection;
-  }
+      CompareStepwise(reference_, candidate, sample, {limits, limits}, setup_.for_gpu, runtime_));
+  trial.step_objection = objection;
   if (objection.empty()) {
+    for (Finding* finding : drowned) finding->verdict = Verdict::kMatch;
     AddNote(absl::StrCat("rounding alone moves the outputs of ", setup_.reference_name,
                          " as far as they differ, so each step was compared from its values"),
             result);

@@ -59,6 +59,7 @@ absl::Status Verifier::RecordSamples(const Model& like, Runnable& runnable) {
     notes_.emplace_back("the samples are the first ones of --calibration; --data takes others");
     return RecordFiles(setup_.calibration, kCalibrationSamples, runnable);
   }
+  are_samples_made_up_ = true;
   MILL_ASSIGN_OR_RETURN(const auto specs, DescribeInputs(*runnable.model, like, options.dims));
   MILL_ASSIGN_OR_RETURN(
       const std::vector<std::string> missed,

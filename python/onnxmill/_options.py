@@ -27,6 +27,9 @@ class ComparisonOptions(GeneralOptions, total=False):
     custom_ops: Path | Sequence[Path] | None
     data: Samples | None
     dim: Mapping[str, int | str] | Strings | None
+    max_kl: float | None
+    min_cosine: float | None
+    min_top1: float | None
     report: Path | Sequence[Path] | None
     run_memory: Size | None
     runtime_lib: Path | None

@@ -10,7 +10,8 @@ import pytest
 from tests.check.texts import write
 from tests.support.command import IS_SANITIZED, TESTDATA, report, run
 
-EXPORTS = sorted((TESTDATA / "exports").glob("*.onnx"))
+# tiny_vit fits the least limit as a whole.
+EXPORTS = sorted(it for it in (TESTDATA / "exports").glob("*.onnx") if it.stem != "tiny_vit")
 MIB = 1 << 20
 LEAST = ["--run-memory", "1MiB"]
 measures_memory = pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer takes memory of its own")
@@ -41,7 +42,7 @@ def test_exports_give_the_same_errors_in_pieces(model, tmp_path):
     cut = report("verify", model, tmp_path / "out.onnx", *LEAST)
     assert (cut["outputs"], cut["samples"]) == (whole["outputs"], whole["samples"])
     assert cut["loads"] and not pieces(whole)
-    assert pieces(cut) or "can't be cut" in cut["notes"][0]
+    assert pieces(cut)
 
 
 def test_everything_that_can_cross_a_cut(tmp_path):

@@ -200,3 +200,93 @@ def test_the_noise_of_a_model_without_float_inputs_is_found(save):
     a = save("a", graph % "t = MatMul(e, u)  p = MatMul(t, v)", **weights)
     b = save("b", graph % "uv = MatMul(u, v)  p = MatMul(e, uv)", **weights)
     assert verify(a, b, "match")["outputs"][0]["relative_error"] > 0.1
+
+
+def rows(save, tmp_path, name):
+    """Models that give `x` and `x + noise`, and a sample whose last two positions are padding."""
+    graph = f"""g (float[B, S, 10] x, float[B, S, 10] noise, int64[B, S] attention_mask)
+        => (float[B, S, 10] {name}) {{ {name} = %s }}"""
+    x, noise = normal(2, 22, 10), normal(2, 22, 10, seed=1) / 2
+    noise[:, 20:] *= 100
+    np.savez(tmp_path / "x.npz", x=x, noise=noise, attention_mask=[np.arange(22) < 20] * 2)
+    models = save("a", graph % "Identity(x)"), save("b", graph % "Add(x, noise)")
+    options = ["--data", tmp_path / "x.npz", "--tolerance", 1]
+    return models, options, np.float64(x[:, :20]), np.float64((x + noise)[:, :20])
+
+
+def test_logits_are_compared_as_distributions(save, tmp_path):
+    models, options, a, b = rows(save, tmp_path, "logits")
+    p, q = (np.exp(it) / np.exp(it).sum(-1, keepdims=True) for it in (a, b))
+    agreement, divergence = (
+        (a.argmax(-1) == b.argmax(-1)).mean(),
+        (p * np.log(p / q)).sum(-1).mean(),
+    )
+    bounds = ["--min-top1", agreement - 0.01, "--max-kl", divergence * 1.01]
+    (output,) = verify(*models, "match", *options, *bounds)["outputs"]
+    assert output["top1_agreement"] == pytest.approx(agreement) and agreement < 0.9
+    assert output["kl_divergence"] == pytest.approx(divergence)
+    assert output["row_cosine"] is None
+    assert (
+        "top-1" in verify(*models, "mismatch", *options, "--min-top1", agreement + 0.01)["reason"]
+    )
+    assert "KL" in verify(*models, "mismatch", *options, "--max-kl", divergence * 0.99)["reason"]
+    assert "none of the" in verify(*models, "inconclusive", *options, "--min-cosine", 0)["reason"]
+    assert "between 0 and 1" in run("verify", *models, "--min-top1", 90, status=2).stderr
+
+
+def test_embeddings_are_compared_row_by_row(save, tmp_path):
+    models, options, a, b = rows(save, tmp_path, "token_embeddings")
+    least = ((a * b).sum(-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)).min()
+    (output,) = verify(*models, "match", *options, "--min-cosine", least - 0.01)["outputs"]
+    assert output["row_cosine"] == pytest.approx(least) and least < output["cosine"] - 0.05
+    verify(*models, "mismatch", *options, "--min-cosine", least + 0.01)
+
+
+def test_a_bound_on_rows_names_the_pass_that_breaks_it(save, tmp_path):
+    graph = "g (float[N, 64] x) => (float[N, 64] logits) { logits = MatMul(x, w) }"
+    job = ["optimize", save("a", graph, w=normal(64, 64)), "-o", tmp_path / "out.onnx", "--int4"]
+    job += ["--min-elements", 0, "--max-kl", 1e-4]
+    assert "without --verify" in run(*job, status=2).stderr
+    assert "pass 'quantize-blocks' is the first" in run(*job, "--verify", status=1).stderr
+
+
+@pytest.fixture
+def amplifier(save):
+    """Each layer multiplies a small error by about 1.5."""
+    body = " ".join(
+        f"p{i} = MatMul(x{i}, w{i})  s{i} = Add(p{i}, b{i})  x{i + 1} = Tanh(s{i})"
+        for i in range(20)
+    )
+    weights = {f"w{i}": normal(64, 64, seed=i) / 2 for i in range(20)}
+    weights |= {f"b{i}": normal(64, seed=100 + i) / 8 for i in range(20)}
+    return save("a", f"g (float[B, S, 64] x0) => (float[B, S, 64] x20) {{ {body} }}", **weights)
+
+
+@pytest.mark.parametrize("flags", ["--int8", "--int4", "--int4 --target ort-cpu", "--int8 --fp16"])
+def test_sound_quantization_passes_on_made_up_inputs(amplifier, tmp_path, flags):
+    output = tmp_path / "out.onnx"
+    job = ["optimize", amplifier, "-o", output, *flags.split(), "--min-elements", 0, "--verify"]
+    result = report(*job)["verification"]
+    assert result["outputs"][0]["relative_error"] > result["tolerance"]
+    assert "each step was judged" in result["notes"][0]
+    # Real inputs, or a bound of the user's own, judge the whole.
+    np.savez(tmp_path / "x.npz", x0=normal(2, 8, 64))
+    verify(amplifier, output, "mismatch", "--data", tmp_path / "x.npz")
+    verify(amplifier, output, "mismatch", "--tolerance", result["tolerance"])
+
+
+@pytest.mark.parametrize(
+    ("weight", "spoil", "tensor"),
+    [("w9", np.transpose, "p9"), ("w9", lambda it: it * 1.5, "p9"), ("b9", np.zeros_like, "s9")],
+    ids=["transposed", "scaled", "dropped-bias"],
+)
+def test_a_wrong_step_of_a_quantized_model_is_named(amplifier, tmp_path, weight, spoil, tensor):
+    """The bias is 3% of its sum, far less than quantization is allowed."""
+    model = onnx.load(amplifier)
+    (stored,) = (it for it in model.graph.initializer if it.name == weight)
+    stored.CopyFrom(onnx.numpy_helper.from_array(spoil(onnx.numpy_helper.to_array(stored)), weight))
+    onnx.save(model, tmp_path / "b.onnx")
+    run("convert", tmp_path / "b.onnx", "-o", tmp_path / "b.onnx", "--int8", "--min-elements", 0)
+    assert (
+        f"tensor '{tensor}' differs" in verify(amplifier, tmp_path / "b.onnx", "mismatch")["reason"]
+    )

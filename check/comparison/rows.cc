@@ -1,0 +1,88 @@
+#include "check/comparison/rows.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "absl/strings/match.h"
+#include "check/comparison/numbers.h"
+#include "toolkit/base/status.h"
+
+namespace onnxmill::internal {
+namespace {
+
+using Row = std::vector<double>;
+
+// A class that one model rules out and the other does not would make the divergence infinite.
+constexpr double kLeastLogProbability = -1000;
+
+bool Mentions(std::string_view name, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return absl::StrContainsIgnoreCase(name, word); });
+}
+
+// Not finite if the row has a NaN or positive infinity, or nothing but minus infinity.
+double LogSumExp(const Row& logits) {
+  const double top = *std::ranges::max_element(logits);
+  double sum = 0;
+  for (const double logit : logits) sum += std::exp(logit - top);
+  return top + std::log(sum);
+}
+
+void AddLogits(const Row& expected, const Row& actual, RowDifference& difference) {
+  const double expected_total = LogSumExp(expected);
+  const double actual_total = LogSumExp(actual);
+  if (!std::isfinite(expected_total) || !std::isfinite(actual_total)) return;
+  double divergence = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const double log_p = std::max(expected[i] - expected_total, kLeastLogProbability);
+    const double log_q = std::max(actual[i] - actual_total, kLeastLogProbability);
+    divergence += std::exp(log_p) * (log_p - log_q);
+  }
+  ++difference.logit_rows;
+  difference.divergence_sum += std::max(divergence, 0.0);
+  difference.agreeing_rows += std::ranges::max_element(expected) - expected.begin() ==
+                              std::ranges::max_element(actual) - actual.begin();
+}
+
+void AddEmbedding(const Row& expected, const Row& actual, RowDifference& difference) {
+  const auto dot = [](const Row& a, const Row& b) {
+    return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+  };
+  const double norms = std::sqrt(dot(expected, expected)) * std::sqrt(dot(actual, actual));
+  if (!std::isfinite(norms)) return;
+  const double cosine = expected == actual ? 1 : norms > 0 ? dot(expected, actual) / norms : 0;
+  difference.least_cosine = std::min(difference.least_cosine.value_or(1), cosine);
+}
+
+}  // namespace
+
+absl::StatusOr<RowDifference> CompareRows(std::string_view name, const Tensor& expected,
+                                          const Tensor& actual, const Type& type,
+                                          const Padding& padding) {
+  RowDifference difference;
+  const bool has_logits = Mentions(name, {"logit"});
+  if ((!has_logits && !Mentions(name, {"embed", "hidden_state", "pooler"})) ||
+      !IsFloat(expected.type()) || !IsFloat(actual.type()) || expected.dims() != actual.dims() ||
+      expected.rank() < 1 || expected.rank() > 3 || expected.dims().back() < 2)
+    return difference;
+  const PaddedPositions padded = padding.Locate(expected.dims(), type);
+  const int64_t width = expected.dims().back();
+  for (int64_t first = 0; first < expected.element_count(); first += width) {
+    MILL_ASSIGN_OR_RETURN(Row wanted, ReadNumbers(expected, first, width));
+    MILL_ASSIGN_OR_RETURN(Row got, ReadNumbers(actual, first, width));
+    // The last axis may itself run over positions, as in the start_logits of question answering.
+    size_t kept = 0;
+    for (int64_t i = 0; i < width; ++i) {
+      if (padded.Contains(first + i)) continue;
+      wanted[kept] = wanted[i];
+      got[kept++] = got[i];
+    }
+    wanted.resize(kept);
+    got.resize(kept);
+    if (kept > 0) (has_logits ? AddLogits : AddEmbedding)(wanted, got, difference);
+  }
+  return difference;
+}
+
+}  // namespace onnxmill::internal
