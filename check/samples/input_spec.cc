@@ -89,6 +89,7 @@ absl::StatusOr<InputSpec> Describe(const Value& input, const Value* twin, ShapeA
   spec.table_size = demands.table_size;
   spec.meaning = MeaningOf(spec);
   spec.is_additive = IsFloat(spec.type) && demands.is_added_to_scores;
+  spec.is_divisor = demands.is_divisor;
   const int rank = RankOf(spec);
   for (int axis = 0; axis < rank; ++axis) (*spec.axes)[axis].role = RoleOf(spec, axis, demands);
   for (const auto& [signed_axis, size] : demands.sizes) {

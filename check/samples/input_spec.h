@@ -37,6 +37,7 @@ struct InputSpec {
   Meaning meaning = Meaning::kPlain;
   // For a mask: it holds 0 to keep a score, and the lowest float to hide it.
   bool is_additive = false;
+  bool is_divisor = false;
   int64_t table_size = 0;  // Of the smallest table that it indexes, or 0.
   Tensor default_value;    // Set for an input that a run may leave out.
 };

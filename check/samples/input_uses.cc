@@ -40,6 +40,7 @@ class Tracer {
         NoteTable(*use.node, use.index);
         if (has_axes && use.index == 0) NoteSizes(*use.node);
         demands_.is_added_to_scores |= AddsToScores(use);
+        demands_.is_divisor |= use.node->Is(use.index == 0 ? "Reciprocal" : "Div");
         Follow(*use.node, use.index, has_axes);
       }
     }

@@ -12,6 +12,7 @@ namespace onnxmill::internal {
 struct InputDemands {
   int64_t table_size = 0;  // Of the smallest table that its values index, or 0.
   bool is_convolved = false;
+  bool is_divisor = false;
   bool is_added_to_scores = false;  // Before a Softmax.
   std::map<int, int64_t> sizes;     // By axis; a negative one counts from the end.
 };

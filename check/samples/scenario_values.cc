@@ -113,7 +113,7 @@ class Filler {
       case Meaning::kIndex:
         return Index(spec.table_size, column);
       case Meaning::kPlain:
-        return Plain(spec.type, ElementCount(dims));
+        return Plain(spec, ElementCount(dims));
     }
     return 0;
   }
@@ -138,10 +138,13 @@ class Filler {
     return static_cast<double>(column <= first ? column - 1 : table_size - 1);
   }
 
-  double Plain(DataType type, int64_t count) {
+  double Plain(const InputSpec& spec, int64_t count) {
+    const DataType type = spec.type;
     if (scenario_.values == Values::kOnes) return 1;
     const bool is_tame = scenario_.values == Values::kTame;
     if (IsFloat(type)) {
+      // A speed or a temperature. At a speed near 0, a speech synthesizer talks for minutes.
+      if (spec.is_divisor && count == 1 && !is_tame) return 1.1 + 0.8 * Uniform();
       if (is_tame) return 0.05 + 0.9 * Uniform();
       return Bell() * (scenario_.values == Values::kFaint ? kFaintScale : 1);
     }

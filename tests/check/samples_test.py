@@ -1,4 +1,4 @@
-"""The files behind --data and --calibration."""
+"""The files behind --data and --calibration, and made-up values."""
 
 import json
 import zipfile
@@ -173,3 +173,13 @@ def test_a_damaged_file_is_refused_or_read_right(verify, tmp_path):
             path.write_bytes(damaged)
             result = verify(None)
             assert result.returncode == 3 or (result.returncode, error_of(result)) == (1, 3)
+
+
+@pytest.mark.parametrize(
+    "quotient", ["q = Reciprocal(speed)", "s = Identity(speed)  q = Div(one, s)"]
+)
+def test_a_single_divisor_stays_away_from_zero(tmp_path, quotient):
+    """The error between the two is the largest quotient."""
+    graph = "g (float[1] speed) => (float[1] y) <float one = {1}, float k = {%d}> { %s  y = Mul(q, k) }"
+    models = [write(tmp_path / f"{k}.onnxtxt", graph % (k, quotient)) for k in (1, 2)]
+    assert 0.5 < error_of(run("verify", *models, "--json", status=1)) < 1
