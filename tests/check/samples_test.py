@@ -180,6 +180,8 @@ def test_a_damaged_file_is_refused_or_read_right(verify, tmp_path):
 )
 def test_a_single_divisor_stays_away_from_zero(tmp_path, quotient):
     """The error between the two is the largest quotient."""
-    graph = "g (float[1] speed) => (float[1] y) <float one = {1}, float k = {%d}> { %s  y = Mul(q, k) }"
+    graph = (
+        "g (float[1] speed) => (float[1] y) <float one = {1}, float k = {%d}> { %s  y = Mul(q, k) }"
+    )
     models = [write(tmp_path / f"{k}.onnxtxt", graph % (k, quotient)) for k in (1, 2)]
     assert 0.5 < error_of(run("verify", *models, "--json", status=1)) < 1
