@@ -26,28 +26,17 @@ TOLERANCES = {
 }
 
 
-def on_gpu(model):
-    onnxruntime.preload_dlls()
-    # TF32 would round every float32 product to 10 bits.
-    session = onnxruntime.InferenceSession(
-        model, providers=[("CUDAExecutionProvider", {"use_tf32": 0})]
-    )
-    assert "CUDAExecutionProvider" in session.get_providers()
-    session.disable_fallback()
-    return session
-
-
 @pytest.mark.parametrize("flags", TOLERANCES)
 @pytest.mark.parametrize("name", models.names("tiny", "held-out"))
 def test_an_export(name, flags, tmp_path):
     output = tmp_path / "out.onnx"
     command.run("optimize", models.path(name), "-o", output, *flags.split())
-    catalogue.assert_same_results(name, on_gpu(output), TOLERANCES[flags])
+    catalogue.assert_same_results(name, judge.gpu_session(output), TOLERANCES[flags])
 
 
 @pytest.mark.parametrize("trap", traps.load("--fp16"), ids=str)
 def test_a_trap(trap, tmp_path):
-    result = on_gpu(traps.check(trap, tmp_path).SerializeToString())
+    result = judge.gpu_session(traps.check(trap, tmp_path).SerializeToString())
     original = judge.session(trap.model().SerializeToString())
     for feeds in trap.feeds():
         expected = original.run(None, feeds)

@@ -24,6 +24,18 @@ def session(model: Path | bytes, optimized: bool = False, reuse: bool = True) ->
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
+def gpu_session(model: Path | bytes) -> Any:
+    """On the CUDA provider, at default settings."""
+    onnxruntime.preload_dlls()
+    # TF32 would round every float32 product to 10 bits.
+    session = onnxruntime.InferenceSession(
+        model, providers=[("CUDAExecutionProvider", {"use_tf32": 0})]
+    )
+    assert "CUDAExecutionProvider" in session.get_providers()
+    session.disable_fallback()
+    return session
+
+
 def is_newer_than(release: str) -> bool:
     """Whether ONNX Runtime is of a later release than, say, "1.26"."""
     own, given = (tuple(map(int, it.split(".")[:2])) for it in (onnxruntime.__version__, release))
