@@ -44,6 +44,7 @@ mill_library(
         ":process_memory",
         ":spawn",
         "//runtime/worker:channel",
+        "//toolkit/ops",
         "@onnxruntime",  # For its run path.
     ],
     deps = [

@@ -10,7 +10,9 @@
 #include "runtime/process_memory.h"
 #include "runtime/worker_session.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/clone.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/opaque.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -74,6 +76,17 @@ absl::StatusOr<std::string> PathForWorker(const std::string& path) {
   return JoinPath(folder, NameOf(path));
 }
 
+// A pass that calibrates hands over a model whose opaque nodes are disguised.
+absl::StatusOr<StagedModel> StageAsWritten(const Model& model, const std::string& temp_dir,
+                                           Resources& resources) {
+  const auto is_disguised = [](const Node* node) { return TrueDomain(*node) != node->domain(); };
+  if (std::ranges::none_of(AllNodes(model.graph()), is_disguised))
+    return StageModel(model, temp_dir, resources);
+  const std::unique_ptr<Model> copy = Clone(model);
+  const ScopedReveal reveal(*copy);
+  return StageModel(*copy, temp_dir, resources);
+}
+
 }  // namespace
 
 OnnxRuntime::OnnxRuntime(RuntimeOptions options, std::string temp_dir, Resources& resources)
@@ -86,7 +99,7 @@ absl::StatusOr<std::unique_ptr<Session>> OnnxRuntime::Open(const Model& model) {
 }
 
 absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::Open(const Model& model, Mode mode) {
-  MILL_ASSIGN_OR_RETURN(StagedModel staged, StageModel(model, temp_dir_, resources_));
+  MILL_ASSIGN_OR_RETURN(StagedModel staged, StageAsWritten(model, temp_dir_, resources_));
   SessionSettings settings = DefaultSettings(
       options_, mode == Mode::kRepeatable || IsSmall(model) ? 1 : resources_.threads());
   if (mode != Mode::kDeployed) RunAsWritten(model, settings);

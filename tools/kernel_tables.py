@@ -14,8 +14,9 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import onnx
 
@@ -47,6 +48,13 @@ def _loads(opset: int, ir_version: int) -> bool:
     return True
 
 
+def _parts(schema: Any) -> list[str]:
+    """What a node may have: its attributes by name, and its operands as "input 3"."""
+    inputs = [f"input {index}" for index in range(len(schema.inputs))]
+    outputs = [f"output {index}" for index in range(len(schema.outputs))]
+    return [*schema.attributes, *inputs, *outputs]
+
+
 def describe_installed_runtime(provider: str) -> None:
     import onnxruntime
     from onnxruntime.capi import _pybind_state as runtime
@@ -59,7 +67,12 @@ def describe_installed_runtime(provider: str) -> None:
     ]
     opset = next(it for it in itertools.count(20) if not _loads(it + 1, 9))
     ir_version = next(it for it in itertools.count(9) if not _loads(20, it + 1))
-    json.dump({"kernels": kernels, "opset": opset, "ir_version": ir_version}, sys.stdout)
+    schemas = [
+        (_qualified(it.domain, it.name), it.since_version, _parts(it))
+        for it in runtime.get_all_operator_schema()
+    ]
+    limits = {"opset": opset, "ir_version": ir_version}
+    json.dump({"kernels": kernels, "schemas": schemas, **limits}, sys.stdout)
 
 
 def _output(*command: str | Path, **environment: str) -> str:
@@ -152,17 +165,40 @@ def rows(releases: dict[int, Kernels]) -> Iterator[str]:
                     yield f'{{"{name}", {ranges}, "{types}"}},\n'
 
 
+def additions(releases: dict[int, list[tuple[str, int, list[str]]]]) -> Iterator[str]:
+    """A row for each part of an operator that the newest release knows, and an older one refuses.
+    A release reads a node by the last version that it has of the operator."""
+    histories: dict[str, dict[int, dict[int, list[str]]]] = collections.defaultdict(dict)
+    for minor, schemas in releases.items():
+        for name, version, parts in schemas:
+            histories[name].setdefault(minor, {})[version] = parts
+    for name, history in sorted(histories.items()):
+        for version, parts in sorted(history.get(max(releases), {}).items()):
+            older = {
+                minor: known[max(it for it in known if it <= version)]
+                for minor, known in history.items()
+                if min(known) <= version
+            }
+            for part in sorted(parts):
+                if lacking := [minor for minor, known in older.items() if part not in known]:
+                    yield f'{{"{name}", {version}, "{part}", {max(lacking) + 1}}},\n'
+
+
+def write_table(name: str, lines: Iterable[str]) -> None:
+    (_TABLES / f"{name}.inc").write_text("// Written by tools/kernel_tables.py.\n" + "".join(lines))
+
+
 def main() -> None:
-    header = "// Written by tools/kernel_tables.py.\n"
     for table, (package, provider) in PROVIDERS.items():
         answers = {
             int(it.split(".")[1]): json.loads(_ask(package, it, provider)) for it in RELEASES
         }
         kernels = {minor: by_version(it["kernels"]) for minor, it in answers.items()}
         assert all(kernels.values()), f"a release lists no kernels of {provider}"
-        (_TABLES / f"{table}.inc").write_text(header + "".join(rows(kernels)))
+        write_table(table, rows(kernels))
     limits = [f"{{{minor}, {it['opset']}, {it['ir_version']}}},\n" for minor, it in answers.items()]
-    (_TABLES / "releases.inc").write_text(header + "".join(limits))
+    write_table("releases", limits)
+    write_table("additions", additions({minor: it["schemas"] for minor, it in answers.items()}))
 
 
 if __name__ == "__main__":

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
 #include "absl/container/flat_hash_map.h"
 #include "passes/quantize/activations.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ops/operators.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
@@ -59,7 +61,8 @@ bool IsNormalized(const Value* value) {
                   (it->IsAnyOf({"Div", "Reciprocal"}) && Producer(it->inputs().back(), "Sqrt")));
   };
   if (node->Is("Mul")) return std::ranges::any_of(node->inputs(), inverts_root, &Value::producer);
-  return node->op_type().ends_with("Normalization") || (node->Is("Div") && inverts_root(node));
+  return OperatorOf(*node).category == Category::kNormalizes ||
+         (node->Is("Div") && inverts_root(node));
 }
 
 // The gain and the bias, which may be null, that were last applied to the channels of `value`.
@@ -70,11 +73,8 @@ std::array<const Value*, 2> GainAndBias(const Value* value, Gains gains) {
     value = node->input(0);
   }
   if (!node || value->output_index() != 0) return {};
-  const std::string& type = node->op_type();
-  if (type == "LayerNormalization") return {node->input(1), node->input(2)};
-  if (type == "SkipLayerNormalization") return {node->input(2), node->input(3)};
-  if (type == "SkipSimplifiedLayerNormalization") return {node->input(2)};
-  if (type == "RMSNormalization" || type == "SimplifiedLayerNormalization") return {node->input(1)};
+  if (const InputRoles& roles = OperatorOf(*node).inputs; roles.gain != 0)
+    return {node->input(std::countr_zero(roles.gain)), node->input(std::countr_zero(roles.shift))};
   const OperandPair shift = node->Is("Add") ? FindConstantOperand(node) : OperandPair();
   const OperandPair gain = FindConstantOperand(Producer(shift ? shift.other : value, "Mul"));
   if (!gain || (gains == Gains::kOfNorms && !IsNormalized(gain.other))) return {};

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "passes/opset/convert.h"
 #include "passes/quantize/error_budget.h"
@@ -12,6 +11,7 @@
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/operators.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -84,10 +84,8 @@ absl::StatusOr<int64_t> LowerOpsetToDequantize(Model& model, int64_t least, cons
 }
 
 bool IsQuantizedOperator(const Node* node) {
-  const std::string& type = node->op_type();
-  return absl::StartsWith(type, "QLinear") || absl::StrContains(type, "uantize") ||
-         absl::StrContains(type, "Integer") || type == "MatMulNBits" || type == "QAttention" ||
-         type == "QGemm";
+  return HasTrait(*node, trait::kQuantized | trait::kQuantizesInput | trait::kBlockWeight) ||
+         node->IsAnyOf({"ConvInteger", "DequantizeLinear", "DequantizePacked", "MatMulInteger"});
 }
 
 absl::Status NoteWeights(const Method& method, const QuantizeOptions& options,

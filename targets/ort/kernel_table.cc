@@ -18,6 +18,10 @@ constexpr KernelRow kCpuRows[] = {
 constexpr KernelRow kCudaRows[] = {
 #include "targets/ort/tables/cuda.inc"
 };
+constexpr Addition kAdditions[] = {
+#include "targets/ort/tables/additions.inc"
+};
+static_assert(std::ranges::is_sorted(kAdditions, {}, &Addition::name));
 static_assert(std::ranges::is_sorted(kCpuRows, {}, &KernelRow::name));
 static_assert(std::ranges::is_sorted(kCudaRows, {}, &KernelRow::name));
 
@@ -41,6 +45,10 @@ std::span<const KernelRow> KernelRows(Provider provider, std::string_view name) 
   using Rows = std::span<const KernelRow>;
   const Rows rows = provider == Provider::kCpu ? Rows(kCpuRows) : Rows(kCudaRows);
   return std::ranges::equal_range(rows, name, {}, &KernelRow::name);
+}
+
+std::span<const Addition> Additions(std::string_view name) {
+  return std::ranges::equal_range(kAdditions, name, {}, &Addition::name);
 }
 
 }  // namespace onnxmill::internal::ort

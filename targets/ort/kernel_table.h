@@ -39,4 +39,14 @@ struct KernelRow {
 
 std::span<const KernelRow> KernelRows(Provider provider, std::string_view name);
 
+// An attribute or an operand that one version of an operator gained in release 1.`first_minor`.
+struct Addition {
+  std::string_view name;
+  int version;
+  std::string_view part;  // An attribute's name, "input 12" or "output 3".
+  int first_minor;
+};
+
+std::span<const Addition> Additions(std::string_view name);
+
 }  // namespace onnxmill::internal::ort

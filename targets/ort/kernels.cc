@@ -6,7 +6,9 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/ops/operators.h"
 #include "toolkit/proto/definition.h"
@@ -84,6 +86,33 @@ OperandTypes TypesOf(const Node& node, ShapeAnalysis& shapes) {
   return types;
 }
 
+bool HasPart(const Node& node, std::string_view part) {
+  int index = 0;
+  if (absl::ConsumePrefix(&part, "input ") && absl::SimpleAtoi(part, &index))
+    return index < node.input_count();
+  if (absl::ConsumePrefix(&part, "output ") && absl::SimpleAtoi(part, &index))
+    return index < node.output_count();
+  return node.FindAttribute(part) != nullptr;
+}
+
+// The types of a node in a definition. An output has that of a known input with its type variable.
+OperandTypes PropagateTypes(const Node& part, int64_t opset,
+                            absl::flat_hash_map<const Value*, DataType>& known) {
+  OperandTypes types(part);
+  const Signature* signature = FindSignature(part.op_type(), opset);
+  for (int i = 0; signature && i < part.input_count(); ++i) {
+    types.inputs[i] = known[part.input(i)];
+    const Signature::Slot* from = signature->input(i);
+    if (!from || !from->homogeneous || types.inputs[i] == DataType::kUndefined) continue;
+    for (int k = 0; k < part.output_count(); ++k) {
+      const Signature::Slot* to = signature->output(k);
+      if (part.output(k) && to && to->type_variable == from->type_variable)
+        types.outputs[k] = known[part.output(k)] = types.inputs[i];
+    }
+  }
+  return types;
+}
+
 // Finds the releases that run each node of a model, as if that had `opset`.
 class Survey {
  public:
@@ -92,39 +121,57 @@ class Survey {
 
   ReleaseSet ReleasesRunning(const Node& node) {
     const OperandTypes types = TypesOf(node, shapes_);
-    const auto [entry, is_new] =
-        known_.try_emplace({NameInTable(node), types.inputs, types.outputs});
+    const std::string name = NameInTable(node);
+    const auto [entry, is_new] = known_.try_emplace({name, types.inputs, types.outputs});
     if (is_new) entry->second = Find(node, types);
-    return entry->second;
+    ReleaseSet set = entry->second;
+    for (const Addition& addition : Additions(name)) {
+      const Signature* signature = SignatureAt(node);
+      if (signature && signature->since_version == addition.version && HasPart(node, addition.part))
+        set &= ReleasesWhere([&](const Release& it) { return it.minor >= addition.first_minor; });
+    }
+    return set;
   }
 
  private:
-  ReleaseSet Find(const Node& node, const OperandTypes& types) const {
+  const Signature* SignatureAt(const Node& node) const {
     const Signature* signature = SignatureOf(node.op_type(), node.domain(), opset_);
-    const std::string name = NameInTable(node);
-    // A Constant becomes an initializer. A retired operator is replaced as the opset rises.
-    const bool is_judged = node.is_standard()
-                               ? signature && !signature->deprecated && !node.Is("Constant")
-                               : !KernelRows(Provider::kCpu, name).empty() ||
-                                     !KernelRows(Provider::kCuda, name).empty();
-    if (!is_judged) return AllReleases();
-    const ReleaseSet set =
-        ReleasesWithKernel(provider_, name, signature, &types, Float16::kMayWiden);
-    return set == AllReleases() || !node.is_standard() ? set : set | ByDefinition(node);
+    return signature || node.is_standard() ? signature : FindSignature(node);
   }
 
-  // The types inside a definition are not inferred, and nested definitions are taken to run.
-  ReleaseSet ByDefinition(const Node& node) const {
-    std::vector<Type> types(node.input_count());
-    for (int i = 0; i < node.input_count(); ++i) types[i] = shapes_.Of(node.input(i)).ToType();
-    const auto definition = DefinitionOf(node, types);
-    if (!definition.ok()) return HasDefinition(node.op_type(), opset_) ? AllReleases() : 0;
-    ReleaseSet set = AllReleases();
-    for (const Node* part : AllNodes(*(*definition)->functions[0].body)) {
-      if (part->Is("Constant") || HasDefinition(part->op_type(), opset_)) continue;
-      set &= ReleasesWithKernel(provider_, part->op_type(), FindSignature(part->op_type(), opset_),
-                                nullptr, Float16::kMayWiden);
+  ReleaseSet Find(const Node& node, const OperandTypes& types) const {
+    const Signature* signature = SignatureAt(node);
+    // The runtime removes Constant and Identity. A retired operator is replaced as the opset rises.
+    if (!signature || signature->deprecated || node.IsAnyOf({"Constant", "Identity"}))
+      return AllReleases();
+    const std::string name = NameInTable(node);
+    const ReleaseSet set =
+        ReleasesWithKernel(provider_, name, signature, &types, Float16::kMayWiden);
+    if (node.is_standard()) return set == AllReleases() ? set : set | ByDefinition(node, types);
+    // The runtime does not tell which of its own operators it can spell out for further types.
+    if (set != 0 || node.domain() != kMicrosoftDomain) return set;
+    return ReleasesWithKernel(provider_, name, signature, nullptr, Float16::kMayWiden);
+  }
+
+  ReleaseSet ByDefinition(const Node& node, const OperandTypes& types) const {
+    if (!HasDefinition(node.op_type(), opset_)) return 0;
+    std::vector<Type> inputs(node.input_count());
+    for (int i = 0; i < node.input_count(); ++i) {
+      if (types.inputs[i] != DataType::kUndefined) inputs[i] = Type::OfTensor(types.inputs[i]);
     }
+    const auto definition = DefinitionOf(node, inputs);
+    if (!definition.ok()) return AllReleases();
+    (*definition)->SetOpset("", opset_);
+    const Graph& body = *(*definition)->functions[0].body;
+    absl::flat_hash_map<const Value*, DataType> known;
+    for (size_t i = 0; i < std::min(body.inputs().size(), types.inputs.size()); ++i)
+      known[body.inputs()[i]] = types.inputs[i];
+    for (size_t i = 0; i < std::min(body.outputs().size(), types.outputs.size()); ++i) {
+      if (body.outputs()[i]->producer()) known[body.outputs()[i]] = types.outputs[i];
+    }
+    ReleaseSet set = AllReleases();
+    for (const Node* part : AllNodes(body))
+      set &= Find(*part, PropagateTypes(*part, opset_, known));
     return set;
   }
 
@@ -136,12 +183,17 @@ class Survey {
       known_;
 };
 
-// Such as "RoiAlign node 'roi' on float at opset 22".
+// Such as "Cast node 'q' from float to int4 at opset 22".
 std::string DescribeKernel(const Node& node, ShapeAnalysis& shapes) {
-  const DataType type = shapes.Of(node.input(0)).type;
-  return absl::StrCat(Describe(node), type == DataType::kUndefined ? "" : " on ",
-                      type == DataType::kUndefined ? "" : TypeName(type), " at opset ",
-                      node.graph().model().opset());
+  const DataType from = shapes.Of(node.input(0)).type;
+  const DataType to = shapes.Of(node.output()).type;
+  std::string text = Describe(node);
+  if (from != DataType::kUndefined && to != DataType::kUndefined && from != to) {
+    absl::StrAppend(&text, " from ", TypeName(from), " to ", TypeName(to));
+  } else if (from != DataType::kUndefined) {
+    absl::StrAppend(&text, " on ", TypeName(from));
+  }
+  return absl::StrCat(text, " at opset ", node.graph().model().opset());
 }
 
 }  // namespace
@@ -177,8 +229,10 @@ RuntimeNeeds Kernels::Check(const Model& model, ShapeAnalysis& shapes) const {
   limit(ReleasesWhere([&](const Release& it) { return it.ir_version >= model.ir_version; }),
         [&] { return absl::StrCat("IR version ", model.ir_version); });
   Survey survey(provider_, model.opset(), shapes);
-  for (const Node* node : AllNodes(model.graph()))
-    limit(survey.ReleasesRunning(*node), [&] { return DescribeKernel(*node, shapes); });
+  for (const Graph* graph : AllGraphs(model)) {
+    for (const Node* node : graph->nodes())
+      limit(survey.ReleasesRunning(*node), [&] { return DescribeKernel(*node, shapes); });
+  }
 
   if (first == Releases().size()) {
     return {.reason = absl::StrCat(

@@ -10,6 +10,8 @@ from tests.support import command, judge
 
 INSTALLED = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
 
+DOMAINS = '"my.own" : 1, "com.microsoft" : 1'
+
 # The IR version, the opset, the graph, and the least release with its reason.
 MODELS = {
     "plain": (8, 17, "(float[2] x) => (float[2] y) { y = Neg (x) }", "1.24", "the oldest"),
@@ -39,6 +41,25 @@ MODELS = {
             else_branch = b () => (double[2] q) { q = Neg (x) }> }""",
         *("1.29", "Cos"),
     ),
+    "a new attribute": (
+        12,
+        25,
+        """(float[1,2,4,8] x) => (float[1,2,4,8] y) {
+            y = Attention <left_window_size = 1> (x, x, x) }""",
+        *("1.32", "Attention"),
+    ),
+    "a type that the runtime spells its own operator out for": (
+        *(8, 17, "(double[2] x) => (double[2] y) { y = com.microsoft.FastGelu (x) }"),
+        *("1.24", "the oldest"),
+    ),
+    "a type that a definition has no kernels for": (
+        *(9, 20, "(bfloat16[2] x) => (bfloat16[2] y) { y = Gelu (x) }"),
+        *(None, "Gelu"),
+    ),
+    "a definition that only a later opset has": (
+        *(8, 17, "(bfloat16[2] x) => (bfloat16[2] y) { y = Relu (x) }"),
+        *(None, "Relu"),
+    ),
     "a type without a kernel": (
         *(8, 17, "(double[2] x) => (double[2] y) { y = Acos (x) }"),
         *(None, "Acos"),
@@ -51,7 +72,7 @@ MODELS = {
 
 
 def save(folder, ir_version, opset, graph):
-    header = f'<ir_version: {ir_version}, opset_import: ["" : {opset}, "my.own" : 1]>'
+    header = f'<ir_version: {ir_version}, opset_import: ["" : {opset}, {DOMAINS}]>'
     onnx.save(onnx.parser.parse_model(f"{header} g {graph}"), folder / "in.onnx")
     return ["optimize", folder / "in.onnx", "-o", folder / "out.onnx"]
 
@@ -96,6 +117,14 @@ def test_the_gpu_has_kernels_that_the_cpu_lacks(tmp_path):
 def test_a_custom_operator_is_not_judged(tmp_path):
     arguments = save(tmp_path, 8, 17, "(float[2] x) => (float[2] y) { y = my.own.Thing (x) }")
     assert command.report(*arguments)["least_runtime"]["version"] == "1.24"
+
+
+def test_a_function_is_judged_too(tmp_path):
+    graph = """(float[2] x) => (float[2] y) { y = my.own.Draw (x) }
+        <domain: "my.own", opset_import: ["" : 22]> Draw (a) => (b) { b = RandomNormalLike (a) }"""
+    summary = command.run(*save(tmp_path, 10, 22, graph), "--skip", "inline").stdout
+    assert "it can't run RandomNormalLike" in summary
+    assert not loads(tmp_path / "out.onnx")
 
 
 def test_a_plain_copy_states_none(tmp_path):

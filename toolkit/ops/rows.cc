@@ -101,7 +101,10 @@ constexpr Operator kStandard[] = {
     {"IsNaN", kTests, kUnary | kFolds},
     {"LRN", kHeavy},
     {"LSTM", kHeavy, kRecurrent},
-    {"LayerNormalization", kNormalizes, kOptionalOutputs, {.bias = Inputs(2)}},
+    {"LayerNormalization",
+     kNormalizes,
+     kOptionalOutputs,
+     {.bias = Inputs(2), .gain = Inputs(1), .shift = Inputs(2)}},
     {"LeakyRelu", kLight, kUnary | kLikeInput | kFolds},
     {"Less", kTests, kBroadcasts | kFolds},
     {"LessOrEqual", kTests, kBroadcasts | kFolds},
@@ -144,7 +147,7 @@ constexpr Operator kStandard[] = {
     {"QLinearConv", kHeavy, kQuantized},
     {"QLinearMatMul", kHeavy, kQuantized},
     {"QuantizeLinear", kHeavy, kQuantized | kQuantizesInput | kFolds},
-    {"RMSNormalization", kNormalizes},
+    {"RMSNormalization", kNormalizes, 0, {.gain = Inputs(1)}},
     {"RNN", kHeavy, kRecurrent},
     {"RandomNormal", kHeavy, kRandom},
     {"RandomNormalLike", kHeavy, kRandom},
@@ -233,7 +236,7 @@ constexpr Operator kStandard[] = {
     {"ScaledTanh", kUndescribed, kLikeInput | kRetired},
 
     // ONNX Runtime registers this one in the standard domain.
-    {"SimplifiedLayerNormalization", kNormalizes},
+    {"SimplifiedLayerNormalization", kNormalizes, 0, {.gain = Inputs(1)}},
 };
 
 constexpr Operator kMicrosoft[] = {
@@ -269,8 +272,8 @@ constexpr Operator kMicrosoft[] = {
     {"QLinearWhere", kHeavy, kQuantized},
     {"QuickGelu", kLight, kLikeInput},
     {"RotaryEmbedding", kHeavy, kLikeInput},
-    {"SkipLayerNormalization", kNormalizes},
-    {"SkipSimplifiedLayerNormalization", kNormalizes},
+    {"SkipLayerNormalization", kNormalizes, 0, {.gain = Inputs(2), .shift = Inputs(3)}},
+    {"SkipSimplifiedLayerNormalization", kNormalizes, 0, {.gain = Inputs(2)}},
 
     // No pass changes these, but a comparison of two models must know this much.
     {"DynamicQuantizeLSTM", kUndescribed, kQuantizesInput},

@@ -104,6 +104,9 @@ struct InputRoles {
   InputSet parameters = 0;
   // Added to each channel of the result.
   InputSet bias = 0;
+  // What a norm over the last axes multiplies its result by, and then adds to it.
+  InputSet gain = 0;
+  InputSet shift = 0;
 };
 
 }  // namespace onnxmill::internal

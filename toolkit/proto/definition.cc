@@ -1,5 +1,7 @@
 #include "toolkit/proto/definition.h"
 
+#include <algorithm>
+
 #include "onnx/defs/schema.h"
 #include "toolkit/base/status.h"
 #include "toolkit/proto/from_proto.h"
@@ -61,7 +63,10 @@ absl::StatusOr<std::unique_ptr<Model>> DefinitionOf(const Node& node,
 
 bool HasDefinition(const std::string& op_type, int64_t opset) {
   const auto* schema = onnx::OpSchemaRegistry::Schema(op_type, static_cast<int>(opset), "");
-  return schema && (schema->HasFunction() || schema->HasContextDependentFunction());
+  const auto is_reached = [&](int version) { return version <= opset; };
+  return schema &&
+         (std::ranges::any_of(schema->function_opset_versions(), is_reached) ||
+          std::ranges::any_of(schema->context_dependent_function_opset_versions(), is_reached));
 }
 
 }  // namespace onnxmill::internal

@@ -15,7 +15,7 @@ namespace onnxmill::internal {
 absl::StatusOr<std::unique_ptr<Model>> DefinitionOf(const Node& node,
                                                     const std::vector<Type>& input_types);
 
-// Whether onnx defines the standard operator in that way, for some attributes and types.
+// Whether onnx defines the standard operator in that way at `opset`, for some attributes and types.
 bool HasDefinition(const std::string& op_type, int64_t opset);
 
 }  // namespace onnxmill::internal

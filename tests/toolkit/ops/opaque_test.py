@@ -124,3 +124,18 @@ def test_a_conversion_is_refused_by_name(body, opset, message, tmp_path):
     refusal = run(make_model(body), tmp_path, "convert", "--opset", str(opset), status=3)
     assert message in refusal.stderr
     assert not (tmp_path / "out.onnx").exists()
+
+
+@pytest.mark.parametrize("flag", ["--fp16", "--int8-static"])
+def test_calibration_runs_an_opaque_node_as_it_is(flag, tmp_path):
+    """At opset 13 the operator belongs to ONNX Runtime, which ignores its unknown attributes."""
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 13]>
+        g (float[1,2] x, float[2] s) => (float[1,2] y) <float[2,2] w = {1, 2, 3, 4}> {
+            n = LayerNormalization <mine = 1> (x, s)  y = MatMul (n, w) }""")
+    onnx.save(model, tmp_path / "in.onnx")
+    np.savez(tmp_path / "sample.npz", x=np.float32([[1, 3]]), s=np.float32([1, 1]))
+    paths = [tmp_path / "in.onnx", "-o", tmp_path / "out.onnx"]
+    command.run("optimize", *paths, flag, "--calibration", tmp_path / "sample.npz")
+    nodes = onnx.load(tmp_path / "out.onnx").graph.node
+    (norm,) = [it for it in nodes if it.op_type == "LayerNormalization"]
+    assert (norm.domain, [it.name for it in norm.attribute]) == ("", ["mine"])
