@@ -41,7 +41,7 @@ absl::StatusOr<Blame> FindCulprit(const std::vector<Snapshot>& history, const Ve
   blame.tensor = divergence.tensor;
   if (reproducer_folder.empty()) return blame;
   const std::string folder = JoinPath(reproducer_folder, blame.pass);
-  const absl::Status written =
+  absl::Status written =
       WriteReproducer({before, after, sample, divergence, blame, earliest.tolerance,
                        verifier.for_gpu(), earliest.failed_sample.has_value()},
                       folder, runtime);

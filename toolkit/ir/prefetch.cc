@@ -36,7 +36,7 @@ const T* Ahead(std::span<T* const> upcoming, size_t hops) {
 void Prefetch(std::span<Node* const> upcoming) {
   Request(Ahead(upcoming, 3), sizeof(Node));
   if (const Node* node = Ahead(upcoming, 2)) {
-    Request(node->inputs_.data());
+    Request(static_cast<const void*>(node->inputs_.data()));
     Request(node->outputs_.data());
     Request(node->attributes().data(), sizeof(Attribute));
   }
