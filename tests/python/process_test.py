@@ -1,5 +1,6 @@
 """The module in a process that forks, exits with threads at work, or hands results to another."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -41,6 +42,12 @@ def start(work, **options):
 """
 
 
+forks_among_threads = pytest.mark.skipif(
+    "libtsan" in os.environ.get("LD_PRELOAD", ""),
+    reason="ThreadSanitizer ends a child that starts a thread, if its parent had several",
+)
+
+
 def run(script, folder):
     done = subprocess.run(
         [sys.executable, "-c", PRELUDE + script], cwd=folder, capture_output=True, text=True
@@ -49,6 +56,7 @@ def run(script, folder):
     return sorted(it.name for it in folder.iterdir())
 
 
+@forks_among_threads
 def test_a_child_does_not_keep_the_lock_of_a_save(tmp_path):
     script = """
 def times_open():
@@ -70,6 +78,7 @@ assert succeeds(child)
     assert run(script, tmp_path) == ["child.onnx", "parent.onnx"]
 
 
+@forks_among_threads
 def test_children_forked_all_through_the_first_job_can_work(tmp_path):
     """The first job builds onnx's schemas under a lock, and starts a worker for ONNX Runtime."""
     script = """
@@ -83,6 +92,7 @@ assert all([succeeds(it) for it in children])
     assert run(script, tmp_path) == ["child.onnx", "parent.onnx"]
 
 
+@forks_among_threads
 def test_progress_may_fork(tmp_path):
     script = """
 children = []
