@@ -28,7 +28,10 @@ mill_library(
 
 mill_binary(
     name = "onnxmill",
-    srcs = ["main.cc"],
+    srcs = [
+        "allocator.cc",
+        "main.cc",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         ":command",
@@ -40,5 +43,6 @@ mill_binary(
         "//cli/commands:transform",
         "//cli/commands:verify",
         "//cli/commands:zoo",
+        "@mimalloc",
     ],
 )

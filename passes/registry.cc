@@ -22,13 +22,13 @@ Pipeline Join(const std::vector<Pipeline>& parts) {
 }
 
 // Moves the family's passes into the registry, and returns its pipeline.
-absl::StatusOr<Pipeline> Enroll(absl::StatusOr<PassFamily> family, Registry& registry) {
+absl::StatusOr<Pipeline> Register(absl::StatusOr<PassFamily> family, Registry& registry) {
   MILL_RETURN_IF_ERROR(family.status());
   for (Pass& pass : family->passes) registry.passes.push_back(std::move(pass));
   return std::move(family->pipeline);
 }
 
-absl::StatusOr<Pipeline> EnrollOwn(const std::vector<Pass>& passes, Registry& registry) {
+absl::StatusOr<Pipeline> RegisterOwn(const std::vector<Pass>& passes, Registry& registry) {
   Pipeline pipeline;
   for (const Pass& pass : passes) {
     if (pass.name.empty() || std::ranges::count(registry.passes, pass.name, &Pass::name) > 0)
@@ -76,15 +76,16 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
                                       const std::vector<Pass>& own) {
   Registry registry;
   const Goal& goal = options.goal;
-  MILL_ASSIGN_OR_RETURN(const Pipeline edit, Enroll(EditFamily(options.edit, goal), registry));
-  MILL_ASSIGN_OR_RETURN(const Pipeline simplify, Enroll(SimplifyFamily(goal), registry));
-  MILL_ASSIGN_OR_RETURN(const Pipeline opset, Enroll(OpsetFamily(goal), registry));
-  MILL_ASSIGN_OR_RETURN(const Pipeline fuse, Enroll(FusionFamily(options.fusion, goal), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline edit, Register(EditFamily(options.edit, goal), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline simplify, Register(SimplifyFamily(goal), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline opset, Register(OpsetFamily(goal), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline fuse,
+                        Register(FusionFamily(options.fusion, goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline quantize,
-                        Enroll(QuantizeFamily(options.quantize, goal), registry));
+                        Register(QuantizeFamily(options.quantize, goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline precision,
-                        Enroll(PrecisionFamily(options.precision, goal), registry));
-  MILL_ASSIGN_OR_RETURN(const Pipeline last, EnrollOwn(goal.target->last_passes, registry));
+                        Register(PrecisionFamily(options.precision, goal), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline last, RegisterOwn(goal.target->last_passes, registry));
 
   if (!goal.exclude.empty() && quantize.empty() && precision.empty() && !options.passes)
     return UsageError(
@@ -95,7 +96,7 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
   // Converting the opset goes better where shapes and arguments are constant, and leaves work
   // behind.
   const Pipeline convert_opset = opset.empty() ? Pipeline() : Join({opset, simplify});
-  MILL_ASSIGN_OR_RETURN(const Pipeline custom, EnrollOwn(own, registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline custom, RegisterOwn(own, registry));
   const Pipeline optimize = Join({prepare, custom, simplify, convert_opset, fuse, simplify});
   registry.pipelines = {
       {"prepare", "Bring the model into the form that other passes expect", prepare},

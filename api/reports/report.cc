@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "runtime/onnx_runtime.h"
+#include "toolkit/ir/qualified_type.h"
 #include "toolkit/ir/walk.h"
 
 namespace onnxmill::internal {
@@ -11,8 +12,7 @@ ModelSummary Summarize(const Model& model, int64_t bytes) {
   for (const Graph* graph : AllGraphs(model)) {
     for (const Node* node : Prefetched(graph->nodes())) {
       ++summary.nodes;
-      ++summary.operators[node->is_standard() ? node->op_type()
-                                              : absl::StrCat(node->domain(), ".", node->op_type())];
+      ++summary.operators[QualifiedType(*node)];
     }
   }
   return summary;

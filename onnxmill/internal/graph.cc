@@ -12,7 +12,7 @@ namespace {
 using internal::Access;
 
 // Counts an edit if `is_sound`, and else notes what is wrong with it.
-bool Admit(internal::Edits& edits, bool is_sound, std::string_view problem) {
+bool CheckEdit(internal::Edits& edits, bool is_sound, std::string_view problem) {
   if (!is_sound) edits.misuse.Update(internal::UsageError(problem));
   edits.count += is_sound;
   return is_sound;
@@ -26,7 +26,7 @@ bool Has(const internal::Graph& graph, const internal::Node* node) {
   return !node->erased() && &node->graph().model() == &graph.model();
 }
 
-constexpr char kStranger[] =
+constexpr char kNotInModel[] =
     "an edit names a value or a node that is omitted, removed, or of another model";
 
 internal::Declaration Declare(DataType element, const std::vector<Dimension>& shape) {
@@ -95,20 +95,20 @@ std::optional<Graph> Graph::Subgraph(Node node, std::string_view attribute) cons
 }
 
 Value Graph::AddInput(std::string name, DataType type, const std::vector<Dimension>& shape) {
-  Admit(*edits_, !name.empty(), "an input needs a name");
+  CheckEdit(*edits_, !name.empty(), "an input needs a name");
   internal::Value* input = inner_->AddInput(std::move(name));
   input->set_declaration(Declare(type, shape));
   return Access::Wrap(input);
 }
 
 Value Graph::AddWeight(std::string name, const Tensor& tensor) {
-  Admit(*edits_, !name.empty(), "a weight needs a name");
+  CheckEdit(*edits_, !name.empty(), "a weight needs a name");
   return Access::Wrap(inner_->AddInitializer(std::move(name), Access::Of(tensor)));
 }
 
 Node Graph::AddNode(std::string_view op, const std::vector<Value>& inputs,
                     const Attributes& attributes, int outputs) {
-  Admit(*edits_, !op.empty() && !op.ends_with('.'), "a node needs an operator");
+  CheckEdit(*edits_, !op.empty() && !op.ends_with('.'), "a node needs an operator");
   internal::Model& model = inner_->model();
   internal::Node* node = inner_->AddNode(internal::MakeOperation(op, attributes), {});
   if (model.opset(node->domain()) == 0) model.SetOpset(node->domain(), 1);
@@ -126,10 +126,10 @@ Value Graph::Add(std::string_view op, const std::vector<Value>& inputs,
 
 Graph Graph::AddSubgraph(Node node, std::string attribute) {
   internal::Node* owner = Access::Of(node);
-  if (!Admit(*edits_, Has(*inner_, owner), kStranger)) return *this;
+  if (!CheckEdit(*edits_, Has(*inner_, owner), kNotInModel)) return *this;
   internal::Attribute holder(attribute, std::ssize(owner->subgraphs()));
   holder.kind = internal::Attribute::Kind::kGraph;
-  Admit(*edits_, !owner->FindAttribute(attribute), "a subgraph needs an attribute of its own");
+  CheckEdit(*edits_, !owner->FindAttribute(attribute), "a subgraph needs an attribute of its own");
   owner->SetAttribute(std::move(holder));
   internal::Graph& graph = owner->AddSubgraph();
   graph.name = std::move(attribute);
@@ -139,8 +139,8 @@ Graph Graph::AddSubgraph(Node node, std::string attribute) {
 void Graph::AddOutput(std::string name, Value value, DataType type,
                       const std::vector<Dimension>& shape) {
   internal::Value* output = Access::Of(value);
-  if (!Admit(*edits_, Has(*inner_, output), kStranger) ||
-      !Admit(*edits_, !name.empty(), "an output needs a name"))
+  if (!CheckEdit(*edits_, Has(*inner_, output), kNotInModel) ||
+      !CheckEdit(*edits_, !name.empty(), "an output needs a name"))
     return;
   const bool can_be_renamed = output->producer() && !output->is_graph_output();
   if (&output->graph() != inner_ || !(can_be_renamed || output->name() == name))
@@ -152,16 +152,16 @@ void Graph::AddOutput(std::string name, Value value, DataType type,
 void Graph::SetInput(Node node, int index, Value value) {
   const bool is_known =
       Has(*inner_, Access::Of(node)) && (!value || Has(*inner_, Access::Of(value)));
-  if (Admit(*edits_, is_known, kStranger) &&
-      Admit(*edits_, index >= 0, "an input's index is negative"))
+  if (CheckEdit(*edits_, is_known, kNotInModel) &&
+      CheckEdit(*edits_, index >= 0, "an input's index is negative"))
     Access::Of(node)->SetInput(index, Access::Of(value));
 }
 
 Value Graph::SetWeight(Value value, const Tensor& tensor) {
   internal::Value* old = Access::Of(value);
   const internal::Tensor& contents = Access::Of(tensor);
-  if (!Admit(*edits_, Has(*inner_, old), kStranger) ||
-      !Admit(*edits_, CanHold(*old, contents), WhyItCannotHold(*old, contents)))
+  if (!CheckEdit(*edits_, Has(*inner_, old), kNotInModel) ||
+      !CheckEdit(*edits_, CanHold(*old, contents), WhyItCannotHold(*old, contents)))
     return value;
   if (!old->is_input()) {
     old->initializer()->tensor = contents;
@@ -180,7 +180,7 @@ Value Graph::SetWeight(Value value, const Tensor& tensor) {
 void Graph::Replace(Value old, Value replacement) {
   internal::Value* from = Access::Of(old);
   internal::Value* to = Access::Of(replacement);
-  if (!Admit(*edits_, Has(*inner_, from) && Has(*inner_, to), kStranger)) return;
+  if (!CheckEdit(*edits_, Has(*inner_, from) && Has(*inner_, to), kNotInModel)) return;
   const std::vector<internal::Value*> own_inputs =
       to->producer() ? to->producer()->inputs() : std::vector<internal::Value*>();
   ReplaceValue(from, to);

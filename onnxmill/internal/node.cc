@@ -1,6 +1,7 @@
 // Value and Node, which only read; and attributes, both ways.
 
 #include "onnxmill/internal/access.h"
+#include "toolkit/ir/qualified_type.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -59,10 +60,7 @@ std::optional<Tensor> Value::weight() const {
 
 std::string Node::name() const { return inner_->name(); }
 
-std::string Node::op() const {
-  return inner_->is_standard() ? inner_->op_type()
-                               : absl::StrCat(inner_->domain(), ".", inner_->op_type());
-}
+std::string Node::op() const { return internal::QualifiedType(*inner_); }
 
 Value Node::input(int index) const {
   return Access::Wrap(index < 0 ? nullptr : inner_->input(index));

@@ -3,12 +3,10 @@
 #include <utility>
 
 #include "passes/fusion/support.h"
+#include "toolkit/ops/opsets.h"
 
 namespace onnxmill::internal {
 namespace {
-
-// Expand, Where and Max with broadcasting.
-constexpr int64_t kOldestOpset = 9;
 
 Rewrite FuseAttention(const Node& softmax, FusionContext& context) {
   Attention attention;
@@ -27,7 +25,7 @@ AttentionBlock::AttentionBlock(const Node& softmax, Attention recognized, Fusion
       builder(softmax, context) {}
 
 Rewrite AttentionBlock::LowerToStandard(bool groups_heads) {
-  if (!builder.context.HasOperator("Attention", kAttentionOpset))
+  if (!builder.context.HasOperator("Attention", since::kAttention))
     return Decline("Attention needs opset 23");
   if (auto refusal = Prepare({.groups_heads = groups_heads, .extends_cache = true}))
     return *refusal;
@@ -53,7 +51,7 @@ Rewrite AttentionBlock::LowerToStandard(bool groups_heads) {
 }
 
 Refusal AttentionBlock::Prepare(Abilities abilities) {
-  if (builder.context.opset < kOldestOpset) return Declined{"building its mask needs opset 9"};
+  if (builder.context.opset < since::kWhere) return Declined{"building its mask needs opset 9"};
   const bool groups = abilities.groups_heads && attention.key.count == attention.value.count;
   key_heads_ = groups ? attention.key.count : attention.heads;
   has_cache_ = abilities.extends_cache && attention.key_cache && attention.key.count == key_heads_;

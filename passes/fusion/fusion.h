@@ -12,13 +12,6 @@
 
 namespace onnxmill::internal {
 
-// As for all patterns: before it, broadcasting meant something else.
-inline constexpr int64_t kOldestFusedOpset = 7;
-// The opsets that brought the standard fused operators.
-inline constexpr int64_t kLayerNormOpset = 17;
-inline constexpr int64_t kGeluOpset = 20;
-inline constexpr int64_t kAttentionOpset = 23;  // RMSNormalization and RotaryEmbedding too.
-
 struct FusionSettings {
   const FusionSupport& support;
   // What follows fusion. An operator that holds its weights keeps them from being quantized.

@@ -11,6 +11,7 @@
 
 #include "passes/fusion/algebra.h"
 #include "passes/fusion/support.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
@@ -228,7 +229,7 @@ Ref AddUnitScale(const Norm& norm, MatchContext& context, Patch& patch) {
 
 std::optional<Operation> ChooseOperator(const Norm& norm, FusionContext& context) {
   if (!norm.mean) return context.support.ChooseRmsNorm(context);
-  if (!context.HasOperator("LayerNormalization", kLayerNormOpset)) return std::nullopt;
+  if (!context.HasOperator("LayerNormalization", since::kLayerNormalization)) return std::nullopt;
   return Operation{"LayerNormalization"};
 }
 

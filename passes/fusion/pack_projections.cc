@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "passes/fusion/algebra.h"
 #include "passes/fusion/support.h"
+#include "toolkit/ir/qualified_type.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
@@ -117,8 +118,7 @@ Rewrite Pack(const Node& node, const Packing& packing, FusionContext& context) {
 }
 
 bool IsRoot(const Node& node, const std::vector<std::string_view>& roots) {
-  if (node.is_standard()) return std::ranges::count(roots, node.op_type()) > 0;
-  return std::ranges::count(roots, node.domain() + "." + node.op_type()) > 0;
+  return std::ranges::count(roots, QualifiedType(node)) > 0;
 }
 
 // The attention nodes whose weights have no other uses than in the same packing.

@@ -5,13 +5,11 @@
 #include "passes/fusion/heads.h"
 #include "passes/fusion/rotary_match.h"
 #include "passes/fusion/support.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/build.h"
 
 namespace onnxmill::internal {
 namespace {
-
-// Range, and Slice with steps.
-constexpr int64_t kOldestOpset = 11;
 
 struct Axes {
   int heads;
@@ -74,7 +72,7 @@ Rewrite FuseRotary(const Node& concat, FusionContext& context) {
     return Decline("the input is not split into heads that share the tables");
   const RotaryLowering lower = context.support.ChooseRotary(context);
   if (!lower) return Decline("RotaryEmbedding needs opset 23");
-  if (context.opset < kOldestOpset) return Decline("building its tables needs opset 11");
+  if (context.opset < since::kRange) return Decline("building its tables needs opset 11");
 
   const int64_t count = *shape[axes->heads].constant();
   auto heads = is_whole && axes->heads == 1 ? FindHeads(base, {{shape[0], count}, count}, context)

@@ -3,6 +3,8 @@
 #include <string>
 #include <utility>
 
+#include "toolkit/ops/opsets.h"
+
 namespace onnxmill::internal {
 
 Ref AddStandardRotary(RotaryOperands operands, Builder& builder) {
@@ -19,17 +21,17 @@ Rewrite FusionSupport::LowerAttention(AttentionBlock& block) const {
 }
 
 RotaryLowering FusionSupport::ChooseRotary(FusionContext& context) const {
-  return context.HasOperator("RotaryEmbedding", kAttentionOpset) ? AddStandardRotary : nullptr;
+  return context.HasOperator("RotaryEmbedding", since::kAttention) ? AddStandardRotary : nullptr;
 }
 
 std::optional<Operation> FusionSupport::ChooseRmsNorm(FusionContext& context) const {
-  if (!context.HasOperator("RMSNormalization", kAttentionOpset)) return std::nullopt;
+  if (!context.HasOperator("RMSNormalization", since::kAttention)) return std::nullopt;
   return Operation{"RMSNormalization"};
 }
 
 std::optional<Operation> FusionSupport::ChooseActivation(const Activation& activation,
                                                          FusionContext& context) const {
-  if (activation.gate == Activation::Gate::kQuick || !context.HasOperator("Gelu", kGeluOpset))
+  if (activation.gate == Activation::Gate::kQuick || !context.HasOperator("Gelu", since::kGelu))
     return std::nullopt;
   if (activation.gate == Activation::Gate::kExact) return Operation{"Gelu"};
   return Operation{"Gelu", {{"approximate", std::string("tanh")}}};

@@ -7,6 +7,7 @@
 
 #include "passes/fusion/attention_block.h"
 #include "passes/fusion/fusion.h"
+#include "toolkit/ops/opsets.h"
 
 namespace onnxmill::internal {
 
@@ -50,7 +51,7 @@ class FusionSupport {
   virtual bool RaisesOpset() const { return false; }
 
   // Without any, attention is not even brought into the form that is matched.
-  virtual bool HasAttention(int64_t opset) const { return opset >= kAttentionOpset; }
+  virtual bool HasAttention(int64_t opset) const { return opset >= since::kAttention; }
   virtual Rewrite LowerAttention(AttentionBlock& block) const;
   virtual RotaryLowering ChooseRotary(FusionContext& context) const;
   // An operator with the inputs, the axis and the epsilon of the standard RMSNormalization.

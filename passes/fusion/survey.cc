@@ -10,6 +10,7 @@
 #include "passes/opset/convert.h"
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/proto/schema.h"
 
 namespace onnxmill::internal {
@@ -26,7 +27,7 @@ struct Finding {
 std::vector<Finding> Survey(const std::vector<Fusion>& fusions, const FusionSupport& support,
                             Model& model, PassContext& pass) {
   std::vector<Finding> findings;
-  if (model.opset() < kOldestFusedOpset || model.opset() > NewestOpset()) return findings;
+  if (model.opset() < since::kBroadcasting || model.opset() > NewestOpset()) return findings;
   const FusionSettings settings = SettingsFor(support, pass);
   ShapeAnalysis& shapes = pass.usual_shapes.For(model.graph());
   for (const Node* node : AllNodes(model.graph())) {

@@ -9,14 +9,12 @@
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/foreign_graph.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/tensor/value_recipes.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal::precision {
 namespace {
-
-// The first whose Cast has every half type. It serves a model that imports no standard operators.
-constexpr int64_t kOpsetForCasts = 13;
 
 void SetElement(Type& type, DataType element) {
   if (type.innermost().kind == Type::Kind::kTensor) type.innermost().element = element;
@@ -104,7 +102,8 @@ class Retyper {
 
   Value* AddCast(Value& value, DataType type) {
     ++changes_;
-    if (model_.opset() == 0) model_.SetOpset("", kOpsetForCasts);
+    // A model that imports no standard operators needs a Cast that has every half type.
+    if (model_.opset() == 0) model_.SetOpset("", since::kBfloat16);
     return GraphBuilder(value.graph())
         .AddNamed(absl::StrCat(value.name(), Suffix(type)), {"Cast", {{"to", type}}}, {&value});
   }

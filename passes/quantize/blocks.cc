@@ -12,6 +12,7 @@
 #include "passes/quantize/method.h"
 #include "passes/quantize/support.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/tensor/contents.h"
 #include "toolkit/tensor/layout_recipes.h"
@@ -25,7 +26,6 @@ using Kind = WeightUse::Kind;
 using Codes = BlockScheme::Codes;
 
 constexpr int64_t kDefaultBlockSize = 32;
-constexpr int64_t kOpsetWithBlocks = 21;
 
 // Blocked DequantizeLinear. A matrix that is multiplied is stored as [K, N], where a runtime
 // can fuse it with the product as it loads the model; a table as [entries, width].
@@ -127,7 +127,7 @@ class Blockwise : public Method {
 
   int64_t LeastOpset(const Weight& weight, ShapeAnalysis& shapes) const override {
     const BlockForm* form = ChooseForm(weight, shapes);
-    return form ? form->least_opset() : kOpsetWithBlocks;
+    return form ? form->least_opset() : since::kBlockScales;
   }
 
   absl::Status Study(const Model& model, const std::vector<Weight*>& weights,

@@ -7,6 +7,7 @@
 #include "passes/quantize/method.h"
 #include "passes/quantize/smoothing.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/build.h"
 
 namespace onnxmill::internal {
@@ -43,7 +44,9 @@ class DynamicInt8 : public Method {
     return DynamicRefusal(weight, support_, shapes);
   }
 
-  int64_t LeastOpset(const Weight&, ShapeAnalysis&) const override { return 11; }
+  int64_t LeastOpset(const Weight&, ShapeAnalysis&) const override {
+    return since::kDynamicQuantizeLinear;
+  }
 
   absl::Status Study(const Model&, const std::vector<Weight*>& weights,
                      PassContext& context) override {

@@ -17,6 +17,7 @@
 #include "toolkit/ir/builder.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/foreign_graph.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/values.h"
 
@@ -120,7 +121,7 @@ class StaticInt8 : public Method {
     return DynamicRefusal(weight, support_, shapes);
   }
 
-  int64_t LeastOpset(const Weight&, ShapeAnalysis&) const override { return 13; }
+  int64_t LeastOpset(const Weight&, ShapeAnalysis&) const override { return since::kChannelScales; }
 
   absl::Status Study(const Model& model, const std::vector<Weight*>& weights,
                      PassContext& context) override {

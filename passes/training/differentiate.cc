@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "passes/training/names.h"
 #include "passes/training/rule.h"
+#include "toolkit/ir/qualified_type.h"
 #include "toolkit/ir/walk.h"
 
 namespace onnxmill::internal {
@@ -79,8 +80,7 @@ class Differentiator {
       return ModelError(
           Describe(node),
           " lies between a trained weight and the loss, and there is no gradient rule for ",
-          rule ? "the later outputs of " : "", node.is_standard() ? "" : node.domain() + ".",
-          node.op_type(),
+          rule ? "the later outputs of " : "", QualifiedType(node),
           node.is_standard() ? "; freeze the weights before it"
                              : "; use the model from before fusion");
     }

@@ -7,6 +7,7 @@
 #include "targets/ort/accuracy_level.h"
 #include "targets/ort/operation.h"
 #include "targets/ort/packed_attention.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/tensor/quantized_layouts.h"
 
@@ -44,10 +45,7 @@ absl::Status LowerLookup(const Weight& weight, int bits, const WeightUse& use, L
 
 }  // namespace
 
-int64_t NBitsForm::least_opset() const {
-  constexpr int64_t kOpsetWithNegativeAxes = 11;
-  return kOpsetWithNegativeAxes;
-}
+int64_t NBitsForm::least_opset() const { return since::kNegativeAxes; }
 
 absl::Status NBitsForm::Lower(const Weight& weight, int bits, const WeightUse& use,
                               Lowering& lowering) const {

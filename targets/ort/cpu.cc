@@ -6,6 +6,7 @@
 #include "targets/ort/operation.h"
 #include "targets/ort/packed_attention.h"
 #include "targets/ort/targets.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/build.h"
 
 namespace onnxmill::internal::ort {
@@ -18,18 +19,19 @@ class CpuFusion : public OwnFusion {
     const Attention& attention = block.attention;
     const bool is_best =
         attention.softcap == 0 && (attention.key_cache || attention.key.count != attention.heads);
-    return is_best && block.builder.context.HasOperator("Attention", kAttentionOpset)
+    return is_best && block.builder.context.HasOperator("Attention", since::kAttention)
                // NOLINTNEXTLINE(bugprone-parent-virtual-call): it lowers to the standard operator.
                ? FusionWorkarounds::LowerAttention(block)
                : OwnFusion::LowerAttention(block);
   }
 
   RotaryLowering ChooseRotary(FusionContext& context) const override {
-    return context.opset >= kAttentionOpset ? AddStandardRotary : OwnFusion::ChooseRotary(context);
+    return context.opset >= since::kAttention ? AddStandardRotary
+                                              : OwnFusion::ChooseRotary(context);
   }
 
   std::optional<Operation> ChooseRmsNorm(FusionContext& context) const override {
-    if (context.HasOperator("RMSNormalization", kAttentionOpset))
+    if (context.HasOperator("RMSNormalization", since::kAttention))
       return Operation{"RMSNormalization"};
     return OwnFusion::ChooseRmsNorm(context);
   }

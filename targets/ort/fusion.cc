@@ -5,6 +5,7 @@
 
 #include "passes/fusion/algebra.h"
 #include "targets/ort/operation.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/match.h"
 
 namespace onnxmill::internal::ort {
@@ -78,8 +79,8 @@ RotaryLowering OwnFusion::ChooseRotary(FusionContext&) const { return AddOwnRota
 
 // The runtime has its own in the standard domain, where onnx's checker rejects it.
 std::optional<Operation> OwnFusion::ChooseRmsNorm(FusionContext& context) const {
-  return Operation{context.opset >= kAttentionOpset ? "RMSNormalization"
-                                                    : "SimplifiedLayerNormalization"};
+  return Operation{context.opset >= since::kAttention ? "RMSNormalization"
+                                                      : "SimplifiedLayerNormalization"};
 }
 
 std::optional<Operation> OwnFusion::ChooseActivation(const Activation& activation,

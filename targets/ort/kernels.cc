@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "toolkit/ir/qualified_type.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/ops/operators.h"
 #include "toolkit/proto/definition.h"
@@ -34,10 +35,6 @@ ReleaseSet ReleasesWhere(Predicate holds) {
 
 ReleaseSet ReleasesLoading(int64_t opset) {
   return ReleasesWhere([&](const Release& it) { return it.opset >= opset; });
-}
-
-std::string NameInTable(const Node& node) {
-  return node.is_standard() ? node.op_type() : absl::StrCat(node.domain(), ".", node.op_type());
 }
 
 bool Suits(const KernelRow& row, const Signature& signature, const OperandTypes& types,
@@ -121,7 +118,7 @@ class Survey {
 
   ReleaseSet ReleasesRunning(const Node& node) {
     const OperandTypes types = TypesOf(node, shapes_);
-    const std::string name = NameInTable(node);
+    const std::string name = QualifiedType(node);
     const auto [entry, is_new] = known_.try_emplace({name, types.inputs, types.outputs});
     if (is_new) entry->second = Find(node, types);
     ReleaseSet set = entry->second;
@@ -144,7 +141,7 @@ class Survey {
     // The runtime removes Constant and Identity. A retired operator is replaced as the opset rises.
     if (!signature || signature->deprecated || node.IsAnyOf({"Constant", "Identity"}))
       return AllReleases();
-    const std::string name = NameInTable(node);
+    const std::string name = QualifiedType(node);
     const ReleaseSet set =
         ReleasesWithKernel(provider_, name, signature, &types, Float16::kMayWiden);
     if (node.is_standard()) return set == AllReleases() ? set : set | ByDefinition(node, types);
@@ -245,8 +242,8 @@ RuntimeNeeds Kernels::Check(const Model& model, ShapeAnalysis& shapes) const {
 
 bool Kernels::AlwaysHasKernel(const Node& node, const OperandTypes& types) const {
   const int64_t opset = node.graph().model().opset();
-  const ReleaseSet set =
-      ReleasesWithKernel(provider_, NameInTable(node), SignatureOf(node), &types, Float16::kExact);
+  const ReleaseSet set = ReleasesWithKernel(provider_, QualifiedType(node), SignatureOf(node),
+                                            &types, Float16::kExact);
   return node.Is("Constant") || (set != 0 && (ReleasesLoading(opset) & ~set) == 0);
 }
 

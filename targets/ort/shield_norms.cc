@@ -5,13 +5,13 @@
 
 #include "targets/ort/shields.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/match.h"
 
 namespace onnxmill::internal::ort {
 
 int64_t ShieldNorms(Model& model) {
-  constexpr int64_t kFirstOpsetWithLayerNorm = 17;
-  if (model.opset() < kFirstOpsetWithLayerNorm) return 0;
+  if (model.opset() < since::kLayerNormalization) return 0;
   int64_t changes = 0;
   for (const Node* quotient : AllNodes(model.graph())) {
     if (!quotient->Is("Div")) continue;

@@ -9,6 +9,7 @@
 #include "targets/ort/packed_attention.h"
 #include "targets/ort/shields.h"
 #include "targets/standard.h"
+#include "toolkit/ops/opsets.h"
 
 namespace onnxmill::internal::ort {
 
@@ -68,8 +69,7 @@ absl::Status QuantizeWorkarounds::LowerInt8Product(const Weight& weight, const W
 }
 
 int64_t FloatWorkarounds::LeastOpset(const Node& node, DataType type) const {
-  constexpr int64_t kOpsetWithBfloat16Where = 16;
-  return type == DataType::kBfloat16 && node.Is("Clip") ? kOpsetWithBfloat16Where : 0;
+  return type == DataType::kBfloat16 && node.Is("Clip") ? since::kBfloat16Where : 0;
 }
 
 void FloatWorkarounds::KeepUnrunnable(Flow& flow) const {

@@ -15,6 +15,7 @@ inline constexpr int64_t kBroadcasting = 7;
 inline constexpr int64_t kVariadicBroadcasting = 8;
 // Scan has no batch axis, and no sequence lengths before its other inputs.
 inline constexpr int64_t kUnbatchedScan = 9;
+inline constexpr int64_t kWhere = 9;
 // Slice takes its bounds as inputs, and has steps.
 inline constexpr int64_t kSliceInputs = 10;
 inline constexpr int64_t kClipInputs = 11;
@@ -22,6 +23,9 @@ inline constexpr int64_t kPadInputs = 11;
 // Resize has `roi` before its scales.
 inline constexpr int64_t kResizeRegion = 11;
 inline constexpr int64_t kGemmWithoutBias = 11;
+inline constexpr int64_t kRange = 11;
+inline constexpr int64_t kNegativeAxes = 11;
+inline constexpr int64_t kDynamicQuantizeLinear = 11;
 inline constexpr int64_t kIntegerClip = 12;
 // Split takes its sizes as an input.
 inline constexpr int64_t kSplitInput = 13;
@@ -30,14 +34,23 @@ inline constexpr int64_t kAxesInput = 13;
 // Softmax works along one axis, by default the last, and no longer along all from `axis` on.
 inline constexpr int64_t kOneAxisSoftmax = 13;
 inline constexpr int64_t kBfloat16 = 13;
+// QuantizeLinear and DequantizeLinear take a scale for each channel.
+inline constexpr int64_t kChannelScales = 13;
 inline constexpr int64_t kReshapeAllowZero = 14;
 inline constexpr int64_t kIdentityOfSequences = 14;
 // Shape has `start` and `end`.
 inline constexpr int64_t kShapeSlices = 15;
+inline constexpr int64_t kBfloat16Where = 16;
+inline constexpr int64_t kLayerNormalization = 17;
 // The other reductions take their axes as an input too.
 inline constexpr int64_t kReductionAxesInput = 18;
+inline constexpr int64_t kGelu = 20;
+// QuantizeLinear and DequantizeLinear take a scale for each block, and 4-bit codes.
+inline constexpr int64_t kBlockScales = 21;
 // Convolutions, pools and recurrent layers take bfloat16 too.
 inline constexpr int64_t kBfloat16Everywhere = 22;
+// RMSNormalization and RotaryEmbedding came with it.
+inline constexpr int64_t kAttention = 23;
 // Gemm's first operand may have any rank.
 inline constexpr int64_t kBatchedGemm = 29;
 

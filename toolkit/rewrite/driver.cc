@@ -7,6 +7,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/model.h"
+#include "toolkit/ir/qualified_type.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/rewrite/applier.h"
 
@@ -29,9 +30,8 @@ class PatternIndex {
   }
 
   const std::vector<const Pattern*>& For(const Node& node) const {
-    const auto found = node.is_standard()
-                           ? by_root_.find(node.op_type())
-                           : by_root_.find(absl::StrCat(node.domain(), ".", node.op_type()));
+    const auto found =
+        node.is_standard() ? by_root_.find(node.op_type()) : by_root_.find(QualifiedType(node));
     return found == by_root_.end() ? for_all_ : found->second;
   }
 

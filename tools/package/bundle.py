@@ -14,7 +14,7 @@ _RUNTIME = "libonnxruntime-onnxmill.so.1"
 # In a line of nm: mangled names, and the few plain ones of libstdc++.
 _CPP_SYMBOL = re.compile(r"(?m) ((?:_Z|__cxa_|__gxx_|__dynamic_cast|__once_proxy)\w*)(?:@.*)?$")
 # Compiled into the binaries.
-_HEADER_PACKAGES = ("cli11", "flatbuffers", "nlohmann_json")
+_HEADER_PACKAGES = ("cli11", "eigen", "flatbuffers", "nlohmann_json")
 # The notices of these hold only their exception to this licence.
 _UNDER_THE_GPL = ("libgcc", "libstdcxx")
 _GPL = Path(__file__).parents[2] / "third_party/licenses/GPL-3.0.txt"
