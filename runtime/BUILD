@@ -27,6 +27,14 @@ mill_library(
 )
 
 mill_library(
+    name = "spill_store",
+    srcs = ["spill_store.cc"],
+    hdrs = ["spill_store.h"],
+    implementation_deps = ["//io:file_system"],
+    deps = ["//toolkit/tensor"],
+)
+
+mill_library(
     name = "runtime",
     srcs = [
         "library_path.cc",
@@ -49,6 +57,7 @@ mill_library(
     ],
     deps = [
         ":options",
+        ":spill_store",
         "//io",
         "//toolkit/pass:runtime",
     ],

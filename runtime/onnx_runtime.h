@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/options.h"
+#include "runtime/spill_store.h"
 #include "toolkit/base/resources.h"
 #include "toolkit/pass/runtime.h"
 
@@ -15,19 +16,16 @@ namespace onnxmill::internal {
 
 class WorkerProcess;
 
-// For each output of a model, the tensors that it holds: itself, a sequence's items, a map's keys
-// and values, or none for an empty optional.
-using Outputs = std::vector<std::vector<Tensor>>;
-
 // For one thread at a time. An input that is a sequence is given as several tensors of that name.
 // If ONNX Runtime crashes, that run fails with a ModelError, and the next opens the model anew.
 class RuntimeSession : public Session {
  public:
   // Run, for outputs of any kind.
   virtual absl::StatusOr<Outputs> RunAny(const std::vector<NamedTensor>& inputs) = 0;
-  // Several of those at once, each on a thread. A crash fails them all.
+  // Several of those at once, each on a thread. A crash fails them all. `stores` is empty, or says
+  // for each output where it goes as it arrives.
   virtual std::vector<absl::StatusOr<Outputs>> RunEach(
-      std::span<const std::vector<NamedTensor>> inputs) = 0;
+      std::span<const std::vector<NamedTensor>> inputs, std::span<SpillStore* const> stores) = 0;
 
   // What the last run took inside ONNX Runtime.
   virtual double seconds() const = 0;

@@ -37,22 +37,24 @@ absl::Status PutTensor(const Tensor& tensor, Channel& channel) {
   return absl::OkStatus();
 }
 
-Tensor GetTensor(Channel& channel) {
+absl::StatusOr<Tensor> GetTensor(Channel& channel, SpillStore& store) {
   const auto type = static_cast<DataType>(channel.GetInt());
   Dims dims = channel.GetInts();
   const std::optional<int64_t> count = CheckedElementCount(dims);
   if (!count || !IsSharedType(type)) channel.Break();
-  if (!channel.ok()) return {};
+  if (!channel.ok()) return Tensor();
   if (type == DataType::kString) {
     std::vector<std::string> strings = channel.GetTexts();
     if (std::ssize(strings) != *count) channel.Break();
     return channel.ok() ? Tensor::FromStrings(std::move(dims), std::move(strings)) : Tensor();
   }
-  std::string bytes(PackedBytes(type, *count), '\0');
-  channel.GetBytes(bytes.data(), bytes.size());
-  // ONNX Runtime leaves the unused half of a last byte as it found it.
-  if (BitWidth(type) == 4 && *count % 2 == 1) bytes.back() &= 0x0f;
-  return channel.ok() ? Tensor::FromBytes(type, std::move(dims), std::move(bytes)) : Tensor();
+  const auto read = [&](int64_t offset, int64_t size, char* out) {
+    channel.GetBytes(out, size);
+    // ONNX Runtime leaves the unused half of a last byte as it found it.
+    if (BitWidth(type) == 4 && 2 * (offset + size) > *count) out[size - 1] &= 0x0f;
+    return absl::OkStatus();
+  };
+  return store.Receive(type, std::move(dims), read);
 }
 
 }  // namespace onnxmill::internal

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "runtime/spill_store.h"
 #include "runtime/worker/channel.h"
 #include "toolkit/tensor/tensor.h"
 
@@ -16,7 +17,7 @@ bool IsSharedType(DataType type);
 
 // Its type must be shared. If it can't be read, the message is left unfinished.
 absl::Status PutTensor(const Tensor& tensor, Channel& channel);
-// No tensor if the channel breaks.
-Tensor GetTensor(Channel& channel);
+// No tensor if the channel breaks. If the store fails, the rest of the message is left unread.
+absl::StatusOr<Tensor> GetTensor(Channel& channel, SpillStore& store);
 
 }  // namespace onnxmill::internal

@@ -99,18 +99,18 @@ absl::StatusOr<std::vector<Tensor>> WorkerSession::Run(const std::vector<NamedTe
 }
 
 absl::StatusOr<Outputs> WorkerSession::RunAny(const std::vector<NamedTensor>& inputs) {
-  return std::move(RunEach({&inputs, 1})[0]);
+  return std::move(RunEach({&inputs, 1}, {})[0]);
 }
 
 std::vector<absl::StatusOr<Outputs>> WorkerSession::RunEach(
-    std::span<const std::vector<NamedTensor>> inputs) {
+    std::span<const std::vector<NamedTensor>> inputs, std::span<SpillStore* const> stores) {
   if (!is_lost()) loss_ = runtime_.resources().CheckCancelled();
   if (!is_lost() && !worker_) loss_ = Open();
   absl::Status status = loss_;
   for (const std::vector<NamedTensor>& one : inputs) status.Update(CheckTypes(one));
   std::vector<absl::StatusOr<Outputs>> results;
   if (status.ok()) {
-    status = Exchange(inputs, results);
+    status = Exchange(inputs, stores, results);
     crashes_in_a_row_ = status.ok() ? 0 : crashes_in_a_row_ + 1;
     if (!absl::IsFailedPrecondition(status) || crashes_in_a_row_ == kMostCrashesInARow)
       loss_ = status;
@@ -121,13 +121,21 @@ std::vector<absl::StatusOr<Outputs>> WorkerSession::RunEach(
 
 // Fails only if the worker is lost.
 absl::Status WorkerSession::Exchange(std::span<const std::vector<NamedTensor>> inputs,
+                                     std::span<SpillStore* const> stores,
                                      std::vector<absl::StatusOr<Outputs>>& results) {
   // A worker in the middle of a message is of no more use.
   absl::Cleanup abandon = [this] { worker_.reset(); };
   worker_->Request(WorkerRequest::kRun).PutInt(std::ssize(inputs));
   for (const std::vector<NamedTensor>& one : inputs) MILL_RETURN_IF_ERROR(PutInputs(one));
   MILL_RETURN_IF_ERROR(worker_->Await());
-  while (results.size() < inputs.size()) results.push_back(GetOutputs());
+  while (results.size() < inputs.size()) {
+    if (absl::Status run = worker_->Await(); !run.ok()) {
+      results.emplace_back(std::move(run));
+      continue;
+    }
+    MILL_ASSIGN_OR_RETURN(Outputs outputs, GetOutputs(stores));
+    results.emplace_back(std::move(outputs));
+  }
   MILL_RETURN_IF_ERROR(worker_->CheckAlive());
   std::move(abandon).Cancel();
   return absl::OkStatus();
@@ -147,16 +155,19 @@ absl::Status WorkerSession::PutInputs(const std::vector<NamedTensor>& inputs) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Outputs> WorkerSession::GetOutputs() {
-  MILL_RETURN_IF_ERROR(worker_->Await());
+absl::StatusOr<Outputs> WorkerSession::GetOutputs(std::span<SpillStore* const> stores) {
+  SpillStore in_memory("", INT64_MAX);
   Channel& channel = worker_->channel();
   seconds_ = static_cast<double>(channel.GetInt()) * 1e-9;
   first_non_tensor_.reset();
   Outputs outputs(output_names_.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (channel.GetInt() == 0 && !first_non_tensor_) first_non_tensor_ = i;
-    for (size_t left = channel.GetCount(); left > 0 && channel.ok(); --left)
-      outputs[i].push_back(GetTensor(channel));
+    for (size_t left = channel.GetCount(); left > 0 && channel.ok(); --left) {
+      MILL_RETURN_IF_ERROR(runtime_.resources().CheckCancelled());
+      MILL_ASSIGN_OR_RETURN(outputs[i].emplace_back(),
+                            GetTensor(channel, stores.empty() ? in_memory : *stores[i]));
+    }
   }
   return outputs;
 }

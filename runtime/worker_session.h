@@ -34,17 +34,18 @@ class WorkerSession : public RuntimeSession {
 
   absl::StatusOr<std::vector<Tensor>> Run(const std::vector<NamedTensor>& inputs) override;
   absl::StatusOr<Outputs> RunAny(const std::vector<NamedTensor>& inputs) override;
-  std::vector<absl::StatusOr<Outputs>> RunEach(
-      std::span<const std::vector<NamedTensor>> inputs) override;
+  std::vector<absl::StatusOr<Outputs>> RunEach(std::span<const std::vector<NamedTensor>> inputs,
+                                               std::span<SpillStore* const> stores) override;
   double seconds() const override { return seconds_; }
   bool is_lost() const override { return !loss_.ok(); }
 
  private:
   absl::Status OpenInWorker();
   absl::Status Exchange(std::span<const std::vector<NamedTensor>> inputs,
+                        std::span<SpillStore* const> stores,
                         std::vector<absl::StatusOr<Outputs>>& results);
   absl::Status PutInputs(const std::vector<NamedTensor>& inputs);
-  absl::StatusOr<Outputs> GetOutputs();
+  absl::StatusOr<Outputs> GetOutputs(std::span<SpillStore* const> stores);
 
   OnnxRuntime& runtime_;
   SessionSettings settings_;

@@ -1,11 +1,15 @@
 #include "api/jobs/pass_runner.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "absl/strings/str_format.h"
 #include "check/calibration/calibration.h"
+#include "io/file_system.h"
+#include "io/save.h"
 #include "io/text.h"
 #include "toolkit/base/status.h"
+#include "toolkit/base/text.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -30,6 +34,7 @@ absl::StatusOr<std::unique_ptr<PassRunner>> PassRunner::Make(Job job, const Mode
   std::unique_ptr<PassRunner> runner(new PassRunner(options, resources));
   PassOptions passes = options.passes;
   passes.quantize.measure_errors |= options.json || !options.reports.empty();
+  passes.quantize.saved_bytes = std::bind_front(&PassRunner::SavedBytes, runner.get());
   MILL_ASSIGN_OR_RETURN(runner->registry_, MakeRegistry(job, passes, options.own_passes));
   if (options.customize) options.customize(runner->registry_);
 
@@ -46,6 +51,7 @@ absl::StatusOr<std::unique_ptr<PassRunner>> PassRunner::Make(Job job, const Mode
 
 absl::Status PassRunner::Run(Model& model, Report& report, const ChangeObserver& observe) {
   dump_count_ = 0;
+  file_name_ = report.output.empty() ? "model.onnx" : NameOf(report.output);
   MILL_RETURN_IF_ERROR(Dump("input", model));
   PassHooks hooks;
   if (options_.progress)
@@ -63,7 +69,28 @@ absl::Status PassRunner::Run(Model& model, Report& report, const ChangeObserver&
   if (!registry_.selected.empty())
     CheckAgainst(*options_.passes.goal.target, model, context, report);
   report.after = Summarize(model, 0);
-  return absl::OkStatus();
+  return CheckSize(model);
+}
+
+absl::StatusOr<int64_t> PassRunner::SavedBytes(const Model& model) {
+  MILL_ASSIGN_OR_RETURN(const auto folder, TemporaryFolder::Make(options_.temp_dir));
+  SaveOptions save = options_.save;
+  save.dry_run = true;
+  save.survey = nullptr;
+  MILL_ASSIGN_OR_RETURN(
+      const SaveResult saved,
+      SaveModel(model, JoinPath(folder->path(), file_name_), save, runtime_.resources()));
+  return saved.total_bytes();
+}
+
+// The pass that fits the size may have been skipped, or rolled back.
+absl::Status PassRunner::CheckSize(const Model& model) {
+  const std::optional<int64_t> most = options_.passes.quantize.max_size;
+  if (!most) return absl::OkStatus();
+  MILL_ASSIGN_OR_RETURN(const int64_t bytes, SavedBytes(model));
+  if (bytes <= *most) return absl::OkStatus();
+  return CheckFailure("--max-size ", FormatByteSize(*most), " is not met: the result takes ", bytes,
+                      " bytes");
 }
 
 void PassRunner::Drop(const std::string& pass) {

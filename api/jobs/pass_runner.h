@@ -36,12 +36,15 @@ class PassRunner {
       : options_(options), runtime_(options.check.runtime, options.temp_dir, resources) {
     runtime_.progress = options.progress;
   }
+  absl::StatusOr<int64_t> SavedBytes(const Model& model);
+  absl::Status CheckSize(const Model& model);
   absl::Status Dump(std::string_view label, const Model& model);
 
   const Options& options_;
   OnnxRuntime runtime_;
   Registry registry_;
   std::unique_ptr<Calibration> calibration_;
+  std::string file_name_;  // Of the output, whose data files are named after it.
   int dump_count_ = 0;
 };
 

@@ -1,4 +1,5 @@
 #include "api/options/table.h"
+#include "toolkit/base/text.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -31,6 +32,12 @@ void AddQuantizeFlags(FlagTable& table) {
             SetBlockSize);
   table.AddSwitch("asymmetric", "Give each block a zero point as well as a scale",
                   [](Options& o) -> bool& { return o.passes.quantize.asymmetric; });
+  table.Add("rounding", "METHOD",
+            "nearest, or compensated: each weight makes up for others (default with --calibration)",
+            [](Options& o, std::string_view text) {
+              return StoreChoice(text, {"nearest", "compensated"},
+                                 o.passes.quantize.rounding.emplace());
+            });
   table.Add("int8-range", "RANGE",
             "portable (default: right on every CPU) or full (wrong on x86 without VNNI)",
             [](Options& o, std::string_view text) {
@@ -48,11 +55,16 @@ void AddQuantizeFlags(FlagTable& table) {
             [](Options& o, std::string_view text) {
               return Store(ParseInteger(text, 0), o.passes.quantize.min_elements);
             });
-  table.Add("max-error", "E",
-            "Keep the fewest weights in float that hold the outputs' relative error on the "
-            "calibration data to E",
+  table.Add(
+      "max-error", "E",
+      "Widen the fewest weights that hold the outputs' relative error on the calibration data to E",
+      [](Options& o, std::string_view text) {
+        return Store(ParseAmount(text), o.passes.quantize.max_error);
+      });
+  table.Add("max-size", "SIZE",
+            "Choose each weight's format for the least error in files of this size",
             [](Options& o, std::string_view text) {
-              return Store(ParseAmount(text), o.passes.quantize.max_error);
+              return Store(ParseByteSize(text), o.passes.quantize.max_size);
             });
 }
 

@@ -5,14 +5,19 @@ package(default_visibility = visible_above("check"))
 
 mill_library(
     name = "calibration",
-    srcs = ["calibration.cc"],
+    srcs = [
+        "calibration.cc",
+        "sweep.cc",
+        "sweep.h",
+    ],
     hdrs = ["calibration.h"],
     implementation_deps = [
         "//check/comparison:compare",
+        "//check/running:model_traits",
         "//check/running:probe",
         "//check/running:runnable",
-        "//check/running:spill_store",
         "//check/samples:sample",
+        "//runtime:spill_store",
     ],
     deps = [
         "//runtime",

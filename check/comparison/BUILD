@@ -30,7 +30,10 @@ mill_library(
         "padding.h",
         "rows.h",
     ],
-    implementation_deps = [":numbers"],
+    implementation_deps = [
+        ":numbers",
+        "//toolkit/ops",
+    ],
     deps = [
         ":difference",
         "//toolkit/pass:runtime",

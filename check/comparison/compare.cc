@@ -91,26 +91,41 @@ absl::StatusOr<Difference> CompareExactly(const Tensor& expected, const Tensor& 
   return Difference{.compared = expected.element_count(), .flaw = same ? "" : "its values differ"};
 }
 
+// A run of the elements of that tensor of another run's output. Empty unless it has these
+// dimensions.
+absl::StatusOr<std::vector<double>> ReadTwin(const std::vector<Tensor>* output, size_t index,
+                                             const Dims& dims, int64_t first, int64_t count) {
+  if (!output || index >= output->size() || (*output)[index].dims() != dims)
+    return std::vector<double>();
+  return ReadNumbers((*output)[index], first, count);
+}
+
 absl::StatusOr<Difference> CompareTensors(const Tensor& expected, const Tensor& actual,
-                                          const Type& type, const Padding& padding, bool by_parts,
-                                          const Tensor* poisoned) {
+                                          size_t index, const Type& type, const Padding& padding,
+                                          const CompareOptions& options) {
   if (expected.dims() != actual.dims())
     return Difference{.flaw = absl::StrCat(Describe(expected), " became ", Describe(actual))};
   if (!IsNumber(expected.type()) || !IsNumber(actual.type()))
     return CompareExactly(expected, actual);
   const PaddedPositions padded = padding.Locate(expected.dims(), type);
+  const PaddedPositions all_padded =
+      options.all_padding ? options.all_padding->Locate(expected.dims(), type) : PaddedPositions();
   const int64_t total = expected.element_count();
-  Tally tally(by_parts && IsFloat(expected.type()) ? expected.dims() : Dims());
+  Tally tally(options.by_parts && IsFloat(expected.type()) ? expected.dims() : Dims());
   for (int64_t first = 0; first < total; first += kElementsAtOnce) {
+    if (options.resources) MILL_RETURN_IF_ERROR(options.resources->CheckCancelled());
     const int64_t count = std::min(kElementsAtOnce, total - first);
     MILL_ASSIGN_OR_RETURN(const std::vector<double> wanted, ReadNumbers(expected, first, count));
     MILL_ASSIGN_OR_RETURN(const std::vector<double> got, ReadNumbers(actual, first, count));
-    std::vector<double> again;
-    if (poisoned && poisoned->dims() == expected.dims()) {
-      MILL_ASSIGN_OR_RETURN(again, ReadNumbers(*poisoned, first, count));
-    }
+    MILL_ASSIGN_OR_RETURN(const auto poisoned,
+                          ReadTwin(options.poisoned, index, expected.dims(), first, count));
+    MILL_ASSIGN_OR_RETURN(const auto disturbed,
+                          ReadTwin(options.disturbed, index, expected.dims(), first, count));
     for (int64_t i = 0; i < count; ++i) {
-      if (again.empty() || again[i] == wanted[i] || std::isnan(wanted[i])) {
+      const auto moves = [&](const std::vector<double>& twin) {
+        return !twin.empty() && twin[i] != wanted[i] && !std::isnan(wanted[i]);
+      };
+      if (!moves(poisoned) && !(moves(disturbed) && all_padded.Contains(first + i))) {
         tally.Add(first + i, wanted[i], got[i], padded.Contains(first + i));
       } else {
         tally.AddUndefined();
@@ -131,10 +146,8 @@ absl::StatusOr<Difference> Compare(const std::vector<Tensor>& expected,
     return all;
   }
   for (size_t i = 0; i < expected.size(); ++i) {
-    const bool has_twin = options.poisoned && options.poisoned->size() == expected.size();
     MILL_ASSIGN_OR_RETURN(const Difference one,
-                          CompareTensors(expected[i], actual[i], type, padding, options.by_parts,
-                                         has_twin ? &(*options.poisoned)[i] : nullptr));
+                          CompareTensors(expected[i], actual[i], i, type, padding, options));
     all.Absorb(one);
   }
   return all;

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
+#include "toolkit/ir/walk.h"
+#include "toolkit/ops/operators.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
@@ -19,7 +22,43 @@ bool HasFixedLength(const Model& model, const std::string& name) {
          HasFixedSize((*input)->declaration()->type, 1);
 }
 
+// What a function or a subgraph does with its operands is not followed.
+bool MayAttend(const Node& node) {
+  return node.Is("Softmax") || HasTrait(node, trait::kAttention) || !node.subgraphs().empty() ||
+         OperatorOf(node).category == Category::kUndescribed;
+}
+
+bool ReachesAttention(const Value& input) {
+  absl::flat_hash_set<const Node*> seen;
+  for (std::vector<const Value*> pending = {&input}; !pending.empty();) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    for (const Use& use : value->uses()) {
+      if (use.node->is_exit() || !seen.insert(use.node).second) continue;
+      if (use.node->graph().owner() || MayAttend(*use.node)) return true;
+      for (const Value* output : use.node->outputs()) pending.push_back(output);
+    }
+  }
+  return false;
+}
+
+bool SkipsPadding(const Node* node) {
+  return node->Is("GroupQueryAttention", kMicrosoftDomain) ||
+         node->Is("RestorePadding", kMicrosoftDomain);
+}
+
 }  // namespace
+
+AttentionMasks FindAttentionMasks(const Model& a, const Model& b) {
+  AttentionMasks masks;
+  for (const Model* model : {&a, &b}) {
+    for (const Value* input : model->graph().inputs()) {
+      if (IsMaskName(input->name()) && ReachesAttention(*input)) masks.names.insert(input->name());
+    }
+    masks.skips_padding |= std::ranges::any_of(AllNodes(model->graph()), SkipsPadding);
+  }
+  return masks;
+}
 
 bool IsMaskName(std::string_view name) { return absl::StrContainsIgnoreCase(name, "mask"); }
 
@@ -47,8 +86,12 @@ Padding::Padding(const Model& model, const std::vector<NamedTensor>& inputs) {
     const int64_t ones = std::ranges::count(values, 1.0);
     if (zeros == 0 || ones == 0 || zeros + ones != std::ssize(values)) continue;
     const double padding = MarksPadding(name) ? 1 : 0;
-    Mask mask{tensor.dims()[0], tensor.dims()[1], HasFixedLength(model, name)};
-    for (const double value : values) mask.is_padding.push_back(value == padding);
+    Mask mask{tensor.dims()[0], tensor.dims()[1], HasFixedLength(model, name), name};
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      const bool is_padding = values[i] == padding;
+      mask.is_padding.push_back(is_padding);
+      mask.is_leading.push_back(is_padding && (i % mask.length == 0 || mask.is_leading.back()));
+    }
     masks_.push_back(mask);
     AddNewTokens(std::move(mask), inputs);
   }
@@ -64,14 +107,24 @@ void Padding::AddNewTokens(Mask mask, const std::vector<NamedTensor>& inputs) {
       return IsCacheName(other.name) && dims.size() > 2 && dims.end()[-2] == mask.length - count;
     };
     if (count >= mask.length || std::ranges::none_of(inputs, is_the_rest)) continue;
-    Mask tail{mask.batch, count, mask.has_fixed_length};
-    for (int64_t row = 1; row <= mask.batch; ++row) {
-      const auto end = mask.is_padding.begin() + row * mask.length;
-      tail.is_padding.insert(tail.is_padding.end(), end - count, end);
+    Mask tail{mask.batch, count, mask.has_fixed_length, mask.name};
+    for (int64_t i = 0; i < std::ssize(mask.is_padding); ++i) {
+      if (i % mask.length < mask.length - count) continue;
+      tail.is_padding.push_back(mask.is_padding[i]);
+      tail.is_leading.push_back(mask.is_leading[i]);
     }
     masks_.push_back(std::move(tail));
     return;
   }
+}
+
+Padding Padding::Undefined(const AttentionMasks& attention) const {
+  Padding undefined = *this;
+  std::erase_if(undefined.masks_,
+                [&](const Mask& it) { return !attention.names.contains(it.name); });
+  if (attention.skips_padding) return undefined;
+  for (Mask& mask : undefined.masks_) mask.is_padding = mask.is_leading;
+  return undefined;
 }
 
 PaddedPositions Padding::Locate(const Dims& dims, const Type& type) const {

@@ -39,7 +39,14 @@ PartTally::PartTally(const Dims& dims) {
 
 void PartTally::Add(int64_t element, double expected, double actual) {
   for (Axis& axis : axes_) {
-    Slice& slice = axis.slices[element / axis.stride % std::ssize(axis.slices)];
+    if (element == axis.run_end && element > 0) {
+      if (++axis.current == axis.slices.size()) axis.current = 0;
+      axis.run_end += axis.stride;
+    } else if (element >= axis.run_end) {
+      axis.current = element / axis.stride % std::ssize(axis.slices);
+      axis.run_end = (element / axis.stride + 1) * axis.stride;
+    }
+    Slice& slice = axis.slices[axis.current];
     slice.expected += expected * expected;
     slice.actual += actual * actual;
     slice.error += (actual - expected) * (actual - expected);

@@ -19,7 +19,7 @@ class PartTally {
  public:
   explicit PartTally(const Dims& dims);
 
-  // `element` is the row-major index. Both values are finite.
+  // `element` is the row-major index, and rises from call to call. Both values are finite.
   void Add(int64_t element, double expected, double actual);
   PartError Worst() const;
 
@@ -35,6 +35,9 @@ class PartTally {
     int index;
     int64_t stride;
     std::vector<Slice> slices;
+    // The slice of the last element, and the first element after its run.
+    size_t current = 0;
+    int64_t run_end = 0;
   };
 
   static void FindWorst(const Axis& axis, PartError& worst);

@@ -15,6 +15,8 @@ using Row = std::vector<double>;
 
 // A class that one model rules out and the other does not would make the divergence infinite.
 constexpr double kLeastLogProbability = -1000;
+// A class that is this much less likely than the likeliest changes no sum.
+constexpr double kNegligible = -40;
 
 bool Mentions(std::string_view name, std::initializer_list<std::string_view> words) {
   return std::ranges::any_of(
@@ -25,7 +27,7 @@ bool Mentions(std::string_view name, std::initializer_list<std::string_view> wor
 double LogSumExp(const Row& logits) {
   const double top = *std::ranges::max_element(logits);
   double sum = 0;
-  for (const double logit : logits) sum += std::exp(logit - top);
+  for (const double logit : logits) sum += logit - top < kNegligible ? 0 : std::exp(logit - top);
   return top + std::log(sum);
 }
 
@@ -35,7 +37,8 @@ void AddLogits(const Row& expected, const Row& actual, RowDifference& difference
   if (!std::isfinite(expected_total) || !std::isfinite(actual_total)) return;
   double divergence = 0;
   for (size_t i = 0; i < expected.size(); ++i) {
-    const double log_p = std::max(expected[i] - expected_total, kLeastLogProbability);
+    const double log_p = expected[i] - expected_total;
+    if (log_p < kNegligible) continue;
     const double log_q = std::max(actual[i] - actual_total, kLeastLogProbability);
     divergence += std::exp(log_p) * (log_p - log_q);
   }

@@ -23,11 +23,17 @@ mill_library(
 
 mill_library(
     name = "piecewise_session",
-    srcs = ["piecewise_session.cc"],
-    hdrs = ["piecewise_session.h"],
+    srcs = [
+        "partial_runs.cc",
+        "piecewise_session.cc",
+    ],
+    hdrs = [
+        "partial_runs.h",
+        "piecewise_session.h",
+    ],
     deps = [
         ":cutter",
-        "//check/running:spill_store",
         "//runtime",
+        "//runtime:spill_store",
     ],
 )

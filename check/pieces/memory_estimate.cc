@@ -72,6 +72,12 @@ MemoryEstimate::MemoryEstimate(const RunningOrder& order, const DimsByInput* siz
     for (const Value* input : node->inputs()) {
       if (input && !IsWeight(*input)) largest_operand = std::max(largest_operand, Of(*input));
     }
+    const auto is_constant = [&](const Value* input) {
+      return !input || IsWeight(*input) || folded_bytes_.contains(input->producer());
+    };
+    const bool is_folded = packs_weights && node->subgraphs().empty() &&
+                           !node->Is("DequantizeLinear") &&
+                           std::ranges::all_of(node->inputs(), is_constant);
     for (const Value* output : node->outputs()) {
       const Facts& facts = shapes.Of(output);
       is_tensor_[output->id()] = facts.type != DataType::kUndefined;
@@ -79,6 +85,9 @@ MemoryEstimate::MemoryEstimate(const RunningOrder& order, const DimsByInput* siz
         bytes_[output->id()] = OfAttributes(*node);
       } else if (is_run_) {
         bytes_[output->id()] = ActivationBytes(facts, largest_operand);
+      } else if (is_folded) {
+        folded_bytes_[node] +=
+            OfWeight(facts.type, BytesOf(facts.type, ElementsOf(facts.dims().value_or(Dims()))));
       }
     }
   }
@@ -90,6 +99,8 @@ bool MemoryEstimate::IsWeight(const Value& value) {
 
 int64_t MemoryEstimate::OfNode(const Node& node) const {
   int64_t bytes = kNodeBytes + OfAttributes(node);
+  if (const auto folded = folded_bytes_.find(&node); folded != folded_bytes_.end())
+    bytes += folded->second;
   for (const auto& subgraph : node.subgraphs()) {
     for (const Value* value : subgraph->initializers()) bytes += OfInitializer(*value);
     for (const Node* inner : subgraph->nodes()) bytes += OfNode(*inner);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "check/pieces/running_order.h"
 #include "check/running/input_sizes.h"
 
@@ -13,7 +14,8 @@ class MemoryEstimate {
  public:
   // For a run on inputs of these sizes, as the model is written.
   static MemoryEstimate OfRun(const RunningOrder& order, const DimsByInput& sizes);
-  // For only loading the model. At default settings, weights are also copied into packed form.
+  // For only loading the model. At default settings, weights are also copied into packed form, and
+  // what is computed from them alone becomes a weight too.
   static MemoryEstimate OfLoad(const RunningOrder& order, bool at_default_settings);
 
   // A weight is taken for as long as the session is open, any other value only during a run.
@@ -36,6 +38,7 @@ class MemoryEstimate {
   bool packs_weights_;
   std::vector<int64_t> bytes_;  // By Value::id, as is the next.
   std::vector<bool> is_tensor_;
+  absl::flat_hash_map<const Node*, int64_t> folded_bytes_;
 };
 
 }  // namespace onnxmill::internal

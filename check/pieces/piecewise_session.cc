@@ -9,33 +9,24 @@
 namespace onnxmill::internal {
 namespace {
 
-// Of the memory, the share for what waits between pieces, and the same again for the outputs.
-constexpr int64_t kShareKeptInMemory = 32;
-
 bool HaveSameCuts(const std::vector<Piece>& a, const std::vector<Piece>& b) {
   return std::ranges::equal(a, b, {}, &Piece::end, &Piece::end);
-}
-
-int64_t BytesInMemory(const std::vector<Tensor>& tensors) {
-  int64_t bytes = 0;
-  for (const Tensor& tensor : tensors) bytes += tensor.buffer() ? tensor.byte_size() : 0;
-  return bytes;
 }
 
 }  // namespace
 
 PiecewiseSession::PiecewiseSession(const Model& model, OnnxRuntime::Mode mode, OnnxRuntime& runtime)
-    : mode_(mode), runtime_(runtime), order_(model) {
-  for (const Value* output : model.graph().outputs()) output_names_.insert(output->name());
-}
+    : mode_(mode), runtime_(runtime), order_(model) {}
 
 absl::StatusOr<std::unique_ptr<PiecewiseSession>> PiecewiseSession::Open(const Model& model,
                                                                          OnnxRuntime::Mode mode,
                                                                          OnnxRuntime& runtime) {
   std::unique_ptr<PiecewiseSession> session(new PiecewiseSession(model, mode, runtime));
   const RunningOrder& order = *session->order_;
-  const std::vector<Piece> pieces = PlanPieces(
-      order, MemoryEstimate::OfLoad(order, /*at_default_settings=*/false), session->memory());
+  const std::vector<Piece> pieces =
+      Planner(order, MemoryEstimate::OfLoad(order, /*at_default_settings=*/false),
+              session->memory())
+          .PlanAll();
   if (pieces.size() == 1) {
     MILL_ASSIGN_OR_RETURN(session->whole_, runtime.Open(model, mode));
     return session;
@@ -57,10 +48,10 @@ std::vector<absl::StatusOr<Outputs>> PiecewiseSession::RunEach(Runs inputs) {
   std::vector<absl::StatusOr<Outputs>> results;
   while (results.size() < inputs.size() && loss_.ok()) {
     const Runs rest = inputs.subspan(results.size());
-    std::vector<Piece> pieces = PlanFor(rest[0]);
+    std::vector<Piece> pieces = PlanFor(SizesOf(rest[0]));
     size_t count = 1;
     for (; count < rest.size(); ++count) {
-      const std::vector<Piece> next = PlanFor(rest[count]);
+      const std::vector<Piece> next = PlanFor(SizesOf(rest[count]));
       if (!HaveSameCuts(pieces, next)) break;
       for (size_t i = 0; i < pieces.size(); ++i)
         pieces[i].run_bytes = std::max(pieces[i].run_bytes, next[i].run_bytes);
@@ -77,11 +68,17 @@ std::vector<absl::StatusOr<Outputs>> PiecewiseSession::RunEach(Runs inputs) {
   return results;
 }
 
-std::vector<Piece> PiecewiseSession::PlanFor(const std::vector<NamedTensor>& inputs) {
-  DimsByInput sizes;
-  for (const auto& [name, tensor] : inputs) sizes[name] = tensor.dims();
+int64_t PiecewiseSession::ExcessiveActivations(DimsByInput sizes) {
+  int64_t most = 0;
+  for (const Piece& piece : PlanFor(std::move(sizes))) {
+    if (piece.bytes() > memory()) most = std::max(most, piece.run_bytes);
+  }
+  return most;
+}
+
+std::vector<Piece> PiecewiseSession::PlanFor(DimsByInput sizes) {
   if (plan_.empty() || sizes != planned_sizes_) {
-    plan_ = PlanPieces(*order_, MemoryEstimate::OfRun(*order_, sizes), memory());
+    plan_ = Planner(*order_, MemoryEstimate::OfRun(*order_, sizes), memory()).PlanAll();
     planned_sizes_ = std::move(sizes);
   }
   return plan_;
@@ -98,19 +95,16 @@ absl::Status PiecewiseSession::PrepareToCut() {
   return absl::OkStatus();
 }
 
-size_t PiecewiseSession::RunsAtOnce(const Piece& piece) const {
-  return std::max<int64_t>((memory() - piece.session_bytes) / std::max<int64_t>(piece.run_bytes, 1),
-                           1);
-}
-
 absl::Status PiecewiseSession::RunWhole(const Piece& piece, Runs runs,
                                         std::vector<absl::StatusOr<Outputs>>& results) {
   if (!whole_) {
     MILL_ASSIGN_OR_RETURN(whole_, runtime_.Open(model(), mode_));
   }
+  SpillStore store(runtime_.temp_dir(), MemoryForResults(runtime_));
+  const std::vector<SpillStore*> stores(model().graph().outputs().size(), &store);
   while (!runs.empty()) {
-    const size_t count = std::min(runs.size(), RunsAtOnce(piece));
-    std::ranges::move(whole_->RunEach(runs.first(count)), std::back_inserter(results));
+    const size_t count = std::min(runs.size(), RunsAtOnce(piece, runtime_));
+    std::ranges::move(whole_->RunEach(runs.first(count), stores), std::back_inserter(results));
     runs = runs.subspan(count);
   }
   return absl::OkStatus();
@@ -119,83 +113,21 @@ absl::Status PiecewiseSession::RunWhole(const Piece& piece, Runs runs,
 absl::Status PiecewiseSession::RunPieces(const std::vector<Piece>& pieces, Runs runs,
                                          std::vector<absl::StatusOr<Outputs>>& results) {
   MILL_RETURN_IF_ERROR(PrepareToCut());
-  std::vector<RunOrFailure> states(runs.size(), RunOrFailure(std::in_place));
-  for (size_t run = 0; run < runs.size(); ++run) {
-    for (const auto& [name, tensor] : runs[run]) states[run]->lasting[name].push_back(tensor);
-  }
-  SpillStore output_store(runtime_.temp_dir(), memory() / kShareKeptInMemory);
-  for (size_t i = 0; i < pieces.size() && std::ranges::any_of(states, &RunOrFailure::ok); ++i) {
+  SpillStore output_store(runtime_.temp_dir(), MemoryForResults(runtime_));
+  PartialRuns partial(runs, *order_, *cutter_, mode_, runtime_, &output_store);
+  for (size_t i = 0; i < pieces.size() && partial.is_any_going(); ++i) {
     if (runtime_.progress)
       runtime_.progress("running in pieces", static_cast<int64_t>(i), std::ssize(pieces));
-    MILL_RETURN_IF_ERROR(RunPiece(pieces[i], output_store, states));
-    DropSpentValues(pieces[i], states);
+    MILL_RETURN_IF_ERROR(partial.Run(pieces[i]));
   }
-  for (RunOrFailure& state : states) {
+  for (size_t run = 0; run < runs.size(); ++run) {
     Outputs outputs;
-    for (const Value* output : model().graph().outputs()) {
-      if (state.ok()) outputs.push_back(state->lasting[output->name()]);
-    }
-    results.push_back(state.ok() ? absl::StatusOr<Outputs>(std::move(outputs)) : state.status());
+    for (const Value* output : model().graph().outputs())
+      outputs.push_back(partial.outputs(run)[output->name()]);
+    const absl::Status& status = partial.status(run);
+    results.push_back(status.ok() ? absl::StatusOr<Outputs>(std::move(outputs)) : status);
   }
   return absl::OkStatus();
-}
-
-absl::Status PiecewiseSession::RunPiece(const Piece& piece, SpillStore& output_store,
-                                        std::vector<RunOrFailure>& runs) {
-  const std::unique_ptr<Model> part = cutter_->Cut(piece);
-  const std::vector<Value*>& results = part->graph().outputs();
-  if (results.empty()) return absl::OkStatus();
-  MILL_ASSIGN_OR_RETURN(const auto session, runtime_.Open(*part, mode_));
-
-  std::vector<RunOrFailure*> going;
-  int64_t room = memory() / kShareKeptInMemory;
-  for (RunOrFailure& run : runs) {
-    if (!run.ok()) continue;
-    going.push_back(&run);
-    for (const auto& [name, tensors] : run->waiting) room -= BytesInMemory(tensors);
-  }
-  // A store of the piece's own, so that its file goes with the last of its values.
-  SpillStore crossing_store(runtime_.temp_dir(), std::max<int64_t>(room, 0));
-  for (std::span<RunOrFailure*> rest = going; !rest.empty();) {
-    const std::span<RunOrFailure*> batch = rest.first(std::min(rest.size(), RunsAtOnce(piece)));
-    rest = rest.subspan(batch.size());
-    std::vector<std::vector<NamedTensor>> feeds;
-    for (const RunOrFailure* run : batch) feeds.push_back((*run)->FeedsFor(*part));
-    std::vector<absl::StatusOr<Outputs>> outputs = session->RunEach(feeds);
-    if (session->is_lost()) return outputs[0].status();
-    for (size_t i = 0; i < batch.size(); ++i) {
-      RunOrFailure& run = *batch[i];
-      if (!outputs[i].ok()) run = outputs[i].status();
-      for (size_t k = 0; run.ok() && k < results.size(); ++k) {
-        const bool is_output = output_names_.contains(results[k]->name());
-        for (Tensor& tensor : (*outputs[i])[k])
-          MILL_RETURN_IF_ERROR((is_output ? output_store : crossing_store).Keep(tensor));
-        (is_output ? run->lasting : run->waiting)[results[k]->name()] = std::move((*outputs[i])[k]);
-      }
-    }
-  }
-  return absl::OkStatus();
-}
-
-void PiecewiseSession::DropSpentValues(const Piece& piece, std::vector<RunOrFailure>& runs) const {
-  for (size_t step = piece.begin; step < piece.end; ++step) {
-    for (const Value* operand : order_->operands(step)) {
-      for (RunOrFailure& run : runs) {
-        if (run.ok() && order_->last_use(*operand) == step) run->waiting.erase(operand->name());
-      }
-    }
-  }
-}
-
-std::vector<NamedTensor> PiecewiseSession::RunState::FeedsFor(const Model& part) const {
-  std::vector<NamedTensor> feeds;
-  for (const Value* input : part.graph().inputs()) {
-    const auto& values = waiting.contains(input->name()) ? waiting : lasting;
-    const auto found = values.find(input->name());
-    if (found == values.end()) continue;
-    for (const Tensor& tensor : found->second) feeds.push_back({input->name(), tensor});
-  }
-  return feeds;
 }
 
 }  // namespace onnxmill::internal

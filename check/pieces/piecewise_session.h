@@ -5,12 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
-#include "check/pieces/cutter.h"
-#include "check/running/spill_store.h"
+#include "check/pieces/partial_runs.h"
 #include "io/file_system.h"
 #include "runtime/onnx_runtime.h"
+#include "runtime/spill_store.h"
 
 namespace onnxmill::internal {
 
@@ -31,42 +29,31 @@ class PiecewiseSession {
   // These are as in RuntimeSession.
   absl::StatusOr<Outputs> RunAny(const std::vector<NamedTensor>& inputs);
   // As many go on at once as fit the memory.
-  std::vector<absl::StatusOr<Outputs>> RunEach(std::span<const std::vector<NamedTensor>> inputs);
+  std::vector<absl::StatusOr<Outputs>> RunEach(Runs inputs);
   bool is_lost() const { return !loss_.ok() || (whole_ && whole_->is_lost()); }
+
+  // What the activations of a run on such inputs take at the node that exceeds --run-memory the
+  // most with them; 0 if all fit.
+  int64_t ExcessiveActivations(DimsByInput sizes);
 
   // Over the runs so far.
   size_t most_pieces() const { return most_pieces_; }
   const std::string& excess() const { return excess_; }  // See DescribeExcess.
 
  private:
-  // The tensors of a run that is under way, by name.
-  struct RunState {
-    std::vector<NamedTensor> FeedsFor(const Model& part) const;
-
-    absl::flat_hash_map<std::string, std::vector<Tensor>> lasting;  // Inputs and outputs.
-    absl::flat_hash_map<std::string, std::vector<Tensor>> waiting;  // For a later piece.
-  };
-  using RunOrFailure = absl::StatusOr<RunState>;
-  using Runs = std::span<const std::vector<NamedTensor>>;
-
   PiecewiseSession(const Model& model, OnnxRuntime::Mode mode, OnnxRuntime& runtime);
   const Model& model() const { return order_->model(); }
   int64_t memory() const { return runtime_.options().run_memory; }
 
-  std::vector<Piece> PlanFor(const std::vector<NamedTensor>& inputs);
+  std::vector<Piece> PlanFor(DimsByInput sizes);
   absl::Status PrepareToCut();
-  size_t RunsAtOnce(const Piece& piece) const;
   absl::Status RunWhole(const Piece& piece, Runs runs,
                         std::vector<absl::StatusOr<Outputs>>& results);
   absl::Status RunPieces(const std::vector<Piece>& pieces, Runs runs,
                          std::vector<absl::StatusOr<Outputs>>& results);
-  absl::Status RunPiece(const Piece& piece, SpillStore& output_store,
-                        std::vector<RunOrFailure>& runs);
-  void DropSpentValues(const Piece& piece, std::vector<RunOrFailure>& runs) const;
 
   OnnxRuntime::Mode mode_;
   OnnxRuntime& runtime_;
-  absl::flat_hash_set<std::string> output_names_;
   // Once it is cut: a copy of the model whose weights all lie in files, and the folder of those
   // that had to be written. Each piece is staged for each run, which then writes nothing.
   std::unique_ptr<TemporaryFolder> weights_folder_;

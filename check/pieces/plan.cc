@@ -10,8 +10,7 @@ namespace onnxmill::internal {
 namespace {
 
 // A piece that grows by one step at a time. A run of it holds all that it reads from outside, and
-// each result until that has been read for the last time. What is still needed at the end is then
-// copied to the caller, and so counts twice.
+// each result until that has been read for the last time.
 class GrowingPiece {
  public:
   GrowingPiece(const RunningOrder& order, const MemoryEstimate& estimate, size_t begin)
@@ -35,7 +34,7 @@ class GrowingPiece {
     peak_ = std::max(peak_, live_ + estimate_->ScratchOf(node));
     for (const Value* operand : order_->operands(step)) Release(*operand, step);
     for (const Value* output : node.outputs()) Release(*output, step);
-    piece_.run_bytes = incoming_ + std::max(peak_, 2 * live_);
+    piece_.run_bytes = incoming_ + peak_;
   }
 
  private:
@@ -73,18 +72,27 @@ std::vector<bool> PlacesToCut(const RunningOrder& order, const MemoryEstimate& e
 
 }  // namespace
 
-std::vector<Piece> PlanPieces(const RunningOrder& order, const MemoryEstimate& estimate,
-                              int64_t memory) {
-  const std::vector<bool> can_cut = PlacesToCut(order, estimate);
+Planner::Planner(const RunningOrder& order, MemoryEstimate estimate, int64_t memory,
+                 size_t most_steps)
+    : order_(order),
+      estimate_(std::move(estimate)),
+      memory_(memory),
+      most_steps_(most_steps),
+      can_cut_(PlacesToCut(order, estimate_)) {}
+
+std::vector<Piece> Planner::Plan(size_t begin, size_t end) const {
+  while (end < can_cut_.size() && !can_cut_[end]) ++end;
   std::vector<Piece> pieces;
-  GrowingPiece growing(order, estimate, 0);
+  GrowingPiece growing(order_, estimate_, begin);
   Piece before_last_cut;  // The piece as it was at the last place where it could have ended.
-  while (growing.piece().end < can_cut.size()) {
-    if (can_cut[growing.piece().end]) before_last_cut = growing.piece();
+  while (growing.piece().end < end) {
+    if (can_cut_[growing.piece().end]) before_last_cut = growing.piece();
     growing.AddStep();
-    if (growing.piece().bytes() <= memory || before_last_cut.begin == before_last_cut.end) continue;
+    const Piece& piece = growing.piece();
+    const bool fits = piece.bytes() <= memory_ && piece.end - piece.begin <= most_steps_;
+    if (fits || before_last_cut.begin == before_last_cut.end) continue;
     pieces.push_back(before_last_cut);
-    growing = GrowingPiece(order, estimate, before_last_cut.end);
+    growing = GrowingPiece(order_, estimate_, before_last_cut.end);
   }
   pieces.push_back(growing.piece());
   return pieces;

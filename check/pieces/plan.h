@@ -20,10 +20,29 @@ struct Piece {
   int64_t run_bytes = 0;      // For each run that goes on at once.
 };
 
-// Cuts the steps into pieces, each as long as fits `memory`. There is at least one. A piece takes
-// more only where it is a single step, or where a sequence or a value of unknown type spans it.
-std::vector<Piece> PlanPieces(const RunningOrder& order, const MemoryEstimate& estimate,
-                              int64_t memory);
+// Cuts steps into pieces, each as long as fits the memory. A piece takes more only where it is a
+// single step, or where a sequence or a value of unknown type spans it.
+class Planner {
+ public:
+  // The time that ONNX Runtime takes to load a graph grows with the square of its nodes.
+  static constexpr size_t kMostSteps = 1 << 16;
+
+  // `order` must outlive this.
+  Planner(const RunningOrder& order, MemoryEstimate estimate, int64_t memory,
+          size_t most_steps = kMostSteps);
+
+  // At least one piece.
+  std::vector<Piece> PlanAll() const { return Plan(0, can_cut_.size()); }
+  // From a place where a piece ended, up to the first from `end` on where one can.
+  std::vector<Piece> Plan(size_t begin, size_t end) const;
+
+ private:
+  const RunningOrder& order_;
+  MemoryEstimate estimate_;
+  int64_t memory_;
+  size_t most_steps_;
+  std::vector<bool> can_cut_;  // Before each step.
+};
 
 // For the user: the piece that exceeds `memory` the most, and why. Empty if all fit.
 std::string DescribeExcess(const RunningOrder& order, const std::vector<Piece>& pieces,

@@ -6,18 +6,18 @@
 
 namespace onnxmill::internal {
 
-RunningOrder::RunningOrder(const Model& model) : model_(model), last_uses_(model.value_id_limit()) {
+RunningOrder::RunningOrder(const Model& model)
+    : model_(model), last_steps_(model.value_id_limit()) {
   for (const Node* node : model.graph().nodes()) {
     if (node->Is("Constant")) continue;
     std::vector<Value*> operands = Dependencies(*node);
     std::ranges::sort(operands, {}, &Value::id);
     operands.erase(std::ranges::unique(operands).begin(), operands.end());
-    for (const Value* value : operands) last_uses_[value->id()] = steps_.size();
-    for (const Value* value : node->outputs()) last_uses_[value->id()] = steps_.size();
+    for (const Value* value : operands) last_steps_[value->id()] = steps_.size();
+    for (const Value* value : node->outputs()) last_steps_[value->id()] = steps_.size();
     steps_.push_back(node);
     operands_.push_back(std::move(operands));
   }
-  for (const Value* output : model.graph().outputs()) last_uses_[output->id()] = kEnd;
 }
 
 bool IsComputed(const Value& value) {

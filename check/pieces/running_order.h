@@ -23,13 +23,16 @@ class RunningOrder {
   // What a step reads, with what its subgraphs capture. Each value once.
   const std::vector<Value*>& operands(size_t step) const { return operands_[step]; }
   // The last step that reads the value, or else the one that makes it.
-  size_t last_use(const Value& value) const { return last_uses_[value.id()]; }
+  size_t last_step(const Value& value) const { return last_steps_[value.id()]; }
+  size_t last_use(const Value& value) const {
+    return value.is_graph_output() ? kEnd : last_step(value);
+  }
 
  private:
   const Model& model_;
   std::vector<const Node*> steps_;
   std::vector<std::vector<Value*>> operands_;
-  std::vector<size_t> last_uses_;  // By Value::id.
+  std::vector<size_t> last_steps_;  // By Value::id.
 };
 
 // Whether a step makes the value.

@@ -22,6 +22,7 @@ mill_library(
         ":model_traits",
         "//passes:registry",
         "//targets",
+        "//targets/ort",
         "//toolkit/pass:manager",
     ],
     deps = ["//check/pieces:piecewise_session"],
@@ -36,16 +37,11 @@ mill_library(
 )
 
 mill_library(
-    name = "spill_store",
-    srcs = ["spill_store.cc"],
-    hdrs = ["spill_store.h"],
-    implementation_deps = ["//io:file_system"],
-    deps = ["//runtime"],
-)
-
-mill_library(
     name = "input_sizes",
     srcs = ["input_sizes.cc"],
     hdrs = ["input_sizes.h"],
-    deps = ["//toolkit/shape"],
+    deps = [
+        "//toolkit/pass:runtime",
+        "//toolkit/shape",
+    ],
 )

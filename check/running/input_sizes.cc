@@ -2,6 +2,12 @@
 
 namespace onnxmill::internal {
 
+DimsByInput SizesOf(const std::vector<NamedTensor>& inputs) {
+  DimsByInput sizes;
+  for (const auto& [name, tensor] : inputs) sizes[name] = tensor.dims();
+  return sizes;
+}
+
 void AssumeInputSizes(const Model& model, const DimsByInput& sizes, ShapeAnalysis& shapes) {
   for (const Value* input : model.graph().inputs()) {
     const auto found = sizes.find(input->name());

@@ -27,6 +27,16 @@ void NoteWeight(const Tensor& tensor, ModelTraits& traits) {
   traits.has_8_bits = tensor.type() != DataType::kBool && !IsMask(tensor);
 }
 
+// Its type says how it is stored, and nothing of the model's arithmetic.
+bool IsNarrowScale(const Value& value) {
+  const auto reads_blocks = [](const Use& use) { return HasTrait(*use.node, trait::kBlockWeight); };
+  return IsFloat(value.initializer()->tensor.type()) && !value.uses().empty() &&
+         std::ranges::all_of(value.uses(), [&](const Use& use) {
+           return use.node->Is("Cast") && use.node->output() &&
+                  std::ranges::all_of(use.node->output()->uses(), reads_blocks);
+         });
+}
+
 void NoteNode(const Node& node, ModelTraits& traits) {
   if (node.Is("Cast")) NoteType(static_cast<DataType>(node.Int("to", 0)), traits);
   if (const Tensor* value = node.TensorAttribute("value")) NoteWeight(*value, traits);
@@ -46,7 +56,8 @@ ModelTraits TraitsOf(const Model& model) {
   }
   for (const Graph* graph : AllGraphs(model)) {
     for (const Value* value : graph->initializers()) {
-      if (value->initializer()) NoteWeight(value->initializer()->tensor, traits);
+      if (value->initializer() && !IsNarrowScale(*value))
+        NoteWeight(value->initializer()->tensor, traits);
     }
     for (const Node* node : graph->nodes()) NoteNode(*node, traits);
   }

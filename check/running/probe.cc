@@ -1,5 +1,8 @@
 #include "check/running/probe.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "absl/container/flat_hash_map.h"
 #include "toolkit/ir/builder.h"
 #include "toolkit/ir/clone.h"
@@ -15,8 +18,8 @@ bool IsReachable(const Graph& graph) {
          (owner->Is("If") && owner->subgraphs().size() == 2 && IsReachable(owner->graph()));
 }
 
-Value* Copy(Value* value) {
-  return GraphBuilder(value->graph()).AddNamed("probe", {"Identity"}, {value});
+Value* Copy(Value* value, Node* before = nullptr) {
+  return GraphBuilder(value->graph(), before).AddNamed("probe", {"Identity"}, {value});
 }
 
 // Hands a value of a branch to the graph around it, through a new output of its If.
@@ -57,9 +60,15 @@ Probe MakeProbe(const Model& model, const std::vector<std::string>& names) {
     probe.indices.push_back(i);
   }
   main.ClearOutputs();
+  Node* first = main.node_count() > 0 ? main.nodes().front() : nullptr;
   for (auto [value, type] : wanted) {
     while (value->graph().owner()) value = Lift(value, type);
-    main.AddOutput(value->producer() && !value->is_graph_output() ? value : Copy(value), {});
+    if (!value->producer()) value = Copy(value, first);
+    main.AddOutput(value->is_graph_output() ? Copy(value) : value, {});
+  }
+  for (Node* node : main.nodes() | std::views::reverse) {
+    const auto is_unused = [](const Value* output) { return output->uses().empty(); };
+    if (std::ranges::all_of(node->outputs(), is_unused)) main.EraseNode(node);
   }
   return probe;
 }

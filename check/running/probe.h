@@ -16,7 +16,8 @@ struct Probe {
 };
 
 // Reaches the tensors of the main graph and of If branches, which come out empty from a branch not
-// taken; other names are passed over. Names must be unique in the model.
+// taken; other names are passed over. Nodes that none of them needs are left out. Names must be
+// unique in the model.
 Probe MakeProbe(const Model& model, const std::vector<std::string>& names);
 
 }  // namespace onnxmill::internal

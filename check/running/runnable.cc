@@ -1,14 +1,31 @@
 #include "check/running/runnable.h"
 
+#include <algorithm>
+
 #include "check/running/model_traits.h"
 #include "passes/registry.h"
+#include "targets/ort/accuracy_level.h"
 #include "targets/targets.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/clone.h"
+#include "toolkit/ir/walk.h"
 #include "toolkit/pass/manager.h"
 
 namespace onnxmill::internal {
 namespace {
+
+absl::Status Open(Runnable& runnable, OnnxRuntime::Mode mode, OnnxRuntime& runtime) {
+  const auto is_shielded = [](const Node* node) { return ort::HasShieldedOperands(*node); };
+  if (std::ranges::any_of(AllNodes(runnable.model->graph()), is_shielded)) {
+    runnable.folded = Clone(*runnable.model);
+    ort::FoldShieldedOperands(*runnable.folded);
+  }
+  const Model& running = runnable.folded ? *runnable.folded : *runnable.model;
+  MILL_ASSIGN_OR_RETURN(runnable.session, PiecewiseSession::Open(running, mode, runtime));
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Model>> Widen(const Model& model, OnnxRuntime& runtime) {
   PassOptions options{.goal = {.target = &DefaultTarget()}};
@@ -20,19 +37,18 @@ absl::StatusOr<std::unique_ptr<Model>> Widen(const Model& model, OnnxRuntime& ru
   return wide;
 }
 
-}  // namespace
-
 absl::StatusOr<Runnable> OpenRunnable(const Model& model, bool for_gpu, OnnxRuntime& runtime,
                                       OnnxRuntime::Mode mode) {
-  auto session = PiecewiseSession::Open(model, mode, runtime);
-  if (session.ok()) return Runnable{nullptr, &model, *std::move(session)};
+  Runnable runnable{.model = &model};
+  absl::Status status = Open(runnable, mode, runtime);
+  if (status.ok()) return runnable;
   const ModelTraits traits = TraitsOf(model);
-  if (!LacksKernel(session.status()) || !(traits.has_bfloat16 || (traits.has_float16 && for_gpu)))
-    return session.status();
-  Runnable runnable;
+  if (!LacksKernel(status) || !(traits.has_bfloat16 || (traits.has_float16 && for_gpu)))
+    return status;
+  runnable = {};
   MILL_ASSIGN_OR_RETURN(runnable.widened, Widen(model, runtime));
   runnable.model = runnable.widened.get();
-  MILL_ASSIGN_OR_RETURN(runnable.session, PiecewiseSession::Open(*runnable.model, mode, runtime));
+  MILL_RETURN_IF_ERROR(Open(runnable, mode, runtime));
   return runnable;
 }
 

@@ -8,6 +8,7 @@
 #include "check/samples/coverage.h"
 #include "check/samples/scenario.h"
 #include "toolkit/base/status.h"
+#include "toolkit/tensor/contents.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -24,6 +25,8 @@ constexpr int64_t kLongLength = 67;
 constexpr int64_t kMaxBytesForLongSequence = 128 << 20;
 // How much longer than the first a sample may be, so that every axis has several elements.
 constexpr int64_t kMostGrowth = 256;
+// Under a very low --run-memory, activations of this size are still run.
+constexpr int64_t kModestActivations = 32 << 20;
 
 // What to try for the first sample, in order.
 std::vector<Scenario> FirstGuesses(bool has_unknown_rank) {
@@ -91,12 +94,19 @@ class Search {
   }
 
   absl::StatusOr<std::vector<std::string>> Run() {
-    MILL_ASSIGN_OR_RETURN(const Scenario first, FindFirst());
+    absl::StatusOr<Scenario> any = FindFirst();
+    // If the model takes no inputs that fit, the least that it takes set the bound.
+    while (absl::IsFailedPrecondition(any.status()) && !session_.is_lost() && least_declined_) {
+      most_activations_ = *std::exchange(least_declined_, std::nullopt);
+      any = FindFirst();
+    }
+    MILL_ASSIGN_OR_RETURN(const Scenario first, any);
     std::vector<std::string> missed;
     for (const Scenario& wanted : Followers(first)) {
+      least_declined_.reset();
       MILL_ASSIGN_OR_RETURN(const bool found, TryNear(wanted, first));
       const std::optional<InputSizes> sizes = ChooseSizes(specs_, wanted);
-      if (!found && sizes && wanted.length != kLongLength) missed.push_back(sizes->label);
+      if (!found && sizes && wanted.length != kLongLength) missed.push_back(Missed(sizes->label));
     }
     MILL_RETURN_IF_ERROR(CompleteCoverage(first, missed));
     return missed;
@@ -207,6 +217,7 @@ class Search {
   // Adds a larger sample if some node has had a single element to work along in all the others.
   absl::Status CompleteCoverage(const Scenario& first, std::vector<std::string>& missed) {
     if (coverage_->is_complete()) return absl::OkStatus();
+    least_declined_.reset();
     const std::vector<Growth> growths = Growths(first);
     for (const Growth& growth : growths | std::views::reverse) {
       Scenario padded = growth.scenario;
@@ -218,10 +229,14 @@ class Search {
       }
     }
     if (!growths.empty()) {
-      missed.push_back(absl::StrCat(growths[0].label, ", so ", growths[0].gain.node,
+      missed.push_back(absl::StrCat(Missed(growths[0].label), ", so ", growths[0].gain.node,
                                     " had a single element to work along"));
     }
     return absl::OkStatus();
+  }
+
+  std::string Missed(const std::string& label) const {
+    return least_declined_ ? label + " within --run-memory" : label;
   }
 
   absl::StatusOr<Result> Try(const Scenario& scenario) {
@@ -231,6 +246,12 @@ class Search {
     const Attempt attempt(sizes->dims, scenario.values, scenario.padded,
                           scenario.overrides_defaults, scenario.has_special_tokens);
     if (failed_.contains(attempt)) return Result::kFailed;
+    // No cut helps where a single node needs too much, as attention over a large picture does.
+    if (const int64_t bytes = session_.ExcessiveActivations(ByInput(*sizes));
+        bytes > most_activations_) {
+      least_declined_ = std::min(bytes, least_declined_.value_or(bytes));
+      return Result::kFailed;
+    }
     Sample sample = GenerateSample(specs_, *sizes, scenario);
     absl::StatusOr<Outputs> outputs = session_.RunAny(sample.inputs);
     if (session_.is_lost()) return InContext("at " + sample.label, outputs.status());
@@ -262,9 +283,15 @@ class Search {
   absl::StatusOr<bool> HasNan(const Sample& sample, const Outputs& outputs) const {
     const Padding padding(model_, sample.inputs);
     for (int i = 0; i < std::ssize(outputs); ++i) {
-      const Type& type = model_.graph().output_declaration(i).type;
-      MILL_ASSIGN_OR_RETURN(const Difference self, Compare(outputs[i], outputs[i], type, padding));
-      if (self.expected_nans > 0) return true;
+      for (const Tensor& tensor : outputs[i]) {
+        if (!IsFloat(tensor.type())) continue;
+        MILL_ASSIGN_OR_RETURN(const kernels::Range range, ValueRange(tensor, resources_));
+        if (!range.has_non_finite) continue;
+        const Type& type = model_.graph().output_declaration(i).type;
+        MILL_ASSIGN_OR_RETURN(const Difference self, Compare({tensor}, {tensor}, type, padding,
+                                                             {.resources = &resources_}));
+        if (self.expected_nans > 0) return true;
+      }
     }
     return false;
   }
@@ -280,6 +307,8 @@ class Search {
   bool has_unknown_rank_ = false;
   bool has_cache_ = false;
   bool allows_nan_ = false;
+  int64_t most_activations_ = kModestActivations;
+  std::optional<int64_t> least_declined_;
   std::optional<Coverage> coverage_;
   std::set<Attempt> failed_;
   std::string first_failure_ = "they would be too large";

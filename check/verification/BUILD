@@ -24,7 +24,6 @@ mill_library(
     implementation_deps = [
         "//check/running:probe",
         "//check/running:runnable",
-        "//check/running:spill_store",
     ],
     deps = [
         "//check/samples:sample",
@@ -37,14 +36,31 @@ mill_library(
     srcs = ["reruns.cc"],
     hdrs = ["reruns.h"],
     implementation_deps = [
+        "//check/comparison:compare",
         "//check/comparison:numbers",
         "//check/running:runnable",
         "//toolkit/ops",
+        "//toolkit/rewrite",
         "//toolkit/shape",
     ],
     deps = [
-        "//check/running:spill_store",
         "//check/samples:sample",
+        "//runtime:spill_store",
+    ],
+)
+
+mill_library(
+    name = "reach",
+    srcs = ["reach.cc"],
+    hdrs = ["reach.h"],
+    implementation_deps = [
+        "//check/running:probe",
+        "//check/running:runnable",
+        "//toolkit/ops",
+    ],
+    deps = [
+        "//check/samples:sample",
+        "//runtime",
     ],
 )
 
@@ -77,7 +93,7 @@ mill_library(
     ],
     hdrs = ["verifier.h"],
     implementation_deps = [
-        "//check/comparison:compare",
+        ":reach",
         "//check/pieces:cutter",
         "//check/samples:sample_search",
     ],
@@ -87,10 +103,11 @@ mill_library(
         ":stepwise",
         ":verification",
         "//check:options",
+        "//check/comparison:compare",
         "//check/running:model_traits",
         "//check/running:runnable",
-        "//check/running:spill_store",
         "//check/samples:sample",
+        "//runtime:spill_store",
     ],
 )
 

@@ -12,6 +12,10 @@ using Mode = OnnxRuntime::Mode;
 
 // ONNX Runtime holds the parsed file, and copies its tensors out of that.
 constexpr int64_t kCopiesOfAFile = 3;
+// The time that its rewrites take for each node grows with the graph: threefold from 2,000 nodes to
+// 20,000. So a graph beyond the first size is loaded in pieces of the second.
+constexpr size_t kMostStepsOfAWhole = 8192;
+constexpr size_t kStepsOfAPiece = 2048;
 
 absl::Status LoadEachPiece(const RunningOrder& order, const std::vector<Piece>& pieces,
                            OnnxRuntime& runtime) {
@@ -30,15 +34,18 @@ absl::Status LoadEachPiece(const RunningOrder& order, const std::vector<Piece>& 
 LoadCheck CheckLoadsAsDeployed(const Model& model, const std::string& path, OnnxRuntime& runtime) {
   const int64_t memory = runtime.options().run_memory;
   const RunningOrder order(model);
+  const bool is_long = order.steps().size() > kMostStepsOfAWhole;
   const std::vector<Piece> pieces =
-      PlanPieces(order, MemoryEstimate::OfLoad(order, /*at_default_settings=*/true), memory);
+      Planner(order, MemoryEstimate::OfLoad(order, /*at_default_settings=*/true), memory,
+              is_long ? kStepsOfAPiece : kMostStepsOfAWhole)
+          .PlanAll();
   const bool has_file = !path.empty() && !IsTextPath(path);
   absl::Status status;
   if (pieces.size() == 1) {
     status = has_file ? runtime.OpenAsDeployed(path, model).status()
                       : runtime.Open(model, Mode::kDeployed).status();
   } else {
-    if (has_file && FindFile(path).value_or(FileInfo()).size <= memory / kCopiesOfAFile)
+    if (has_file && !is_long && FindFile(path).value_or(FileInfo()).size <= memory / kCopiesOfAFile)
       status = runtime.CheckReads(path, model);
     if (status.ok()) status = LoadEachPiece(order, pieces, runtime);
   }

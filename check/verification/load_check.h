@@ -15,7 +15,8 @@ struct LoadCheck {
 
 // Loads the model at ONNX Runtime's default settings, which copy the weights and run rewrites that
 // may fail. If `path` is an .onnx file, ONNX Runtime reads that. A model that would take more than
-// --run-memory is loaded piece by piece, and its file is only read, if that alone fits.
+// --run-memory is loaded piece by piece, and its file is only read, if that alone fits. So is one
+// of very many nodes, whose file is not read.
 LoadCheck CheckLoadsAsDeployed(const Model& model, const std::string& path, OnnxRuntime& runtime);
 
 }  // namespace onnxmill::internal

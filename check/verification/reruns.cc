@@ -3,12 +3,17 @@
 #include <cmath>
 
 #include "check/comparison/numbers.h"
+#include "check/comparison/padding.h"
 #include "check/running/runnable.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/builder.h"
 #include "toolkit/ir/clone.h"
+#include "toolkit/ir/edit.h"
+#include "toolkit/ir/walk.h"
 #include "toolkit/kernels/hash.h"
 #include "toolkit/ops/operators.h"
+#include "toolkit/ops/opsets.h"
+#include "toolkit/rewrite/build.h"
 #include "toolkit/shape/analysis.h"
 #include "toolkit/tensor/values.h"
 
@@ -67,6 +72,34 @@ std::unique_ptr<Model> NudgeProducts(const Model& model) {
   return copy;
 }
 
+// Raises the weights in each row of a Softmax that has only masked scores. Such a row may come out
+// as even weights, zeros or NaN, depending on how its mask is spelled.
+std::unique_ptr<Model> DisturbMaskedRows(const Model& model) {
+  constexpr double kMaskedScore = -5000;  // The gentlest masks add -10000.
+  std::unique_ptr<Model> copy = Clone(model);
+  ShapeAnalysis shapes;
+  for (Node* node : AllNodes(copy->graph())) {
+    if (!node->Is("Softmax") || copy->opset() < since::kNegativeAxes) continue;
+    const Facts& scores = shapes.Of(node->input(0));
+    const int64_t axis = node->Int("axis", copy->opset() < since::kOneAxisSoftmax ? 1 : -1);
+    if (!IsFloat(scores.type) || (axis != -1 && axis != scores.rank() - 1)) continue;
+    const std::vector<Use> uses = node->output()->uses();
+    GraphBuilder builder(node->graph());
+    const auto as_float = [&](Value* it) {
+      return AddCast(builder, it, scores.type, DataType::kFloat);
+    };
+    Value* top = AddWithAxes(builder, copy->opset(), {"ReduceMax"}, as_float(node->input(0)), {-1});
+    Value* is_masked = builder.Add({"Less"}, {top, builder.Scalar(DataType::kFloat, kMaskedScore)});
+    Value* raised = builder.Add(
+        {"Add"}, {node->output(), AddCast(builder, is_masked, DataType::kBool, scores.type)});
+    for (const Use& use : uses) {
+      if (!use.node->is_exit()) use.node->SetInput(use.index, raised);
+    }
+  }
+  copy->ir_version = std::max<int64_t>(copy->ir_version, 4);
+  return copy;
+}
+
 absl::StatusOr<Outputs> RunAndKeep(const Runnable& runnable, const Sample& sample,
                                    SpillStore& store) {
   MILL_ASSIGN_OR_RETURN(const auto feeds, FeedsFor(*runnable.model, sample));
@@ -79,13 +112,19 @@ absl::StatusOr<Outputs> RunAndKeep(const Runnable& runnable, const Sample& sampl
 
 absl::StatusOr<Reruns> Rerun(const Model& model, const Sample& sample, bool for_gpu,
                              OnnxRuntime& runtime, SpillStore& store) {
-  const auto run_once = [&](Mode mode) -> absl::StatusOr<Outputs> {
-    MILL_ASSIGN_OR_RETURN(const Runnable runnable, OpenRunnable(model, for_gpu, runtime, mode));
+  const auto run_once = [&](const Model& variant, Mode mode) -> absl::StatusOr<Outputs> {
+    MILL_ASSIGN_OR_RETURN(const Runnable runnable, OpenRunnable(variant, for_gpu, runtime, mode));
     return RunAndKeep(runnable, sample, store);
   };
   Reruns reruns;
-  MILL_ASSIGN_OR_RETURN(reruns.plain, run_once(Mode::kFilledWithNumbers));
-  MILL_ASSIGN_OR_RETURN(reruns.poisoned, run_once(Mode::kFilledWithNans));
+  MILL_ASSIGN_OR_RETURN(reruns.plain, run_once(model, Mode::kFilledWithNumbers));
+  MILL_ASSIGN_OR_RETURN(reruns.poisoned, run_once(model, Mode::kFilledWithNans));
+  reruns.disturbed = reruns.plain;
+  if (!Padding(model, sample.inputs).empty()) {
+    const std::unique_ptr<Model> disturbed = DisturbMaskedRows(model);
+    MILL_RETURN_IF_ERROR(SortNodes(disturbed->graph()));
+    MILL_ASSIGN_OR_RETURN(reruns.disturbed, run_once(*disturbed, Mode::kFilledWithNumbers));
+  }
 
   // A model that no longer runs once it is nudged shows no noise.
   const auto run_nudged = [&]() -> absl::Status {

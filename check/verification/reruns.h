@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "check/running/spill_store.h"
 #include "check/samples/sample.h"
 #include "runtime/onnx_runtime.h"
+#include "runtime/spill_store.h"
 
 namespace onnxmill::internal {
 
@@ -15,6 +15,9 @@ struct Reruns {
   // memory that nothing wrote: it is undefined.
   Outputs plain;
   Outputs poisoned;
+  // As `plain`, with other weights from each Softmax whose scores are all masked. Only for a sample
+  // with padding, and else the same.
+  Outputs disturbed;
   // As `plain`, with the float inputs and the results of products moved by the last bits, as
   // another kernel's rounding would move them.
   std::vector<Outputs> nudged;

@@ -7,6 +7,7 @@
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/shape/analysis.h"
+#include "toolkit/tensor/contents.h"
 #include "toolkit/tensor/value_recipes.h"
 
 namespace onnxmill::internal {
@@ -84,6 +85,12 @@ absl::flat_hash_set<const Value*> ReachedByQuantization(const Graph& graph, Shap
   return reached;
 }
 
+absl::StatusOr<bool> AreIdentical(const std::vector<Tensor>& a, const std::vector<Tensor>& b,
+                                  Resources& resources) {
+  if (a.size() != 1 || b.size() != 1) return false;
+  return SameContents(a[0], b[0], resources);
+}
+
 absl::StatusOr<std::string> FindWrongStep(const Model& reference, const Model& candidate,
                                           const Sample& sample, const StepLimits& limits,
                                           bool for_gpu, OnnxRuntime& runtime) {
@@ -109,9 +116,16 @@ absl::StatusOr<std::string> FindWrongStep(const Model& reference, const Model& c
   MILL_ASSIGN_OR_RETURN(const Outputs actual, Watch(*steps, names, fed, for_gpu, runtime));
 
   const Padding padding(reference, sample.inputs);
+  Resources& resources = runtime.resources();
   for (size_t i = 0; i < names.size(); ++i) {
+    // Most steps are the same nodes on the same values.
+    MILL_ASSIGN_OR_RETURN(const bool is_same, AreIdentical(expected[i], actual[i], resources));
+    if (is_same) continue;
+    // Inside a model, a small channel may be all that a cancellation left, as of a shut Gelu.
+    const CompareOptions options{.by_parts = results[i]->is_graph_output(),
+                                 .resources = &resources};
     MILL_ASSIGN_OR_RETURN(const Difference difference,
-                          Compare(expected[i], actual[i], Type(), padding, {.by_parts = true}));
+                          Compare(expected[i], actual[i], Type(), padding, options));
     const std::string objection =
         (quantized.contains(results[i]) ? limits.quantized : limits.plain).Objection(difference);
     if (!objection.empty()) return absl::StrCat("tensor '", names[i], "' differs: ", objection);
@@ -121,13 +135,14 @@ absl::StatusOr<std::string> FindWrongStep(const Model& reference, const Model& c
 
 }  // namespace
 
-absl::StatusOr<std::string> CompareStepwise(const Model& reference, const Model& candidate,
+absl::StatusOr<StepVerdict> CompareStepwise(const Model& reference, const Model& candidate,
                                             const Sample& sample, const StepLimits& limits,
                                             bool for_gpu, OnnxRuntime& runtime) {
   absl::StatusOr<std::string> objection =
       FindWrongStep(reference, candidate, sample, limits, for_gpu, runtime);
-  if (!absl::IsFailedPrecondition(objection.status())) return objection;
-  return absl::StrCat("they can't be run: ", objection.status().message());
+  if (objection.ok()) return StepVerdict{*std::move(objection)};
+  if (!absl::IsFailedPrecondition(objection.status())) return objection.status();
+  return StepVerdict{absl::StrCat("they can't be run: ", objection.status().message()), false};
 }
 
 }  // namespace onnxmill::internal

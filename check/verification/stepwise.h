@@ -14,16 +14,19 @@ struct StepLimits {
   Limits quantized;  // For a step in which the candidate has a quantized weight or activation.
 };
 
+struct StepVerdict {
+  // To the first step that is wrong, or why the steps could not be run. Empty if all agree.
+  std::string objection;
+  bool could_run = true;
+};
+
 // Compares two models without letting an error travel. The candidate is cut at every float tensor
 // that has the same name in both, and each of its steps starts from the reference's values. In
 //
 //   phase = CumSum(LayerNormalization(x))   y = Sin(phase)
 //
 // a last bit of the norm can change y entirely, yet each of the three steps is right to rounding.
-//
-// Returns the objection to the first step that is wrong, or why the steps could not be run; empty
-// if all agree.
-absl::StatusOr<std::string> CompareStepwise(const Model& reference, const Model& candidate,
+absl::StatusOr<StepVerdict> CompareStepwise(const Model& reference, const Model& candidate,
                                             const Sample& sample, const StepLimits& limits,
                                             bool for_gpu, OnnxRuntime& runtime);
 

@@ -7,15 +7,16 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "check/comparison/padding.h"
 #include "check/options.h"
 #include "check/running/model_traits.h"
 #include "check/running/runnable.h"
-#include "check/running/spill_store.h"
 #include "check/samples/sample.h"
 #include "check/verification/limits.h"
 #include "check/verification/reruns.h"
 #include "check/verification/stepwise.h"
 #include "check/verification/verification.h"
+#include "runtime/spill_store.h"
 
 namespace onnxmill::internal {
 
@@ -69,6 +70,7 @@ class Verifier {
     std::string failure;            // Of the run itself.
     std::vector<Finding> findings;  // By output of the reference.
     std::string step_objection;     // Of a comparison step by step, if there was one.
+    bool has_wrong_step = false;    // Which is a mismatch even where the outputs agree.
   };
 
   Verifier(const Model& reference, Setup setup, OnnxRuntime& runtime);
@@ -82,14 +84,14 @@ class Verifier {
   absl::Status RecordSample(Sample sample, Runnable& runnable);
   absl::Status Keep(Sample sample, Outputs outputs, Runnable& runnable);
 
-  absl::StatusOr<Trial> Try(size_t sample, const Runnable& runnable, const Limits& limits,
-                            SpillStore& store);
-  // Excuses the error of the whole if each step is as good as its format allows.
+  absl::StatusOr<Trial> Try(size_t sample, const Runnable& runnable, const AttentionMasks& masks,
+                            const Limits& limits, SpillStore& store);
+  // Lets the steps decide, each held to what its format allows, in place of the whole.
   absl::Status JudgeQuantizedSteps(const Model& candidate, const StepLimits& limits, Trial& trial,
                                    Verification& result);
   // Excuses the differences at elements that the reference leaves undefined, and those that its own
   // rounding drowns.
-  absl::Status Reconsider(const Model& candidate, const Limits& limits,
+  absl::Status Reconsider(const Model& candidate, const AttentionMasks& masks, const Limits& limits,
                           const DefaultTolerance& usual, Trial& trial, Verification& result);
   // Null if the reference fails in them.
   absl::StatusOr<const Reruns*> RerunsOf(size_t sample);

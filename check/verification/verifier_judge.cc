@@ -60,9 +60,10 @@ absl::StatusOr<Verification> Verifier::Judge(const Candidate& candidate) {
   }
   const Limits limits{result.tolerance, setup_.options.absolute_tolerance.value_or(0)};
   SpillStore store(runtime_.temp_dir());
+  const AttentionMasks masks = FindAttentionMasks(reference_, candidate.model);
   std::vector<Trial> trials;
   for (size_t sample = 0; sample < samples_.size(); ++sample) {
-    MILL_ASSIGN_OR_RETURN(trials.emplace_back(), Try(sample, *runnable, limits, store));
+    MILL_ASSIGN_OR_RETURN(trials.emplace_back(), Try(sample, *runnable, masks, limits, store));
   }
   NotePieces(setup_.candidate_name, *runnable->session, result.notes);
   runnable->session.reset();
@@ -77,9 +78,12 @@ absl::StatusOr<Verification> Verifier::Judge(const Candidate& candidate) {
     const auto is_open = [&] {
       return trial.has_mismatch() && trial.failure.empty() && result.verdict != Verdict::kMismatch;
     };
-    if (is_open() && judges_steps)
+    // The whole may hide a wrong step, so one sample always goes step by step.
+    const bool is_first = trial.sample == 0 && trial.failure.empty();
+    if (judges_steps && (is_open() || is_first))
       MILL_RETURN_IF_ERROR(JudgeQuantizedSteps(candidate.model, step_limits, trial, result));
-    if (is_open()) MILL_RETURN_IF_ERROR(Reconsider(candidate.model, limits, usual, trial, result));
+    if (is_open())
+      MILL_RETURN_IF_ERROR(Reconsider(candidate.model, masks, limits, usual, trial, result));
     Enter(trial, result);
   }
   const auto is_flawed = [](const OutputVerdict& it) { return !it.difference.flaw.empty(); };
@@ -97,7 +101,8 @@ bool Verifier::Trial::has_mismatch() const {
 }
 
 absl::StatusOr<Verifier::Trial> Verifier::Try(size_t sample, const Runnable& runnable,
-                                              const Limits& limits, SpillStore& store) {
+                                              const AttentionMasks& masks, const Limits& limits,
+                                              SpillStore& store) {
   const Graph& graph = reference_.graph();
   Trial trial{.sample = sample};
   const auto feeds = FeedsFor(*runnable.model, samples_[sample]);
@@ -114,15 +119,17 @@ absl::StatusOr<Verifier::Trial> Verifier::Try(size_t sample, const Runnable& run
   for (size_t i = 0; i < actual->size(); ++i)
     offered[runnable.model->graph().outputs()[i]->name()] = &(*actual)[i];
   const Padding padding(reference_, samples_[sample].inputs);
+  const Padding undefined = padding.Undefined(masks);
   for (int i = 0; i < std::ssize(graph.outputs()); ++i) {
     Finding& finding = trial.findings.emplace_back();
     const std::vector<Tensor>* tensors = offered[graph.outputs()[i]->name()];
     if (!tensors) {
       finding.difference.flaw = "it is gone";
     } else if (!is_random_[i]) {
-      MILL_ASSIGN_OR_RETURN(finding.difference,
-                            Compare(expected_[sample][i], *tensors,
-                                    graph.output_declaration(i).type, padding, {.by_parts = true}));
+      MILL_ASSIGN_OR_RETURN(
+          finding.difference,
+          Compare(expected_[sample][i], *tensors, graph.output_declaration(i).type, undefined,
+                  {.by_parts = true, .resources = &runtime_.resources()}));
       if (tensors->size() == 1 && expected_[sample][i].size() == 1) {
         MILL_ASSIGN_OR_RETURN(
             finding.rows, CompareRows(graph.outputs()[i]->name(), expected_[sample][i][0],
@@ -146,8 +153,11 @@ void Verifier::Enter(const Trial& trial, Verification& result) const {
   };
   if (!trial.failure.empty())
     rule(Verdict::kMismatch, setup_.candidate_name + " fails", trial.failure);
-  if (!result.failed_sample && (trial.has_mismatch() || !trial.failure.empty()))
+  if (!result.failed_sample &&
+      (trial.has_mismatch() || trial.has_wrong_step || !trial.failure.empty()))
     result.failed_sample = trial.sample;
+  if (trial.has_wrong_step && !trial.has_mismatch())
+    rule(Verdict::kMismatch, "step by step", trial.step_objection);
   const std::string steps =
       trial.step_objection.empty() ? "" : "; step by step, " + trial.step_objection;
   for (size_t i = 0; i < trial.findings.size(); ++i) {
@@ -225,9 +235,9 @@ absl::Status Verifier::CheckLoad(const Candidate& candidate, const Model& runnin
   if (!status.ok() && !absl::IsFailedPrecondition(status)) return status;
   result.loads = status.ok();
   if (pieces > 1) {
-    result.notes.push_back(absl::StrCat(setup_.candidate_name,
-                                        " was loaded at default settings in ", pieces,
-                                        " pieces, to stay within --run-memory"));
+    result.notes.push_back(
+        absl::StrCat(setup_.candidate_name, " was loaded at default settings in ", pieces,
+                     " pieces, being too large for --run-memory or in its number of nodes"));
   }
   if (status.ok()) return status;
   const std::string problem =

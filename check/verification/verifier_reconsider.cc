@@ -19,11 +19,12 @@ absl::Status Verifier::JudgeQuantizedSteps(const Model& candidate, const StepLim
                                            Trial& trial, Verification& result) {
   const auto is_flawed = [](const Finding& it) { return !it.difference.flaw.empty(); };
   if (std::ranges::any_of(trial.findings, is_flawed)) return absl::OkStatus();
-  MILL_ASSIGN_OR_RETURN(const std::string objection,
+  MILL_ASSIGN_OR_RETURN(const StepVerdict steps,
                         CompareStepwise(reference_, candidate, samples_[trial.sample], limits,
                                         setup_.for_gpu, runtime_));
-  trial.step_objection = objection;
-  if (objection.empty()) {
+  trial.step_objection = steps.objection;
+  trial.has_wrong_step = steps.could_run && !steps.objection.empty();
+  if (steps.objection.empty() && trial.has_mismatch()) {
     for (Finding& finding : trial.findings) finding.verdict = Verdict::kMatch;
     AddNote(
         "made-up inputs overstate the error of quantization, so each step was judged by "
@@ -43,20 +44,26 @@ absl::StatusOr<const Reruns*> Verifier::RerunsOf(size_t sample) {
   return reruns_[sample] ? &*reruns_[sample] : nullptr;
 }
 
-absl::Status Verifier::Reconsider(const Model& candidate, const Limits& limits,
-                                  const DefaultTolerance& usual, Trial& trial,
+absl::Status Verifier::Reconsider(const Model& candidate, const AttentionMasks& masks,
+                                  const Limits& limits, const DefaultTolerance& usual, Trial& trial,
                                   Verification& result) {
   MILL_ASSIGN_OR_RETURN(const Reruns* const reruns, RerunsOf(trial.sample));
   if (!reruns) return absl::OkStatus();
   const Sample& sample = samples_[trial.sample];
-  const Padding padding(reference_, sample.inputs);
-  std::vector<Finding*> drowned;
+  const Padding all_padding(reference_, sample.inputs);
+  const Padding padding = all_padding.Undefined(masks);
+  std::vector<Finding*> noisy;
   for (int i = 0; i < std::ssize(trial.findings); ++i) {
     Finding& finding = trial.findings[i];
     if (finding.verdict != Verdict::kMismatch || !finding.actual) continue;
     const auto compare = [&](const std::vector<Tensor>& actual) {
       return Compare(reruns->plain[i], actual, reference_.graph().output_declaration(i).type,
-                     padding, {.by_parts = true, .poisoned = &reruns->poisoned[i]});
+                     padding,
+                     {.by_parts = true,
+                      .poisoned = &reruns->poisoned[i],
+                      .disturbed = &reruns->disturbed[i],
+                      .all_padding = &all_padding,
+                      .resources = &runtime_.resources()});
     };
     MILL_ASSIGN_OR_RETURN(finding.difference, compare(*finding.actual));
     if (finding.difference.undefined > 0) {
@@ -75,23 +82,30 @@ absl::Status Verifier::Reconsider(const Model& candidate, const Limits& limits,
       MILL_ASSIGN_OR_RETURN(const Difference one, compare(nudged[i]));
       noise.Absorb(one);
     }
-    if (!limits.IsDrowned(finding.difference, noise)) continue;
+    // Where the reference is chaotic, two roundings say little about how far a third may go.
+    const bool is_drowned = limits.IsDrowned(finding.difference, noise);
+    if (is_drowned || (finding.difference.flaw.empty() && noise.relative > limits.tolerance))
+      noisy.push_back(&finding);
+    if (!is_drowned) continue;
     finding.verdict = Verdict::kInconclusive;
     absl::StrAppendFormat(&finding.problem, ", but rounding alone changes %s as much",
                           setup_.reference_name);
-    drowned.push_back(&finding);
   }
+  const auto stands = [&](const Finding& it) {
+    return it.verdict == Verdict::kMismatch && std::ranges::count(noisy, &it) == 0;
+  };
   // Steps that each are right to a lower precision may still add up to a useless whole.
-  if (drowned.empty() || trial.has_mismatch() || !usual.is_full_precision) return absl::OkStatus();
+  if (noisy.empty() || std::ranges::any_of(trial.findings, stands) || !usual.is_full_precision)
+    return absl::OkStatus();
 
   MILL_ASSIGN_OR_RETURN(
-      const std::string objection,
+      const StepVerdict steps,
       CompareStepwise(reference_, candidate, sample, {limits, limits}, setup_.for_gpu, runtime_));
-  trial.step_objection = objection;
-  if (objection.empty()) {
-    for (Finding* finding : drowned) finding->verdict = Verdict::kMatch;
+  trial.step_objection = steps.objection;
+  if (steps.objection.empty()) {
+    for (Finding* finding : noisy) finding->verdict = Verdict::kMatch;
     AddNote(absl::StrCat("rounding alone moves the outputs of ", setup_.reference_name,
-                         " as far as they differ, so each step was compared from its values"),
+                         " past the tolerance, so each step was compared from its values"),
             result);
   }
   return absl::OkStatus();

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "check/samples/sample_search.h"
+#include "check/verification/reach.h"
 #include "check/verification/verifier.h"
 #include "toolkit/base/status.h"
 
@@ -37,6 +38,11 @@ absl::Status Verifier::Record(const Model& like) {
   if (runnable->widened) notes_.push_back(setup_.reference_name + " ran widened to fp32");
   MILL_RETURN_IF_ERROR(RecordSamples(like, *runnable));
   NotePieces(setup_.reference_name, *runnable->session, notes_);
+  runnable->session.reset();
+  if (setup_.sample) return absl::OkStatus();
+  MILL_ASSIGN_OR_RETURN(const std::vector<std::string> unreached,
+                        DescribeUnreached(reference_, samples_, setup_.for_gpu, runtime_));
+  notes_.insert(notes_.end(), unreached.begin(), unreached.end());
   return absl::OkStatus();
 }
 

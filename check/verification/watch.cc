@@ -2,7 +2,6 @@
 
 #include "check/running/probe.h"
 #include "check/running/runnable.h"
-#include "check/running/spill_store.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
@@ -13,7 +12,6 @@ absl::StatusOr<Outputs> Watch(const Model& model, const std::vector<std::string>
   MILL_ASSIGN_OR_RETURN(const Runnable runnable, OpenRunnable(*probe.model, for_gpu, runtime));
   MILL_ASSIGN_OR_RETURN(const auto feeds, FeedsFor(*runnable.model, sample));
   MILL_ASSIGN_OR_RETURN(Outputs seen, runnable.session->RunAny(feeds));
-  MILL_RETURN_IF_ERROR(SpillStore(runtime.temp_dir()).Keep(seen));
   Outputs all(names.size());
   for (size_t i = 0; i < seen.size(); ++i) all[probe.indices[i]] = std::move(seen[i]);
   return all;

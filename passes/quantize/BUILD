@@ -6,6 +6,7 @@ package(default_visibility = visible_above("passes"))
 mill_library(
     name = "options",
     hdrs = ["options.h"],
+    deps = ["@abseil-cpp"],
 )
 
 mill_library(
@@ -19,6 +20,7 @@ mill_library(
         "//passes:known_opset",
         "//passes:selection",
         "//passes/opset:convert",
+        "//toolkit/kernels:compensation",
         "//toolkit/pass:calibration",
         "//toolkit/pass:manager",
     ],

@@ -10,6 +10,8 @@
 #include "passes/quantize/importance.h"
 #include "passes/quantize/lowering.h"
 #include "passes/quantize/method.h"
+#include "passes/quantize/smoothing.h"
+#include "passes/quantize/storage.h"
 #include "passes/quantize/support.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ops/opsets.h"
@@ -31,8 +33,11 @@ constexpr int64_t kDefaultBlockSize = 32;
 // can fuse it with the product as it loads the model; a table as [entries, width].
 class StandardForm {
  public:
-  StandardForm(const Weight& weight, int bits, const QuantizeSupport& support)
-      : weight_(weight), quantized_(weight.quantized), bits_(bits), support_(support) {}
+  StandardForm(const Weight& weight, const QuantizeSupport& support)
+      : weight_(weight),
+        quantized_(weight.quantized),
+        bits_(weight.scheme->bits),
+        support_(support) {}
 
   absl::Status Lower(const WeightUse& use, Lowering& lowering) const {
     Patch patch;
@@ -107,83 +112,147 @@ class StandardForm {
   const QuantizeSupport& support_;
 };
 
+// Below this, the two nodes that narrow scales need take as much room as they save.
+constexpr int64_t kFewestNarrowScales = 1024;
+
+// Only the channels of one block share a scale. With 4 bits, a row that grows costs its neighbours
+// much.
+constexpr SmoothingStrength kFor8Bits = {6, 0.75};
+constexpr SmoothingStrength kFor4Bits = {6, 0.35};
+
+bool WillBeHalf(const Weight& weight, const PassContext& context) {
+  return weight.tensor.type() == DataType::kFloat16 ||
+         std::ranges::count(context.later_passes, DataType::kFloat16, &Pass::float_type) > 0;
+}
+
+std::string RefuseRange(const kernels::Range& range, int bits, bool is_half) {
+  if (range.has_non_finite || range.magnitude() > (is_half ? 3e4f : 1e37f))
+    return "it holds values that are not finite, or nearly so";
+  constexpr float kLeastHalfScale = 0x1p-16f;  // Below it float16 has under eight bits left.
+  const bool underflows =
+      range.magnitude() > 0 && std::ldexp(range.magnitude(), 1 - bits) < kLeastHalfScale;
+  return is_half && underflows ? "its scales would be too small for float16" : "";
+}
+
 class Blockwise : public Method {
  public:
-  Blockwise(const QuantizeOptions& options, const QuantizeSupport& support)
-      : bits_(options.weight_bits.value_or(4)),
-        block_size_(options.block_size.value_or(kDefaultBlockSize)),
-        asymmetric_(options.asymmetric),
-        support_(support) {}
+  explicit Blockwise(const QuantizeRequest& request)
+      : request_(request),
+        usual_{request.options.weight_bits.value_or(4),
+               request.options.block_size.value_or(kDefaultBlockSize), request.options.asymmetric},
+        support_(*request.goal.target->quantization) {}
 
-  std::string name() const override {
-    return absl::StrCat(bits_, " bits in blocks of ", block_size_);
-  }
+  std::string name() const override { return NameOf(usual_); }
 
-  std::string Refusal(const Weight& weight, ShapeAnalysis&) const override {
-    return weight.Has(Kind::kConvolution)
-               ? "a convolution has no block-wise form; use --int8-static"
-               : "";
-  }
+  std::string Refusal(const Weight&, ShapeAnalysis&) const override { return ""; }
 
   int64_t LeastOpset(const Weight& weight, ShapeAnalysis& shapes) const override {
-    const BlockForm* form = ChooseForm(weight, shapes);
+    if (!weight.IsMatrix()) return since::kBroadcasting;
+    const BlockForm* form = support_.ChooseBlockForm(weight, usual_, shapes);
     return form ? form->least_opset() : since::kBlockScales;
   }
 
   absl::Status Study(const Model& model, const std::vector<Weight*>& weights,
                      PassContext& context) override {
-    std::vector<Tensor> importance(weights.size());
-    if (context.calibration) {
-      MILL_ASSIGN_OR_RETURN(importance, MeasureImportance(model, weights, *context.calibration));
+    std::vector<Weight*> matrices;
+    for (Weight* weight : weights) {
+      MILL_ASSIGN_OR_RETURN(const auto range, ValueRange(weight->tensor, context.resources));
+      weight->refusal =
+          RefuseRange(range, weight->IsMatrix() ? usual_.bits : 8, WillBeHalf(*weight, context));
+      if (!weight->refusal.empty()) continue;
+      weight->IsMatrix() ? matrices.push_back(weight) : StudyForStorage(*weight, cache_);
+      ranges_[weight->name] = range;
     }
-    const auto cache = MakeScaleCache();
-    const bool will_be_half =
-        std::ranges::count(context.later_passes, DataType::kFloat16, &Pass::float_type) > 0;
-    for (size_t i = 0; i < weights.size(); ++i) {
-      Weight& weight = *weights[i];
-      MILL_ASSIGN_OR_RETURN(const auto range, ValueRange(weight.tensor, context.resources));
-      const bool is_half = will_be_half || weight.tensor.type() == DataType::kFloat16;
-      if (range.has_non_finite || range.magnitude() > (is_half ? 3e4f : 1e37f)) {
-        weight.refusal = "it holds values that are not finite, or nearly so";
-        continue;
-      }
-      constexpr float kLeastHalfScale = 0x1p-16f;  // Below it float16 has under eight bits left.
-      if (is_half && range.magnitude() > 0 &&
-          std::ldexp(range.magnitude(), 1 - bits_) < kLeastHalfScale) {
-        weight.refusal = "its scales would be too small for float16";
-        continue;
-      }
-      const BlockForm* form = forms_[weight.name] = ChooseForm(weight, context.shapes);
-      const Codes symmetric = form ? form->symmetric_codes() : Codes::kSigned;
-      const BlockScheme scheme{bits_, block_size_, asymmetric_ ? Codes::kAsymmetric : symmetric};
-      if (!importance[i]) importance[i] = EstimateImportance(weight);
-      weight.quantized = QuantizeBlocks(weight.Matrix(), scheme, importance[i], cache);
+    std::vector<Tensor> importance(matrices.size());
+    if (context.calibration && !request_.Compensates(context)) {
+      MILL_ASSIGN_OR_RETURN(importance, MeasureImportance(model, matrices, *context.calibration));
+    }
+    for (size_t i = 0; i < matrices.size(); ++i) {
+      importance_[matrices[i]->name] =
+          importance[i] ? importance[i] : EstimateImportance(*matrices[i]);
+      SetFormat(*matrices[i], usual_, context);
     }
     return absl::OkStatus();
   }
 
+  // Blocks of 16 are left out, since their products are much slower.
+  std::vector<Weight> Alternatives(const Weight& weight, PassContext& context) const override {
+    const QuantizeOptions& options = request_.options;
+    std::vector<Weight> alternatives;
+    if (!weight.scheme) return alternatives;
+    const Dims sizes =
+        options.block_size || !options.max_size ? Dims{usual_.block_size} : Dims{32, 64, 128};
+    for (int bits = usual_.bits; bits <= 8; bits *= 2) {
+      if (!RefuseRange(ranges_.at(weight.name), bits, WillBeHalf(weight, context)).empty())
+        continue;
+      for (const int64_t size : sizes) {
+        for (const bool asymmetric : {false, true}) {
+          const bool may_choose = options.max_size && bits == 4 && !options.asymmetric;
+          if (asymmetric != usual_.asymmetric && !may_choose) continue;
+          Weight other = weight;
+          SetFormat(other, {bits, size, asymmetric}, context);
+          // Another form may need another opset.
+          if (other.form == weight.form && other.scheme != weight.scheme)
+            alternatives.push_back(std::move(other));
+        }
+      }
+    }
+    return alternatives;
+  }
+
   absl::Status Apply(Model& model, const std::vector<Weight*>& weights) const override {
+    // These change no node, so they go before any node is replaced.
+    for (const Weight* weight : weights) {
+      if (!weight->scheme) LowerToStorage(*weight);
+    }
     Lowering lowering(model);
     for (const Weight* weight : weights) {
-      const BlockForm* form = forms_.at(weight->name);
+      if (!weight->scheme) continue;
       for (const WeightUse& use : weight->uses) {
-        MILL_RETURN_IF_ERROR(form ? form->Lower(*weight, bits_, use, lowering)
-                                  : StandardForm(*weight, bits_, support_).Lower(use, lowering));
+        MILL_RETURN_IF_ERROR(weight->form ? weight->form->Lower(*weight, use, lowering)
+                                          : StandardForm(*weight, support_).Lower(use, lowering));
       }
     }
     return absl::OkStatus();
   }
 
  private:
-  const BlockForm* ChooseForm(const Weight& weight, ShapeAnalysis& shapes) const {
-    return support_.ChooseBlockForm(weight, {bits_, block_size_, asymmetric_}, shapes);
+  static std::string NameOf(const BlockRequest& blocks) {
+    return absl::StrCat(blocks.bits, " bits in blocks of ", blocks.block_size,
+                        blocks.asymmetric ? " with zero points" : "");
   }
 
-  int bits_;
-  int64_t block_size_;
-  bool asymmetric_;
+  void SetFormat(Weight& weight, const BlockRequest& blocks, PassContext& context) const {
+    weight.format = NameOf(blocks);
+    weight.form = support_.ChooseBlockForm(weight, blocks, context.shapes);
+    const Codes symmetric = weight.form ? weight.form->symmetric_codes() : Codes::kSigned;
+    const auto converts = [](const Pass* pass) { return pass->float_type != DataType::kUndefined; };
+    const bool is_integer = weight.form && weight.form->multiplies_in_int8() &&
+                            weight.tensor.type() == DataType::kFloat &&
+                            std::ranges::none_of(context.later_passes, converts);
+    const bool narrows = is_integer &&
+                         weight.initializer->graph().model().opset() >= since::kBfloat16 &&
+                         weight.tensor.element_count() / blocks.block_size >= kFewestNarrowScales;
+    const BlockScheme scheme{blocks.bits, blocks.block_size,
+                             blocks.asymmetric ? Codes::kAsymmetric : symmetric, narrows};
+    weight.scheme = scheme;
+    weight.smoothing = {};
+    if (is_integer) Smooth(weight, blocks.bits == 8 ? kFor8Bits : kFor4Bits);
+    Tensor matrix = weight.Matrix(), importance = importance_.at(weight.name);
+    if (const auto& [of_rows, of_inputs] = weight.smoothing; of_rows) {
+      matrix = Scaled(matrix, of_rows);
+      if (importance) importance = Scaled(Scaled(importance, of_inputs), of_inputs);
+    }
+    weight.quantized = QuantizeBlocks(matrix, scheme, importance, cache_);
+  }
+
+  QuantizeRequest request_;
+  BlockRequest usual_;
   const QuantizeSupport& support_;
-  absl::flat_hash_map<std::string, const BlockForm*> forms_;
+  std::shared_ptr<ScaleCache> cache_ = MakeScaleCache();
+  // By the weight's name.
+  absl::flat_hash_map<std::string, kernels::Range> ranges_;
+  absl::flat_hash_map<std::string, Tensor> importance_;
 };
 
 }  // namespace
@@ -192,14 +261,17 @@ Tensor Turned(const Tensor& matrix) { return Transposed(matrix, {1, 0}); }
 
 BlockOperands AddBlockOperands(Patch& patch, const Weight& weight, Tensor codes,
                                const Tensor& scales, Tensor zero_points) {
+  const DataType type = weight.tensor.type();
+  const DataType stored = weight.scheme->bfloat16_scales ? DataType::kBfloat16 : type;
   return {
       patch.Constant(std::move(codes), weight.name + "_quantized"),
-      patch.Constant(Converted(scales, weight.tensor.type()), weight.name + "_scale"),
+      AddCast(patch, patch.Constant(Converted(scales, stored), weight.name + "_scale"), stored,
+              type),
       zero_points ? patch.Constant(std::move(zero_points), weight.name + "_zero_point") : Ref()};
 }
 
 std::unique_ptr<Method> BlockMethod(const QuantizeRequest& request) {
-  return std::make_unique<Blockwise>(request.options, *request.goal.target->quantization);
+  return std::make_unique<Blockwise>(request);
 }
 
 }  // namespace onnxmill::internal

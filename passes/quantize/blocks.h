@@ -13,7 +13,7 @@ struct BlockOperands {
 };
 
 // Adds them in the order in which they share one search while they are saved. The scales get the
-// weight's type.
+// weight's type, through a Cast if the scheme stores them narrower.
 BlockOperands AddBlockOperands(Patch& patch, const Weight& weight, Tensor codes,
                                const Tensor& scales, Tensor zero_points);
 

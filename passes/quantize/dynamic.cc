@@ -5,6 +5,7 @@
 
 #include "passes/quantize/int8_weight.h"
 #include "passes/quantize/method.h"
+#include "passes/quantize/outliers.h"
 #include "passes/quantize/smoothing.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ops/opsets.h"
@@ -34,9 +35,21 @@ absl::Status LowerLookup(const Weight& weight, const WeightUse& use, Lowering& l
   return lowering.Commit(std::move(patch), *use.node);
 }
 
+// The largest magnitude in each row, but never 0.
+Ref AddRowSizes(Patch& patch, const WeightUse& use, Ref floats) {
+  constexpr double kLeastSize = 1e-30;
+  const int64_t opset = use.node->graph().model().opset();
+  const Ref largest = AddWithAxes(patch, opset, {"ReduceMax"}, patch.Add({"Abs"}, {floats}), {-1});
+  return patch.Add({"Max"}, {largest, patch.Scalar(kFloat, kLeastSize)});
+}
+
 class DynamicInt8 : public Method {
  public:
-  DynamicInt8(Int8Range range, const QuantizeSupport& support) : range_(range), support_(support) {}
+  explicit DynamicInt8(const QuantizeRequest& request)
+      : range_(request.options.int8_range),
+        support_(*request.goal.target->quantization),
+        blocks_(BlockMethod(
+            {{.weight_bits = kBlocks.bits, .block_size = kBlocks.block_size}, request.goal})) {}
 
   std::string name() const override { return "int8"; }
 
@@ -48,25 +61,55 @@ class DynamicInt8 : public Method {
     return since::kDynamicQuantizeLinear;
   }
 
-  absl::Status Study(const Model&, const std::vector<Weight*>& weights,
+  absl::Status Study(const Model& model, const std::vector<Weight*>& weights,
                      PassContext& context) override {
-    for (Weight* weight : weights) Smooth(*weight);
-    return FindChannelScales(weights, range_, context.resources);
+    std::vector<Weight*> in_blocks;
+    int64_t by_rows = 0;
+    for (Weight* weight : FindWeightsWithOutliers(model, weights)) {
+      // Whoever names a range asks for a scale for each channel.
+      const BlockForm* form =
+          range_ ? nullptr : support_.ChooseBlockForm(*weight, kBlocks, context.shapes);
+      weight->scales_input_rows = !form || form->least_opset() > model.opset();
+      weight->scales_input_rows ? void(++by_rows) : in_blocks.push_back(weight);
+    }
+    NoteOutliers(std::ssize(in_blocks), "are in 8-bit blocks", context);
+    NoteOutliers(by_rows, "have an input scale for each token", context);
+    MILL_RETURN_IF_ERROR(blocks_->Study(model, in_blocks, context));
+    std::vector<Weight*> by_channel = weights;
+    std::erase_if(by_channel, [](const Weight* it) { return it->scheme || !it->refusal.empty(); });
+    for (Weight* weight : by_channel) Smooth(*weight, kForChannels);
+    return FindChannelScales(by_channel, range_.value_or(Int8Range::kPortable), context.resources);
   }
 
   absl::Status Apply(Model& model, const std::vector<Weight*>& weights) const override {
+    std::vector<Weight*> in_blocks;
     Lowering lowering(model);
-    for (const Weight* weight : weights) {
+    for (Weight* weight : weights) {
+      if (weight->scheme) {
+        in_blocks.push_back(weight);
+        continue;
+      }
       for (const WeightUse& use : weight->uses) {
         MILL_RETURN_IF_ERROR(LowerDynamically(*weight, use, support_, lowering));
       }
     }
-    return absl::OkStatus();
+    return blocks_->Apply(model, in_blocks);
   }
 
  private:
-  Int8Range range_;
+  // Such a product also quantizes its input block by block.
+  static constexpr BlockRequest kBlocks = {8, 64, false};
+
+  static void NoteOutliers(int64_t count, std::string_view remedy, PassContext& context) {
+    if (count == 0) return;
+    context.notes.push_back({Note::Audience::kSummary, "outliers", "",
+                             absl::StrCat(count, " of the weights ", remedy,
+                                          ", because one scale can't serve their whole inputs")});
+  }
+
+  std::optional<Int8Range> range_;
   const QuantizeSupport& support_;
+  std::unique_ptr<Method> blocks_;
 };
 
 }  // namespace
@@ -90,10 +133,13 @@ Int8Operands AddInt8Operands(Patch& patch, const Weight& weight, const WeightUse
 // In the usual order of these nodes, which runtimes recognize and fuse.
 Ref AddStandardInt8Product(Patch& patch, const Weight& weight, const WeightUse& use, Ref input) {
   const Int8Operands operands = AddInt8Operands(patch, weight, use, input);
-  const QuantizedInput x = AddDynamicQuantize(patch, operands.floats);
+  const Ref sizes = weight.scales_input_rows ? AddRowSizes(patch, use, operands.floats) : Ref();
+  const QuantizedInput x = AddDynamicQuantize(
+      patch, sizes ? patch.Add({"Div"}, {operands.floats, sizes}) : operands.floats);
   const Ref sums = patch.Add({"MatMulInteger"}, {x.codes, operands.codes, x.zero_point});
   const Ref floats = AddCast(patch, sums, kInt32, kFloat);
-  const Ref product = patch.Add({"Mul"}, {floats, patch.Add({"Mul"}, {x.scale, operands.scales})});
+  Ref product = patch.Add({"Mul"}, {floats, patch.Add({"Mul"}, {x.scale, operands.scales})});
+  if (sizes) product = patch.Add({"Mul"}, {product, sizes});
   return AddCast(patch, product, kFloat, weight.tensor.type());
 }
 
@@ -115,8 +161,12 @@ std::string DynamicRefusal(const Weight& weight, const QuantizeSupport& support,
   for (const WeightUse& use : weight.uses) {
     if (use.kind == Kind::kLookup) continue;
     if (use.kind == Kind::kConvolution) {
-      return "a convolution gets slower with dynamic quantization; use --int8-static";
+      return "a convolution gets slower with dynamic quantization; use --int8-static, or "
+             "--weight-bits 8 for size alone";
     }
+    if (use.kind == Kind::kLayer)
+      return absl::StrCat(use.node->op_type(),
+                          " has no int8 form that reads it; --weight-bits 8 would shrink it");
     if (weight.Matrix().dims()[use.crosswise ? 1 : 0] > kLongestSum) {
       return "sums of so many products could overflow int32";
     }
@@ -133,8 +183,7 @@ absl::Status LowerDynamically(const Weight& weight, const WeightUse& use,
 }
 
 std::unique_ptr<Method> DynamicInt8Method(const QuantizeRequest& request) {
-  return std::make_unique<DynamicInt8>(request.options.int8_range.value_or(Int8Range::kPortable),
-                                       *request.goal.target->quantization);
+  return std::make_unique<DynamicInt8>(request);
 }
 
 }  // namespace onnxmill::internal

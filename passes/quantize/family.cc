@@ -22,8 +22,14 @@ absl::Status Validate(const QuantizeOptions& options) {
   }
   if ((options.block_size || options.asymmetric) && !options.blockwise()) {
     return UsageError(options.block_size ? "--block-size" : "--asymmetric",
-                      " needs --int4 or --weight-bits");
+                      " needs --int4 or --weight-bits, or --max-size alone");
   }
+  if (options.max_error && options.max_size)
+    return UsageError("choose one of --max-error and --max-size");
+  if (options.rounding && !options.any())
+    return UsageError("--rounding needs --int4, --weight-bits or --max-size");
+  if (options.rounding == Rounding::kCompensated && !options.blockwise())
+    return UsageError("--rounding compensated needs --int4, --weight-bits or --max-size alone");
   if (options.max_error && !options.any()) {
     return UsageError("--max-error needs --int8, --int8-static, --int4 or --weight-bits");
   }

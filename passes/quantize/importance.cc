@@ -21,15 +21,6 @@ namespace {
 // share of the median channel.
 constexpr double kLeastShare = 0.1;
 
-// Null unless the use multiplies the rows of the matrix by the last axis of an activation.
-const Value* ObservableInput(const WeightUse& use) {
-  const bool multiplies =
-      use.kind == WeightUse::Kind::kProduct || use.kind == WeightUse::Kind::kAttention;
-  const Value* input = use.node->input(0);
-  if (!multiplies || use.crosswise || use.node->Int("transA", 0)) return nullptr;
-  return input->constant() ? nullptr : input;
-}
-
 absl::Status AddSquares(const Tensor& activations, std::vector<double>& sums) {
   size_t channel = 0;
   return ForEachRunOfFloats(activations, [&](std::span<const float> values) {
@@ -84,7 +75,7 @@ std::array<const Value*, 2> GainAndBias(const Value* value, Gains gains) {
 }  // namespace
 
 std::vector<double> EstimateMeanSquares(const Weight& weight, const WeightUse& use, Gains gains) {
-  const Value* input = ObservableInput(use);
+  const Value* input = ActivationOf(use);
   if (!input) return {};
   const int64_t channels = weight.Matrix().dims()[0];
   std::vector<double> sums;
@@ -115,7 +106,7 @@ absl::StatusOr<std::vector<Tensor>> MeasureImportance(const Model& model,
   absl::flat_hash_map<const Value*, size_t> index_of;
   for (const Weight* weight : weights) {
     for (const WeightUse& use : weight->uses) {
-      const Value* input = ObservableInput(use);
+      const Value* input = ActivationOf(use);
       if (!input || !index_of.try_emplace(input, inputs.size()).second) continue;
       inputs.push_back(input);
       squares.emplace_back(weight->Matrix().dims()[0]);
@@ -130,7 +121,7 @@ absl::StatusOr<std::vector<Tensor>> MeasureImportance(const Model& model,
   for (const Weight* weight : weights) {
     std::vector<double> sums(weight->Matrix().dims()[0]);
     for (const WeightUse& use : weight->uses) {
-      const Value* input = ObservableInput(use);
+      const Value* input = ActivationOf(use);
       if (!input || squares[index_of[input]].size() != sums.size()) continue;
       std::ranges::transform(sums, squares[index_of[input]], sums.begin(), std::plus());
     }

@@ -60,6 +60,7 @@ absl::Status FindChannelScales(const std::vector<Weight*>& weights, Int8Range ra
       weight->refusal = "it holds values that are not finite, or nearly so";
       continue;
     }
+    weight->format = "int8";
     weight->quantized = QuantizeColumns(matrix, scales, limit);
     if (ScaleCount(*weight) == scales.element_count()) continue;
     MILL_ASSIGN_OR_RETURN(const std::vector<float> of_channels, ChannelScales(*weight));

@@ -19,6 +19,10 @@ inline constexpr int64_t kDefaultMinElements = 4096;
 struct QuantizeRequest {
   QuantizeOptions options;
   Goal goal;
+
+  bool Compensates(const PassContext& context) const {
+    return context.calibration && options.rounding != Rounding::kNearest;
+  }
 };
 
 // One way to quantize, for one run of a pass.
@@ -33,9 +37,16 @@ class Method {
   virtual std::string Refusal(const Weight& weight, ShapeAnalysis& shapes) const = 0;
   virtual int64_t LeastOpset(const Weight& weight, ShapeAnalysis& shapes) const = 0;
 
-  // Reads the weights and calibrates. It fills in `quantized`, or else `refusal`.
+  // Rewrites the float model into an equal one that quantizes better. Returns the number of
+  // changes, after which the weights are found anew.
+  virtual absl::StatusOr<int64_t> Prepare(Model&, const std::vector<Weight*>&, PassContext&) const {
+    return 0;
+  }
+  // Reads the weights and calibrates. It fills in `format` and `quantized`, or else `refusal`.
   virtual absl::Status Study(const Model& model, const std::vector<Weight*>& weights,
                              PassContext& context) = 0;
+  // A studied weight in each other format that the method and the flags allow. Reads no elements.
+  virtual std::vector<Weight> Alternatives(const Weight&, PassContext&) const { return {}; }
   // Rewrites the uses of any of the studied weights, in the studied model or in a clone of it. It
   // may leave the graph out of order.
   virtual absl::Status Apply(Model& model, const std::vector<Weight*>& weights) const = 0;

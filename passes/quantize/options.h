@@ -1,9 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
+#include "absl/status/statusor.h"
+
 namespace onnxmill::internal {
+
+class Model;
 
 enum class Int8Range {
   kPortable,  // Weights from -64 to 64: two products with a uint8 always fit 16 bits.
@@ -11,6 +16,11 @@ enum class Int8Range {
 };
 
 enum class CalibrationMethod { kMinMax, kPercentile, kEntropy };
+
+enum class Rounding {
+  kNearest,
+  kCompensated,  // Each weight makes up for the errors of those before it, on the samples.
+};
 
 struct QuantizeOptions {
   bool int8 = false;
@@ -24,10 +34,14 @@ struct QuantizeOptions {
   bool asymmetric = false;
   std::optional<int64_t> min_elements;
   std::optional<double> max_error;
+  std::optional<int64_t> max_size;
+  std::optional<Rounding> rounding;
+  // What a model would take in files. Whoever sets `max_size` must set this.
+  std::function<absl::StatusOr<int64_t>(const Model&)> saved_bytes;
   // Whether the notes give each weight's error, which takes one more read of it.
   bool measure_errors = false;
 
-  bool blockwise() const { return int4 || weight_bits; }
+  bool blockwise() const { return int4 || weight_bits || (max_size && !int8 && !int8_static); }
   bool any() const { return int8 || int8_static || blockwise(); }
 };
 

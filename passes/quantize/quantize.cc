@@ -1,10 +1,13 @@
 #include "passes/quantize/quantize.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/str_format.h"
 #include "passes/opset/convert.h"
+#include "passes/quantize/compensation.h"
 #include "passes/quantize/error_budget.h"
+#include "passes/quantize/size_budget.h"
 #include "passes/quantize/spectra.h"
 #include "passes/selection.h"
 #include "toolkit/base/status.h"
@@ -38,7 +41,7 @@ absl::StatusOr<std::vector<Weight>> Choose(const Method& method, const QuantizeR
   std::vector<Weight> weights = FindWeights(model);
   // A small constant that no method would take is no weight to the user.
   std::erase_if(weights, [&](const Weight& weight) {
-    return weight.Has(WeightUse::Kind::kOther) &&
+    return (weight.Has(WeightUse::Kind::kOther) || weight.Has(WeightUse::Kind::kLayer)) &&
            weight.tensor.element_count() < std::max(least, kDefaultMinElements);
   });
   for (Weight& weight : weights) weight.label = Label(weight);
@@ -88,14 +91,15 @@ bool IsQuantizedOperator(const Node* node) {
          node->IsAnyOf({"ConvInteger", "DequantizeLinear", "DequantizePacked", "MatMulInteger"});
 }
 
-absl::Status NoteWeights(const Method& method, const QuantizeOptions& options,
-                         const std::vector<Weight>& weights, PassContext& context) {
+absl::Status NoteWeights(const QuantizeOptions& options, const std::vector<Weight>& weights,
+                         PassContext& context) {
   for (const Weight& weight : weights) {
     Note note{.topic = "weights kept in float", .subject = weight.name};
     note.text = absl::StrCat(weight.label, ": ", weight.refusal);
     if (weight.refusal.empty()) {
       note.topic = "weights quantized";
-      note.text = absl::StrCat(weight.label, ": ", method.name());
+      note.text = absl::StrCat(weight.label, ": ", weight.format,
+                               weight.is_compensated ? ", compensated" : "");
     }
     if (weight.refusal.empty() && options.measure_errors) {
       MILL_ASSIGN_OR_RETURN(note.number, QuantizationError(weight.quantized, context.resources));
@@ -104,6 +108,23 @@ absl::Status NoteWeights(const Method& method, const QuantizeOptions& options,
     context.notes.push_back(std::move(note));
   }
   return absl::OkStatus();
+}
+
+// Empty if that is under 1%.
+std::string DescribeFloatShare(const std::vector<Weight>& weights) {
+  std::map<std::string_view, int64_t> bytes_by_reason;
+  int64_t all = 0, kept = 0;
+  for (const Weight& weight : weights) {
+    all += weight.tensor.byte_size();
+    if (weight.refusal.empty()) continue;
+    kept += weight.tensor.byte_size();
+    bytes_by_reason[weight.refusal] += weight.tensor.byte_size();
+  }
+  if (100 * kept < all) return "";
+  const auto main =
+      std::ranges::max_element(bytes_by_reason, {}, [](const auto& it) { return it.second; });
+  return absl::StrCat(100 * kept / all,
+                      "% of the weights' bytes stayed in float; the main reason: ", main->first);
 }
 
 void NoteOutcome(const std::vector<Weight>& weights, int64_t quantized_operators,
@@ -115,7 +136,11 @@ void NoteOutcome(const std::vector<Weight>& weights, int64_t quantized_operators
     say("already quantized", absl::StrCat("the model is already quantized: its ",
                                           quantized_operators, " such nodes stay as they are"));
   }
-  if (std::ranges::any_of(weights, [](const Weight& it) { return it.refusal.empty(); })) return;
+  if (std::ranges::any_of(weights, [](const Weight& it) { return it.refusal.empty(); })) {
+    if (std::string text = DescribeFloatShare(weights); !text.empty())
+      say("share in float", std::move(text));
+    return;
+  }
   const auto largest = std::ranges::max_element(
       weights, {}, [](const Weight& weight) { return weight.tensor.byte_size(); });
   say("nothing quantized",
@@ -132,6 +157,9 @@ absl::StatusOr<int64_t> Quantize(Method& method, const QuantizeRequest& request,
   if (request.options.max_error && !context.calibration) {
     return UsageError("--max-error needs sample inputs to measure on; give --calibration DIR");
   }
+  if (request.options.rounding == Rounding::kCompensated && !context.calibration) {
+    return UsageError("--rounding compensated needs sample inputs; give --calibration DIR");
+  }
   const int64_t quantized_operators =
       std::ranges::count_if(AllNodes(model.graph()), IsQuantizedOperator);
   MILL_ASSIGN_OR_RETURN(std::vector<Weight> weights, Choose(method, request, model, context));
@@ -147,16 +175,28 @@ absl::StatusOr<int64_t> Quantize(Method& method, const QuantizeRequest& request,
   if (conversions > 0) {
     MILL_ASSIGN_OR_RETURN(weights, Choose(method, request, model, context));
   }
+  MILL_ASSIGN_OR_RETURN(const int64_t prepared,
+                        method.Prepare(model, WithoutRefusal(weights), context));
+  if (prepared > 0) {
+    context.ClearShapes();
+    MILL_ASSIGN_OR_RETURN(weights, Choose(method, request, model, context));
+  }
   MILL_RETURN_IF_ERROR(method.Study(model, WithoutRefusal(weights), context));
+  if (request.options.max_size) {
+    MILL_RETURN_IF_ERROR(MeetSizeBudget(method, request, model, WithoutRefusal(weights), context));
+  }
   if (request.options.max_error) {
     MILL_RETURN_IF_ERROR(MeetErrorBudget(method, request, model, WithoutRefusal(weights), context));
+  } else if (request.Compensates(context)) {
+    MILL_RETURN_IF_ERROR(Compensate(model, WithoutRefusal(weights), Compensation::kInSequence,
+                                    context.calibration->all_samples(), context));
   }
   const std::vector<Weight*> chosen = WithoutRefusal(weights);
   MILL_RETURN_IF_ERROR(method.Apply(model, chosen));
   MILL_RETURN_IF_ERROR(SortNodes(model.graph()));
-  MILL_RETURN_IF_ERROR(NoteWeights(method, request.options, weights, context));
+  MILL_RETURN_IF_ERROR(NoteWeights(request.options, weights, context));
   NoteOutcome(weights, quantized_operators, context);
-  return std::ssize(chosen) + conversions;
+  return std::ssize(chosen) + conversions + prepared;
 }
 
 }  // namespace onnxmill::internal

@@ -9,10 +9,6 @@
 namespace onnxmill::internal {
 namespace {
 
-// As a multiple of the median channel. Less does not repay the extra Mul.
-constexpr double kLeastOutlier = 2;
-// At 1 the weights would take on all the unevenness, though its size is only an estimate.
-constexpr double kShareMoved = 0.75;
 constexpr double kLargestFactor = 64;
 // A row that is looked up gains nothing, and its other channels lose codes.
 constexpr double kLargestFactorInTable = 8;
@@ -33,7 +29,7 @@ std::vector<double> RelativeSizes(const Weight& weight, const WeightUse& use) {
 
 }  // namespace
 
-void Smooth(Weight& weight) {
+void Smooth(Weight& weight, SmoothingStrength strength) {
   if (weight.tensor.rank() != 2 || weight.HasCrosswiseUse()) return;
   // A channel counts as large only if it is in every product.
   std::vector<double> factors;
@@ -44,9 +40,9 @@ void Smooth(Weight& weight) {
     if (factors.empty()) factors = sizes;
     std::ranges::transform(factors, sizes, factors.begin(), std::ranges::min);
   }
-  if (factors.empty() || std::ranges::max(factors) < kLeastOutlier) return;
+  if (factors.empty() || std::ranges::max(factors) < strength.least_outlier) return;
   const double most = weight.Has(WeightUse::Kind::kLookup) ? kLargestFactorInTable : kLargestFactor;
-  for (double& it : factors) it = std::clamp(std::pow(it, kShareMoved), 1.0, most);
+  for (double& it : factors) it = std::clamp(std::pow(it, strength.share_moved), 1.0, most);
   weight.smoothing.of_rows = MakeTensor(DataType::kFloat, {std::ssize(factors), 1}, factors);
   for (double& it : factors) it = 1 / it;
   weight.smoothing.of_inputs = MakeTensor(DataType::kFloat, {std::ssize(factors)}, factors);

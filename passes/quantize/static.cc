@@ -10,9 +10,11 @@
 #include "passes/quantize/activations.h"
 #include "passes/quantize/bias_correction.h"
 #include "passes/quantize/dynamic.h"
+#include "passes/quantize/equalization.h"
 #include "passes/quantize/int8_weight.h"
 #include "passes/quantize/method.h"
 #include "passes/quantize/placement.h"
+#include "passes/quantize/smoothing.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/builder.h"
 #include "toolkit/ir/edit.h"
@@ -50,7 +52,7 @@ struct Grid {
 
 // Whether a runtime would fuse the node with the pairs around it.
 bool HasIntegerKernel(const Weight& weight, const WeightUse& use) {
-  return use.kind != Kind::kLookup && use.node->is_standard() &&
+  return use.kind != Kind::kLookup && !weight.smoothing.of_rows && use.node->is_standard() &&
          weight.tensor.type() == DataType::kFloat && !use.node->input(0)->constant();
 }
 
@@ -113,7 +115,7 @@ class StaticInt8 : public Method {
   int64_t default_min_elements() const override { return 0; }
 
   std::string Refusal(const Weight& weight, ShapeAnalysis& shapes) const override {
-    if (weight.Has(Kind::kConvolution)) {
+    if (weight.Has(Kind::kConvolution) && !weight.Has(Kind::kLayer)) {
       return weight.tensor.type() == DataType::kFloat
                  ? ""
                  : "integer convolutions stand in for float32 ones; start from the float32 model";
@@ -123,10 +125,22 @@ class StaticInt8 : public Method {
 
   int64_t LeastOpset(const Weight&, ShapeAnalysis&) const override { return since::kChannelScales; }
 
-  absl::Status Study(const Model& model, const std::vector<Weight*>& weights,
-                     PassContext& context) override {
+  absl::StatusOr<int64_t> Prepare(Model& model, const std::vector<Weight*>& weights,
+                                  PassContext& context) const override {
     if (!context.calibration) {
       return UsageError("--int8-static needs sample inputs; give --calibration DIR");
+    }
+    const auto is_seen = [](const Value& value) { return !IsForeign(value.graph()); };
+    const NodeSet nodes = NodesWhoseInput(is_seen, weights);
+    return EqualizeChannels(model, weights, nodes, Place(model, nodes, is_seen),
+                            *context.calibration);
+  }
+
+  absl::Status Study(const Model& model, const std::vector<Weight*>& weights,
+                     PassContext& context) override {
+    // Equalizing leaves a tied table alone. Where it needs that, it is quantized as by --int8.
+    for (Weight* weight : weights) {
+      if (weight->Has(Kind::kLookup)) Smooth(*weight, kForChannels);
     }
     MILL_RETURN_IF_ERROR(FindChannelScales(weights, range_, context.resources));
     const auto any = [](const Value&) { return true; };

@@ -22,7 +22,10 @@ class BlockForm {
   virtual int64_t least_opset() const = 0;
   // How it wants the codes of a weight without zero points.
   virtual BlockScheme::Codes symmetric_codes() const = 0;
-  virtual absl::Status Lower(const Weight& weight, int bits, const WeightUse& use,
+  // Whether, in a float32 model, a product quantizes its input block by block. The form must then
+  // apply the weight's smoothing, and take scales that are cast from bfloat16 as the model loads.
+  virtual bool multiplies_in_int8() const { return false; }
+  virtual absl::Status Lower(const Weight& weight, const WeightUse& use,
                              Lowering& lowering) const = 0;
 };
 

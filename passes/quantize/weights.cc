@@ -24,7 +24,7 @@ struct Role {
   int channel_axis = 0;
 };
 
-Role RoleOf(const Use& use, int rank) {
+Role QuantizedRoleOf(const Use& use, int rank) {
   const Node& node = *use.node;
   if (use.index == 1 && node.IsAnyOf({"Conv", "ConvTranspose"}) && rank > 2) {
     return {Kind::kConvolution, node.Is("Conv") ? 0 : 1};
@@ -44,6 +44,23 @@ Role RoleOf(const Use& use, int rank) {
   const bool reads_matrix = node.Is("Gemm") && node.graph().model().opset() < since::kBatchedGemm;
   if (node.Int("transA", 0) && !reads_matrix) return {};
   return {Kind::kProduct, node.Int("transB", 0) ? 0 : 1};
+}
+
+bool IsWeightOfLayer(const Use& use, int rank) {
+  const Node& node = *use.node;
+  if (node.is_exit()) return false;
+  if (HasTrait(node, trait::kProduct | trait::kConvolves)) return use.index <= 1;
+  if (HasTrait(node, trait::kRecurrent)) return use.index == 1 || use.index == 2;
+  if (node.op_type() == "MoE") return rank == 3;
+  // A stack of experts, of which each run picks some.
+  const auto multiplies = [](const Use& it) { return HasTrait(*it.node, trait::kProduct); };
+  return node.Is("Gather") && use.index == 0 && rank == 3 &&
+         std::ranges::any_of(node.output()->uses(), multiplies);
+}
+
+Role RoleOf(const Use& use, int rank) {
+  const Role role = QuantizedRoleOf(use, rank);
+  return role.kind == Kind::kOther && IsWeightOfLayer(use, rank) ? Role{Kind::kLayer} : role;
 }
 
 // How a value differs from the initializer that it comes from.
@@ -106,7 +123,7 @@ std::string RefusalOf(const Value& initializer, const Weight& weight) {
   return absl::StrCat(Describe(*other->node), " has no quantized form that reads it");
 }
 
-Weight Survey(const Value& initializer) {
+Weight Survey(Value& initializer) {
   Weight weight{.name = initializer.name(), .initializer = &initializer};
   const std::vector<Reading> readings = FindReadings(initializer);
   if (readings.empty()) return weight;
@@ -162,12 +179,23 @@ bool Weight::IsOnlyLookedUp() const {
 
 bool Weight::HasCrosswiseUse() const { return std::ranges::any_of(uses, &WeightUse::crosswise); }
 
+bool Weight::IsMatrix() const {
+  return !Has(Kind::kConvolution) && !Has(Kind::kLayer) && !Has(Kind::kOther);
+}
+
+const Value* ActivationOf(const WeightUse& use) {
+  const bool multiplies = use.kind == Kind::kProduct || use.kind == Kind::kAttention;
+  const Value* input = use.node->input(0);
+  if (!multiplies || use.crosswise || use.node->Int("transA", 0)) return nullptr;
+  return input->constant() ? nullptr : input;
+}
+
 Tensor Weight::Matrix() const { return channel_axis == 1 ? tensor : Transposed(tensor, {1, 0}); }
 
 std::vector<Weight> FindWeights(const Model& model) {
   std::vector<Weight> weights;
   for (const Graph* graph : AllGraphs(model.graph())) {
-    for (const Value* value : graph->initializers()) {
+    for (Value* value : graph->initializers()) {
       const StoredTensor* stored = value->initializer();
       if (!stored || !IsFloat(stored->tensor.type()) || stored->tensor.rank() < 2) continue;
       if (Weight weight = Survey(*value); !weight.uses.empty())
@@ -181,7 +209,7 @@ absl::Status JoinTiedWeights(std::vector<Weight>& weights, Resources& resources)
   std::vector<Weight*> candidates;
   std::vector<Tensor> matrices;
   for (Weight& weight : weights) {
-    if (!weight.refusal.empty() || weight.tensor.rank() != 2) continue;
+    if (!weight.refusal.empty() || !weight.IsMatrix()) continue;
     candidates.push_back(&weight);
     matrices.push_back(weight.Matrix());
   }

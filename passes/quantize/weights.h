@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@
 
 namespace onnxmill::internal {
 
+class BlockForm;
+
 // A node that reads a weight, directly or through Identity, Cast and Transpose nodes.
 struct WeightUse {
   enum class Kind {
@@ -18,6 +21,7 @@ struct WeightUse {
     kAttention,    // The packed projections of a fused attention.
     kLookup,       // The table of a Gather of rows.
     kConvolution,  // The filter of Conv or ConvTranspose.
+    kLayer,        // A weight of any other layer, such as an LSTM or a batched MatMul.
     kOther,
   };
 
@@ -32,14 +36,21 @@ struct WeightUse {
 struct Weight {
   std::string name;
   std::string label;  // For notes.
-  const Value* initializer = nullptr;
+  Value* initializer = nullptr;
   Tensor tensor;  // In the type that its uses compute in.
   int channel_axis = 0;
   std::vector<WeightUse> uses;
   // Why it stays in float, or empty.
   std::string refusal;
   // Set by the method.
+  std::string format;  // For notes: "4 bits in blocks of 32".
   QuantizedMatrix quantized;
+  // Only if `quantized` is Matrix() in blocks. A null form stands for the standard one.
+  std::optional<BlockScheme> scheme;
+  const BlockForm* form = nullptr;
+  bool is_compensated = false;
+  // Whether each row of an int8 product's input gets a scale of its own.
+  bool scales_input_rows = false;
   // Factors that cancel out, or no tensors: float [K, 1] for the matrix, and [K] for its inputs and
   // for what is looked up in it.
   struct {
@@ -50,9 +61,14 @@ struct Weight {
   bool Has(WeightUse::Kind kind) const;
   bool IsOnlyLookedUp() const;
   bool HasCrosswiseUse() const;
+  // Whether it is a matrix that is only multiplied and looked up.
+  bool IsMatrix() const;
   // For a weight of rank 2: [K, N], with a column for each channel.
   Tensor Matrix() const;
 };
+
+// What the use multiplies the rows of Matrix() by, along its last axis. Null for any other use.
+const Value* ActivationOf(const WeightUse& use);
 
 // The float initializers of rank 2 or more, in the model's order. Those that no method can
 // quantize have a refusal. Reads no elements.

@@ -1,6 +1,8 @@
 #include "passes/simplify/evaluate.h"
 
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 
 #include "passes/simplify/vouched.h"
 #include "toolkit/base/status.h"
@@ -19,8 +21,17 @@ namespace {
 // Tracing costs sixteen bytes for each element.
 constexpr int64_t kMaxTracedElements = 1 << 18;
 constexpr int64_t kReadWholeBytes = 1 << 20;
+// The elements that share a divisor, for a quotient to become a recipe.
+constexpr int64_t kLeastSharing = 16;
 
 const Tensor& InputOf(const Node& node, int index) { return *node.input(index)->constant(); }
+
+// An omitted one is no tensor.
+std::vector<Tensor> InputsOf(const Node& node) {
+  std::vector<Tensor> inputs;
+  for (const Value* input : node.inputs()) inputs.push_back(input ? *input->constant() : Tensor());
+  return inputs;
+}
 
 std::vector<Tensor> SliceRecipe(const Node& node, ShapeAnalysis& shapes) {
   const auto slices = SlicedAxes(node, shapes);
@@ -74,10 +85,7 @@ std::vector<Tensor> GatherRecipe(const Node& node, int64_t axis, const Dims& dim
   return {Sliced(InputOf(node, 0), axis, *first, *first + std::ssize(*rows)).Reshaped(dims)};
 }
 
-std::vector<Tensor> ProductRecipe(const Node& node, const Dims& dims) {
-  const bool first_is_whole = InputOf(node, 0).dims() == dims;
-  const Tensor& whole = InputOf(node, first_is_whole ? 0 : 1);
-  const Tensor& factors = InputOf(node, first_is_whole ? 1 : 0);
+std::vector<Tensor> ScaledRecipe(const Tensor& whole, const Tensor& factors, const Dims& dims) {
   if (whole.dims() != dims || whole.type() != factors.type() || !IsFloat(whole.type()) ||
       whole.type() == DataType::kDouble || factors.element_count() > kMaxReadElements) {
     return {};
@@ -88,6 +96,50 @@ std::vector<Tensor> ProductRecipe(const Node& node, const Dims& dims) {
     if (padded[axis] != 1 && padded[axis] != dims[axis]) return {};
   }
   return {Scaled(whole, factors.Reshaped(padded))};
+}
+
+std::vector<Tensor> ProductRecipe(const Node& node, const Dims& dims) {
+  const int whole = InputOf(node, 0).dims() == dims ? 0 : 1;
+  return ScaledRecipe(InputOf(node, whole), InputOf(node, 1 - whole), dims);
+}
+
+// A product with reciprocals may be off by a last bit, so it serves only where the exact quotient
+// would take much memory.
+std::vector<Tensor> QuotientRecipe(const Node& node, const Dims& dims) {
+  const Tensor& dividend = InputOf(node, 0);
+  const Tensor& divisors = InputOf(node, 1);
+  if (dividend.type() != DataType::kFloat || dividend.byte_size() < kReadWholeBytes ||
+      divisors.byte_size() > dividend.byte_size() / kLeastSharing)
+    return {};
+  std::optional<std::vector<double>> factors = ToDoubles(divisors);
+  if (!factors) return {};
+  for (double& factor : *factors) {
+    factor = 1 / factor;
+    if (!(std::abs(factor) >= FLT_MIN && std::abs(factor) <= FLT_MAX)) return {};
+  }
+  return ScaledRecipe(dividend, MakeTensor(divisors.type(), divisors.dims(), *factors), dims);
+}
+
+// The runtime's results for the node on these inputs, or none.
+std::vector<Tensor> RunOn(const Node& node, const std::vector<Tensor>& inputs, Runtime& runtime) {
+  const Model& source = node.graph().model();
+  Model model;
+  model.ir_version = source.ir_version;
+  model.SetOpset("", source.opset());
+  model.SetOpset(node.domain(), source.opset(node.domain()));
+  Graph& graph = model.graph();
+  graph.name = "fold";
+  Node* copy = graph.AddNode(node.operation(), {});
+  for (int i = 0; i < node.input_count(); ++i) {
+    copy->SetInput(i, inputs[i] ? graph.AddInitializer(absl::StrCat("in", i), inputs[i]) : nullptr);
+  }
+  for (int i = 0; i < node.output_count(); ++i) {
+    if (Value* output = copy->AddOutput(node.output(i) ? absl::StrCat("out", i) : ""))
+      graph.AddOutput(output, {});
+  }
+  const auto session = runtime.Open(model);
+  if (!session.ok()) return {};
+  return (*session)->Run({}).value_or(std::vector<Tensor>());
 }
 
 absl::StatusOr<Tensor> Assemble(const Node& node, const std::vector<ElementSource>& sources,
@@ -148,6 +200,7 @@ std::vector<Tensor> DescribeAsRecipes(const Node& node, ShapeAnalysis& shapes) {
   if (BitWidth(input.type()) < 8) return {};
   if (node.Is("Slice")) return SliceRecipe(node, shapes);
   if (node.Is("Mul")) return ProductRecipe(node, *dims);
+  if (node.Is("Div")) return QuotientRecipe(node, *dims);
   if (node.Is("Cast") && IsFloat(input.type()) && IsFloat(result.type))
     return {Converted(input, result.type)};
   if (const auto permutation = node.Is("Transpose") ? PermutationOf(node, shapes) : std::nullopt) {
@@ -176,34 +229,35 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, ShapeAnalysis& sh
   } else if (const auto sources = TraceElements(node, 0, *dims, shapes)) {
     MILL_ASSIGN_OR_RETURN(tensor, Assemble(node, *sources, *dims));
   } else if (std::ranges::all_of(node.inputs(), ConstantOf)) {
-    std::vector<Tensor> inputs;
-    for (const Value* input : node.inputs()) inputs.push_back(*input->constant());
-    tensor = EvaluateElementwise(node, inputs, result.type);
+    tensor = EvaluateElementwise(node, InputsOf(node), result.type);
   }
   return tensor && *tensor ? std::vector{*tensor} : none;
 }
 
 std::vector<Tensor> EvaluateInRuntime(const Node& node, Runtime& runtime) {
   if (!IsVouchedFor(node)) return {};
-  const Model& source = node.graph().model();
-  Model model;
-  model.ir_version = source.ir_version;
-  model.SetOpset("", source.opset());
-  model.SetOpset(node.domain(), source.opset(node.domain()));
-  Graph& graph = model.graph();
-  graph.name = "fold";
-  Node* copy = graph.AddNode(node.operation(), {});
-  for (int i = 0; i < node.input_count(); ++i) {
-    copy->SetInput(
-        i, node.input(i) ? graph.AddInitializer(absl::StrCat("in", i), InputOf(node, i)) : nullptr);
+  return RunOn(node, InputsOf(node), runtime);
+}
+
+std::vector<Tensor> ReduceInSlabs(const Node& node, int64_t slab_bytes, ShapeAnalysis& shapes,
+                                  Runtime& runtime) {
+  const std::optional<Dims> dims = shapes.Of(node.output()).dims();
+  std::vector<Tensor> inputs = InputsOf(node);
+  const Tensor whole = inputs[0];
+  if (!dims || std::ssize(*dims) != whole.rank() || !IsFloat(whole.type()) || !IsVouchedFor(node))
+    return {};
+  const int axis = static_cast<int>(std::ranges::max_element(*dims) - dims->begin());
+  const int64_t length = whole.dims()[axis];
+  const int64_t step = slab_bytes / (whole.byte_size() / length);
+  if ((*dims)[axis] != length || step == 0) return {};
+  std::vector<Tensor> parts;
+  for (int64_t first = 0; first < length; first += step) {
+    inputs[0] = Sliced(whole, axis, first, std::min(first + step, length));
+    const std::vector<Tensor> part = RunOn(node, inputs, runtime);
+    if (part.size() != 1) return {};
+    parts.push_back(part[0]);
   }
-  for (int i = 0; i < node.output_count(); ++i) {
-    if (Value* output = copy->AddOutput(node.output(i) ? absl::StrCat("out", i) : ""))
-      graph.AddOutput(output, {});
-  }
-  const auto session = runtime.Open(model);
-  if (!session.ok()) return {};
-  return (*session)->Run({}).value_or(std::vector<Tensor>());
+  return {Concatenated(parts, axis)};
 }
 
 }  // namespace onnxmill::internal

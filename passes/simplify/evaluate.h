@@ -22,4 +22,9 @@ std::optional<Tensor> EvaluateElementwise(const Node& node, const std::vector<Te
 
 std::vector<Tensor> EvaluateInRuntime(const Node& node, Runtime& runtime);
 
+// The same for a reduction of a large constant that keeps its axes, a slab along one of the others
+// at a time.
+std::vector<Tensor> ReduceInSlabs(const Node& node, int64_t slab_bytes, ShapeAnalysis& shapes,
+                                  Runtime& runtime);
+
 }  // namespace onnxmill::internal

@@ -114,6 +114,8 @@ absl::StatusOr<std::vector<Tensor>> Compute(const Node& node, std::optional<int6
     input_bytes += input ? input->constant()->byte_size() : 0;
   if (results.empty() && context.runtime && input_bytes <= kComputedPerFold) {
     results = EvaluateInRuntime(node, *context.runtime);
+  } else if (results.empty() && context.runtime && HasTrait(node, trait::kReduces)) {
+    results = ReduceInSlabs(node, kComputedPerFold, context.shapes, *context.runtime);
   }
   return results;
 }

@@ -72,7 +72,9 @@ class ConvertOptions(ComparisonOptions, total=False):
     int8_range: Literal["portable", "full"] | None
     int8_static: bool | None
     max_error: float | None
+    max_size: Size | None
     min_elements: int | None
+    rounding: Literal["nearest", "compensated"] | None
     weight_bits: Literal[4, 8] | None
 
     align: Size | None

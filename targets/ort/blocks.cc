@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "passes/quantize/blocks.h"
+#include "passes/quantize/dynamic.h"
 #include "targets/ort/accuracy_level.h"
 #include "targets/ort/operation.h"
 #include "targets/ort/packed_attention.h"
@@ -14,32 +15,39 @@
 namespace onnxmill::internal::ort {
 namespace {
 
-Operation BlockOperation(const char* type, const Weight& weight, int bits) {
-  return OwnOperation(type, {{"bits", bits}, {"block_size", weight.quantized.block_size}});
+Operation BlockOperation(const char* type, const Weight& weight) {
+  return OwnOperation(type,
+                      {{"bits", weight.scheme->bits}, {"block_size", weight.scheme->block_size}});
 }
 
-BlockOperands AddPackedRows(Patch& patch, const Weight& weight, int bits) {
+// The codes are [N, blocks, bytes] for a product and [N, bytes] for a lookup. Where the scales go
+// through a Cast they are stored the latter way, which gives a product the Reshape that
+// accuracy_level.h asks for.
+BlockOperands AddPackedRows(Patch& patch, const Weight& weight, const WeightUse& use) {
   const QuantizedMatrix& quantized = weight.quantized;
-  Tensor codes = AsPackedRows(Turned(quantized.codes), bits, quantized.block_size);
+  const int bits = weight.scheme->bits;
+  const Tensor codes = AsPackedRows(Turned(quantized.codes), bits, quantized.block_size);
   const int64_t blocks = quantized.scales.dims()[0];
-  if (!weight.IsOnlyLookedUp())
-    codes = codes.Reshaped({codes.dims()[0], blocks, codes.dims()[1] / blocks});
+  const Dims cube = {codes.dims()[0], blocks, codes.dims()[1] / blocks};
+  const bool is_stored_flat = weight.IsOnlyLookedUp() || weight.scheme->bfloat16_scales;
   const Tensor& zero_points = quantized.zero_points;
-  return AddBlockOperands(
-      patch, weight, codes, Turned(quantized.scales),
+  BlockOperands w = AddBlockOperands(
+      patch, weight, is_stored_flat ? codes : codes.Reshaped(cube), Turned(quantized.scales),
       zero_points ? AsPackedRows(Turned(zero_points), bits, 8 / bits) : Tensor());
+  if (is_stored_flat != (use.kind == WeightUse::Kind::kLookup))
+    w.codes = patch.Add({"Reshape"}, {w.codes, patch.Ints(is_stored_flat ? cube : Dims{0, -1})});
+  return w;
 }
 
-absl::Status LowerLookup(const Weight& weight, int bits, const WeightUse& use, Lowering& lowering) {
+absl::Status LowerLookup(const Weight& weight, const WeightUse& use, Lowering& lowering) {
   Patch patch;
-  BlockOperands w = AddPackedRows(patch, weight, bits);
-  if (!weight.IsOnlyLookedUp()) w.codes = patch.Add({"Reshape"}, {w.codes, patch.Ints({0, -1})});
-  Ref rows = patch.Add(BlockOperation("GatherBlockQuantized", weight, bits),
+  const BlockOperands w = AddPackedRows(patch, weight, use);
+  Ref rows = patch.Add(BlockOperation("GatherBlockQuantized", weight),
                        {w.codes, use.node->input(1), w.scales, w.zero_points});
   const int64_t width = weight.quantized.matrix.dims()[0];
   if (width % weight.quantized.block_size != 0)
     rows = AddSlice(patch, lowering.opset(), rows, {0}, {width}, {-1});
-  patch.Replace(use.node->output(), rows);
+  patch.Replace(use.node->output(), AddSmoothing(patch, weight, rows));
   return lowering.Commit(std::move(patch), *use.node);
 }
 
@@ -47,10 +55,10 @@ absl::Status LowerLookup(const Weight& weight, int bits, const WeightUse& use, L
 
 int64_t NBitsForm::least_opset() const { return since::kNegativeAxes; }
 
-absl::Status NBitsForm::Lower(const Weight& weight, int bits, const WeightUse& use,
+absl::Status NBitsForm::Lower(const Weight& weight, const WeightUse& use,
                               Lowering& lowering) const {
-  if (use.kind == WeightUse::Kind::kLookup) return LowerLookup(weight, bits, use, lowering);
-  Operation operation = BlockOperation("MatMulNBits", weight, bits);
+  if (use.kind == WeightUse::Kind::kLookup) return LowerLookup(weight, use, lowering);
+  Operation operation = BlockOperation("MatMulNBits", weight);
   operation.attributes.emplace_back("K", weight.quantized.matrix.dims()[0]);
   operation.attributes.emplace_back("N", weight.quantized.matrix.dims()[1]);
   // The CUDA kernel has no int8 form, and takes no bias.
@@ -58,8 +66,9 @@ absl::Status NBitsForm::Lower(const Weight& weight, int bits, const WeightUse& u
   if (is_cpu) RequestInt8Kernel(operation, weight.tensor.type());
   return ReplaceAnyProduct(
       weight, use, /*takes_bias=*/is_cpu, lowering, [&](Patch& patch, Ref input, Ref bias) {
-        const BlockOperands w = AddPackedRows(patch, weight, bits);
-        return patch.Add(operation, {input, w.codes, w.scales, w.zero_points, nullptr, bias});
+        const BlockOperands w = AddPackedRows(patch, weight, use);
+        return patch.Add(operation, {AddSmoothing(patch, weight, input), w.codes, w.scales,
+                                     w.zero_points, nullptr, bias});
       });
 }
 

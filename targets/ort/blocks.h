@@ -12,8 +12,8 @@ class NBitsForm : public BlockForm {
 
   int64_t least_opset() const override;
   BlockScheme::Codes symmetric_codes() const override { return BlockScheme::Codes::kCentred; }
-  absl::Status Lower(const Weight& weight, int bits, const WeightUse& use,
-                     Lowering& lowering) const override;
+  bool multiplies_in_int8() const override { return provider_ == Provider::kCpu; }
+  absl::Status Lower(const Weight& weight, const WeightUse& use, Lowering& lowering) const override;
 
  private:
   Provider provider_;

@@ -71,7 +71,8 @@ class CpuQuantization : public OwnQuantization {
 
   absl::Status LowerInt8Product(const Weight& weight, const WeightUse& use,
                                 Lowering& lowering) const override {
-    if (SuitsQAttention(weight, use)) return LowerToQAttention(weight, use, lowering);
+    if (weight.scales_input_rows || SuitsQAttention(weight, use))
+      return OwnQuantization::LowerInt8Product(weight, use, lowering);
     const DataType type = weight.tensor.type();
     const auto multiply = [&](Patch& patch, Ref input, Ref bias) {
       const bool is_shared = input.existing() && input.existing()->uses().size() > 1;

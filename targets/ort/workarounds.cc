@@ -126,7 +126,7 @@ Target TargetWithWorkarounds(std::string name) {
   target.fusion = fusion;
   target.quantization = quantization;
   target.floats = floats;
-  target.last_passes = {ShieldTransposesPass()};
+  target.last_passes = {ShieldTransposesPass(), ShieldScalesPass()};
   return target;
 }
 

@@ -72,7 +72,7 @@ class FloatWorkarounds : public precision::FloatSupport {
   int64_t RepairAfterRetyping(Model& model) const override;
 };
 
-// The standard with all of the above, and with ShieldTransposesPass as its last pass.
+// The standard with all of the above, and with the shields as its last passes.
 Target TargetWithWorkarounds(std::string name);
 
 }  // namespace onnxmill::internal::ort

@@ -7,3 +7,9 @@ filegroup(
     ],
     visibility = ["//tests/check:__pkg__"],
 )
+
+filegroup(
+    name = "deep_graphs",
+    srcs = ["deep_graphs.py"],
+    visibility = ["//tests/check:__pkg__"],
+)

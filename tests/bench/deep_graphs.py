@@ -30,6 +30,14 @@ k{i} = Constant <value_float = {i}.5> ()   c{i} = Mul (j{i}, k{i})
 d{i} = Identity (c{i})                     v{next} = Add (d{i}, v{i})
 """
 _NODES_PER_BLOCK = 20
+# As an export spells it: each expert gathers its tokens, and adds its results into place.
+_EXPERT = """
+id{i} = Constant <value_int = {i}> ()      chosen{i} = Equal (choice, id{i})
+found{i} = NonZero (chosen{i})             places{i} = Transpose (found{i})
+own{i} = GatherND (x, places{i})           up{i} = MatMul (own{i}, u{i})
+on{i} = Relu (up{i})                       down{i} = MatMul (on{i}, d{i})
+v{next} = ScatterND <reduction = "add"> (v{i}, places{i}, down{i})
+"""
 
 
 def _repeated(block: str, repeats: int) -> onnx.ModelProto:
@@ -46,6 +54,21 @@ def chain(nodes: int) -> onnx.ModelProto:
 def blocks(nodes: int) -> onnx.ModelProto:
     """Blocks in which most passes find work."""
     return _repeated(_BLOCK, nodes // _NODES_PER_BLOCK)
+
+
+def experts(count: int) -> onnx.ModelProto:
+    """One layer that routes each token to one of its experts."""
+    body = "".join(_EXPERT.format(i=i, next=i + 1) for i in range(count))
+    model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["" : 17]>
+        g (float[B,S,16] x) => (float[B,S,16] v{count}) {{
+            scores = MatMul (x, router)  choice = ArgMax <axis = -1, keepdims = 0> (scores)
+            v0 = Identity (x)  {body} }}""")
+    shapes = {"router": (16, count)} | {f"{it}{i}": (16, 16) for i in range(count) for it in "ud"}
+    random = np.random.default_rng(0)
+    for name, shape in shapes.items():
+        values = random.standard_normal(shape, np.float32) / 4
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
+    return model
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def _outputs(model: Path, samples: list[Arrays]) -> Rows:
     return np.concatenate([it.reshape(-1, it.shape[-1]) for it in results])
 
 
-def _log_softmax(logits: Rows) -> Rows:
+def log_softmax(logits: Rows) -> Rows:
     shifted = logits - logits.max(axis=1, keepdims=True)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
 
@@ -53,8 +53,8 @@ def _scores(actual: Rows, expected: Rows, are_logits: bool) -> list[str]:
     if not are_logits:
         return [distance, "", ""]
     agreement = (actual.argmax(axis=1) == expected.argmax(axis=1)).mean()
-    wanted = _log_softmax(expected)
-    divergence = (np.exp(wanted) * (wanted - _log_softmax(actual))).sum(axis=1).mean()
+    wanted = log_softmax(expected)
+    divergence = (np.exp(wanted) * (wanted - log_softmax(actual))).sum(axis=1).mean()
     return [distance, f"{agreement:.1%}", f"{divergence:.3g}"]
 
 

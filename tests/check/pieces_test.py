@@ -155,3 +155,39 @@ def test_calibration_memory_does_not_grow_with_the_layers(tmp_path):
 
 def test_a_limit_that_nothing_could_keep_is_refused():
     assert "less than 1MiB" in run("verify", *EXPORTS[:2], "--run-memory", 1, status=2).stderr
+
+
+def test_generated_samples_shrink_to_the_limit(tmp_path):
+    """Every pixel attends to every other, which no cut makes smaller."""
+    graph = """g (float[N, 2, H, W] x) => (float[N, ?, ?] y) <int64[3] flat = {0, 2, -1}> {
+        keys = Reshape(x, flat)  queries = Transpose<perm = [0, 2, 1]>(keys)
+        scores = MatMul(queries, keys)  weights = Softmax(scores)  y = MatMul(weights, queries) }"""
+    model = write(tmp_path / "m.onnxtxt", graph)
+    result = report("verify", model, model, "--run-memory", "48MiB")
+    assert len(result["samples"]) >= 3 and "W=96" not in str(result["samples"])
+    assert "can't be cut" not in str(result["notes"])
+
+
+@measures_memory
+def test_a_large_output_goes_to_disk_as_it_arrives(tmp_path):
+    graph = """g (float[1] x) => (float[?] y) <int64[1] size = {%d}> { y = Expand(x, size) }"""
+    small, large = (
+        report(
+            "optimize",
+            write(tmp_path / "m.onnxtxt", graph % it),
+            "-o",
+            tmp_path / "o.onnx",
+            "--verify",
+            "--run-memory",
+            "80MiB",
+        )["peak_memory_bytes"]
+        for it in (16, 16 * MIB)
+    )
+    assert large < small + 80 * MIB
+
+
+def test_a_graph_of_very_many_nodes_is_loaded_in_pieces(tmp_path):
+    steps = " ".join(f"v{i + 1} = Sin(v{i})" for i in range(9000))
+    model = write(tmp_path / "m.onnxtxt", f"g (float[1] v0) => (float[1] v9000) {{ {steps} }}")
+    result = report("verify", model, model)
+    assert result["loads"] and pieces(result) == [5]

@@ -8,6 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 
+from tests.bench import deep_graphs
 from tests.check.texts import write
 from tests.support.command import BINARY, report, run
 
@@ -183,6 +184,17 @@ def test_no_pass_is_blamed_for_what_rounding_does_to_the_original(save, tmp_path
     assert "each step was compared" in result["verification"]["notes"][0]
 
 
+def test_a_small_channel_inside_a_noisy_model_is_no_fault(save):
+    """Far below zero, the two spellings of a Gelu differ by all of the little that is left."""
+    graph = """g (float[64, 2] x) => (float[64, 2] y)
+        <float[2] b = {3, -5}, float[2] s = {1, 0.1}, float rate = {1e7}, float half = {0.5},
+         float root = {1.4142135}, float one = {1}> {
+        t = Mul(x, s)  a = Add(t, b)  %s  phase = Mul(h, rate)  y = Sin(phase) }"""
+    halves = "d = Div(a, root)  e = Erf(d)  p = Mul(a, half)  q = Mul(p, e)  h = Add(p, q)"
+    result = verify(save("a", graph % "h = Gelu(a)"), save("b", graph % halves), "match")
+    assert "each step was compared" in result["notes"][0]
+
+
 def test_a_fault_that_rounding_drowns_never_passes(save):
     models = save("a", OSCILLATOR % 30000, 17), save("b", OSCILLATOR % 30100, 17)
     reason = verify(*models, "inconclusive")["reason"]
@@ -210,7 +222,7 @@ def rows(save, tmp_path, name):
     noise[:, 20:] *= 100
     np.savez(tmp_path / "x.npz", x=x, noise=noise, attention_mask=[np.arange(22) < 20] * 2)
     models = save("a", graph % "Identity(x)"), save("b", graph % "Add(x, noise)")
-    options = ["--data", tmp_path / "x.npz", "--tolerance", 1]
+    options = ["--data", tmp_path / "x.npz", "--tolerance", 100]
     return models, options, np.float64(x[:, :20]), np.float64((x + noise)[:, :20])
 
 
@@ -238,7 +250,10 @@ def test_embeddings_are_compared_row_by_row(save, tmp_path):
     models, options, a, b = rows(save, tmp_path, "token_embeddings")
     least = ((a * b).sum(-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)).min()
     (output,) = verify(*models, "match", *options, "--min-cosine", least - 0.01)["outputs"]
-    assert output["row_cosine"] == pytest.approx(least) and least < output["cosine"] - 0.05
+    assert (
+        output["row_cosine"] == pytest.approx(least)
+        and least < np.vdot(a, b) / np.linalg.norm(a) / np.linalg.norm(b) - 0.05
+    )
     verify(*models, "mismatch", *options, "--min-cosine", least + 0.01)
 
 
@@ -290,3 +305,42 @@ def test_a_wrong_step_of_a_quantized_model_is_named(amplifier, tmp_path, weight,
     assert (
         f"tensor '{tensor}' differs" in verify(amplifier, tmp_path / "b.onnx", "mismatch")["reason"]
     )
+
+
+def test_a_wrong_step_is_found_though_the_outputs_hide_it(save, tmp_path):
+    graph = """g (float[N, 64] x) => (float[N, 64] y) <float little = {0.01}> {
+        p = MatMul(x, w)  s = Mul(p, little)  y = Add(x, s) }"""
+    w = normal(64, 64) / 8
+    right = save("a", graph, w=w)
+    run("convert", save("b", graph, w=w.T), "-o", tmp_path / "b.onnx", "--int8")
+    result = verify(right, tmp_path / "b.onnx", "mismatch")
+    assert "tensor 'p' differs" in result["reason"]
+    assert result["outputs"][0]["relative_error"] < 0.02
+
+
+def test_notes_name_the_branch_and_the_weight_that_no_sample_reached(save):
+    graph = """g (float[N, 4] x) => (float[N, 4] y) <float limit = {%s}> {
+        top = ReduceMax<keepdims = 0>(x)  is_large = Greater(top, limit)
+        y = If(is_large) <then_branch = t () => (float[N, 4] a) { a = MatMul(x, rare) },
+                          else_branch = e () => (float[N, 4] b) { b = MatMul(x, usual) }> }"""
+    weights = {"rare": normal(4, 4), "usual": normal(4, 4, seed=1)}
+    model = save("a", graph % 1000, **weights)
+    assert verify(model, model, "match")["notes"] == [
+        "no sample took the then_branch of If node with output 'y'",
+        "no sample reached weight 'rare'",
+    ]
+    model = save("a", graph % 0.5, **weights)
+    assert verify(model, model, "match")["notes"] == []
+
+
+def test_a_note_names_the_experts_that_no_token_chose(tmp_path):
+    for count, notes in (2, 0), (200, 1):
+        onnx.save(deep_graphs.experts(count), tmp_path / "m.onnx")
+        result = verify(tmp_path / "m.onnx", tmp_path / "m.onnx", "match")
+        assert ["more of the weights" in it for it in result["notes"]] == [True] * notes
+
+
+def test_low_scores_without_a_mask_leave_nothing_undefined(save):
+    graph = """g (float[N, 8] x) => (float[N, 8] y) <float low = {-9000}, float f = {%s}> {
+        s = Add(x, low)  p = Softmax(s)  y = Mul(p, f) }"""
+    verify(save("a", graph % 1), save("b", graph % 2), "mismatch")

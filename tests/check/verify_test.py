@@ -94,11 +94,40 @@ def test_a_mask_of_the_lowest_float_hides_no_error(verify):
     verify(graph % 0, graph % 1, "mismatch")
 
 
-def test_padded_positions_need_only_be_finite(verify):
-    graph = """g (float[B, S] x, int64[B, S] attention_mask) => (float[B, S] y) <float p = {%s}> {
-        keep = Cast<to = 9>(attention_mask)  q = Log(p)  y = Where(keep, x, q) }"""
-    verify(graph % 1, graph % 100, "match")
-    assert "NaN or infinite" in verify(graph % 1, graph % 0, "mismatch")["reason"]
+def test_what_a_mask_hides_is_compared_too(verify):
+    graph = """g (float[B, S] x, int64[B, S] mask) => (float[B, S] y) <float p = {%s}> {
+        keep = Cast<to = 9>(mask)  y = Where(keep, x, p) }"""
+    assert "padded" in verify(graph % 1, graph % 100, "mismatch")["reason"]
+
+
+def masked_attention(hidden, pairs="Identity(keys)", ending="Identity(attended)"):
+    """`pairs` says which queries see which keys, from `keys`, `queries` and `earlier`."""
+    return f"""g (float[B,S,4] x, int64[B,S] attention_mask) => (float[B,S,4] y)
+        <int64[1] one = {{1}}, int64[1] two = {{2}}, float low = {{-1e9}}, float zero = {{0}}> {{
+        tokens = Cast<to = 9>(attention_mask)
+        keys = Unsqueeze(tokens, one)  queries = Unsqueeze(tokens, two)
+        t = Transpose<perm = [0, 2, 1]>(x)  scores = MatMul(x, t)
+        shape = Shape(scores)  all = ConstantOfShape<value = bool[1] {{1}}>(shape)
+        earlier = Trilu<upper = 0>(all)  seen = {pairs}
+        masked = Where(seen, scores, low)  even = Softmax(masked)  weights = {hidden}
+        attended = MatMul(weights, x)  y = {ending} }}"""
+
+
+@pytest.mark.parametrize(
+    ("pairs", "mask"), [("And(keys, earlier)", [0, 0, 1, 1]), ("And(keys, queries)", [1, 1, 0, 0])]
+)
+def test_a_query_that_sees_no_key_has_no_defined_result(verify, tmp_path, pairs, mask):
+    x = np.random.default_rng(0).standard_normal((1, 4, 4))
+    np.savez(tmp_path / "x.npz", x=x, attention_mask=[mask])
+    data = ["--data", tmp_path / "x.npz"]
+    even = masked_attention("Identity(even)", pairs)
+    verify(even, masked_attention("Where(seen, even, zero)", pairs), "match", *data)
+    verify(even, masked_attention("Mul(even, even)", pairs), "mismatch", *data)
+
+
+def test_a_padded_query_that_sees_keys_is_compared(verify):
+    zeroed = masked_attention("Identity(even)", ending="Where(queries, attended, zero)")
+    assert "padded" in verify(masked_attention("Identity(even)"), zeroed, "mismatch")["reason"]
 
 
 def test_an_additive_mask_hides_scores(verify):
@@ -116,7 +145,7 @@ def test_a_causal_model_that_drops_its_mask_is_caught(verify):
             m = Cast<to=1>(mask)  kept = {masked}  y = CumSum(kept, axis) }}"""
 
     result = verify(running_sum("Mul(x, m)"), running_sum("Identity(x)"), "mismatch")
-    assert "after the first token" in result["reason"]
+    assert "padded" in result["reason"]
 
 
 @pytest.mark.parametrize(("flags", "opset"), [([], 16), (["--opset", 14], 14)])

@@ -80,7 +80,7 @@ TEST_F(RuntimeTest, OneRunOfSeveralFailsAlone) {
   const std::vector<std::vector<NamedTensor>> inputs = {
       {{"x", Floats({1, 2})}}, {{"x", Floats({1})}}, {{"x", Floats({3, 4})}}};
   const auto outputs =
-      runtime.Open(*model, OnnxRuntime::Mode::kRepeatable).value()->RunEach(inputs);
+      runtime.Open(*model, OnnxRuntime::Mode::kRepeatable).value()->RunEach(inputs, {});
   EXPECT_THAT(outputs[0].value()[0], ElementsAre(Floats({-1, -2})));
   EXPECT_TRUE(absl::IsFailedPrecondition(outputs[1].status()));
   EXPECT_THAT(outputs[2].value()[0], ElementsAre(Floats({-3, -4})));
@@ -125,7 +125,7 @@ TEST_F(RuntimeTest, MeasuresErrorAgainstOutputsTooLargeForMemory) {
   const auto reference = times("1");
   const auto calibration =
       CalibrateOn({{"", {{"x", Floats({1})}}}, {"", {{"x", Floats({3})}}}}, *reference);
-  const auto recorded = calibration->Record(*reference).value();
+  const auto recorded = calibration->Record(*reference, calibration->all_samples()).value();
   EXPECT_EQ(recorded->WorstError(*reference).value(), 0);
   EXPECT_NEAR(recorded->WorstError(*times("4")).value(), 0.75, 1e-9);
   EXPECT_EQ(recorded->WorstError(*times("0")).value(), INFINITY);

@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools:cc.bzl", "mill_library")
 load("//tools:layers.bzl", "visible_above")
 load(":kernels.bzl", "kernel_library")
 
@@ -36,5 +37,51 @@ kernel_library(
     hdrs = [
         "quantize.h",
         "scale_search.h",
+    ],
+)
+
+[
+    mill_library(
+        name = "algebra_" + name.lower(),
+        srcs = [
+            "linear_algebra.h",
+            "linear_algebra_eigen.cc",
+        ],
+        copts = copts,
+        implementation_deps = ["@eigen"],
+        local_defines = [
+            "EIGEN_NO_IO",
+            "Eigen=Eigen" + name,
+            "ONNXMILL_ALGEBRA=k%sAlgebra" % name,
+        ],
+        precompiled = None,
+        visibility = ["//visibility:private"],
+    )
+    for name, copts in [
+        ("Baseline", []),
+        (
+            "Avx2",
+            [
+                "-mavx2",
+                "-mfma",
+            ],
+        ),
+    ]
+]
+
+kernel_library(
+    name = "compensation",
+    srcs = [
+        "block_rounding.cc",
+        "linear_algebra.cc",
+    ],
+    hdrs = [
+        "block_rounding.h",
+        "linear_algebra.h",
+    ],
+    implementation_deps = [
+        ":algebra_avx2",
+        ":algebra_baseline",
+        ":quantize",
     ],
 )

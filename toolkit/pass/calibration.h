@@ -18,6 +18,28 @@ class RecordedOutputs {
   // error of any output on any sample, leaving out padded positions; infinite if a shape differs or
   // a number stopped being finite.
   virtual absl::StatusOr<double> WorstError(const Model& model) = 0;
+  // A measure that small, independent errors add up in: the mean KL divergence of the logits, or in
+  // a model without any, the mean squared relative error of the outputs other than caches.
+  virtual absl::StatusOr<double> Loss(const Model& model) = 0;
+};
+
+// Samples from `begin` up to `end`.
+struct SampleRange {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+// Several samples on their way through a model, all at the same place, with what they need kept on
+// disk. Each node runs once, however often the sweep stops.
+class Sweep {
+ public:
+  virtual ~Sweep() = default;
+  // Runs on until the value of this index is known, and no further than that needs. Gives what it
+  // held for each sample, but nothing where Calibration::Observe would show nothing. Each index may
+  // be taken once.
+  virtual absl::StatusOr<std::vector<Tensor>> Take(size_t value_index) = 0;
+  // The nodes that have not yet run read `tensor`, of the same shape, for that initializer.
+  virtual void Replace(const Value& initializer, const Tensor& tensor) = 0;
 };
 
 // The user's sample inputs, through which a pass can watch a model run.
@@ -33,9 +55,20 @@ class Calibration {
   // sample to the next.
   virtual absl::Status Observe(const Model& model, const std::vector<const Value*>& values,
                                Observer observe) = 0;
-  // Runs `model` on every sample and keeps its outputs, on disk if they are large. The result must
-  // not outlive this.
-  virtual absl::StatusOr<std::unique_ptr<RecordedOutputs>> Record(const Model& model) = 0;
+  // The same values, for a pass that needs one of them on all samples before it goes on to the
+  // next. The result must not outlive this, nor may that of the next function.
+  virtual absl::StatusOr<std::unique_ptr<Sweep>> StartSweep(const Model& model,
+                                                            const std::vector<const Value*>& values,
+                                                            SampleRange samples) = 0;
+  // Runs `model` and keeps its outputs, on disk if they are large.
+  virtual absl::StatusOr<std::unique_ptr<RecordedOutputs>> Record(const Model& model,
+                                                                  SampleRange samples) = 0;
+  // Moves a result that was costly to compute out of memory, to a temporary file that lasts as long
+  // as it does.
+  virtual absl::Status Store(Tensor& result) = 0;
+
+  virtual int64_t sample_count() const = 0;
+  SampleRange all_samples() const { return {0, sample_count()}; }
 };
 
 }  // namespace onnxmill::internal

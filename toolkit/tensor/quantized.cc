@@ -46,12 +46,18 @@ class LocalScales {
   std::vector<uint8_t> zero_points_;
 };
 
+std::vector<Tensor> OperandsWith(const Tensor& elements, const QuantizedMatrix& quantized) {
+  std::vector<Tensor> operands = {elements, quantized.scales};
+  if (quantized.zero_points) operands.push_back(quantized.zero_points);
+  return operands;
+}
+
 class CodesRecipe : public Recipe {
  public:
   CodesRecipe(const QuantizedMatrix& quantized, kernels::CodeRange range)
       : Recipe({"codes",
                 {quantized.block_size, quantized.common_zero_point, range.lowest, range.highest},
-                Operands(quantized),
+                OperandsWith(Converted(quantized.matrix, DataType::kFloat), quantized),
                 range.lowest < 0 ? DataType::kInt8 : DataType::kUint8,
                 quantized.matrix.dims()}),
         quantized_(quantized),
@@ -84,15 +90,40 @@ class CodesRecipe : public Recipe {
   void Release() const override { operand(0).Release(); }
 
  private:
-  static std::vector<Tensor> Operands(const QuantizedMatrix& quantized) {
-    std::vector<Tensor> operands = {Converted(quantized.matrix, DataType::kFloat),
-                                    quantized.scales};
-    if (quantized.zero_points) operands.push_back(quantized.zero_points);
-    return operands;
-  }
-
   QuantizedMatrix quantized_;
   kernels::CodeRange range_;
+};
+
+class DequantizeRecipe : public Recipe {
+ public:
+  explicit DequantizeRecipe(const QuantizedMatrix& quantized)
+      : Recipe({"dequantize",
+                {quantized.block_size, quantized.common_zero_point},
+                OperandsWith(quantized.codes, quantized),
+                DataType::kFloat,
+                quantized.codes.dims()}),
+        quantized_(quantized) {}
+
+  absl::Status Compute(const Box& box, void* out) const override {
+    LocalScales local(quantized_, box);
+    MILL_RETURN_IF_ERROR(local.Read());
+    const Scratch codes(box.element_count());
+    MILL_RETURN_IF_ERROR(quantized_.codes.ReadBox(box, codes.data()));
+    const bool is_signed = quantized_.codes.type() == DataType::kInt8;
+    auto* values = static_cast<float*>(out);
+    for (int64_t row = 0, i = 0; row < box.extent[0]; ++row) {
+      const float* scales = local.scales(box.start[0] + row);
+      const uint8_t* zero_points = local.zero_points(box.start[0] + row);
+      for (int64_t column = 0; column < box.extent[1]; ++column, ++i) {
+        const int code = is_signed ? codes.data<int8_t>()[i] : codes.data<uint8_t>()[i];
+        values[i] = static_cast<float>(code - zero_points[column]) * scales[column];
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  QuantizedMatrix quantized_;
 };
 
 QuantizedMatrix WithCodes(QuantizedMatrix quantized, kernels::CodeRange range) {
@@ -106,23 +137,15 @@ struct Squares {
 };
 
 absl::Status AddSquares(const QuantizedMatrix& quantized, const Box& box, Squares& sums) {
-  LocalScales local(quantized, box);
-  MILL_RETURN_IF_ERROR(local.Read());
   const Scratch values(PackedBytes(DataType::kFloat, box.element_count()));
-  const Scratch codes(box.element_count());
+  const Scratch rounded(PackedBytes(DataType::kFloat, box.element_count()));
   MILL_RETURN_IF_ERROR(Converted(quantized.matrix, DataType::kFloat).ReadBox(box, values.data()));
-  MILL_RETURN_IF_ERROR(quantized.codes.ReadBox(box, codes.data()));
-  const bool is_signed = quantized.codes.type() == DataType::kInt8;
-  for (int64_t row = 0, i = 0; row < box.extent[0]; ++row) {
-    const float* scales = local.scales(box.start[0] + row);
-    const uint8_t* zero_points = local.zero_points(box.start[0] + row);
-    for (int64_t column = 0; column < box.extent[1]; ++column, ++i) {
-      const int code = is_signed ? codes.data<int8_t>()[i] : codes.data<uint8_t>()[i];
-      const double value = values.data<float>()[i];
-      const double error = value - (code - zero_points[column]) * double{scales[column]};
-      sums.of_errors += error * error;
-      sums.of_values += value * value;
-    }
+  MILL_RETURN_IF_ERROR(Dequantized(quantized).ReadBox(box, rounded.data()));
+  for (int64_t i = 0, count = box.element_count(); i < count; ++i) {
+    const double value = values.data<float>()[i];
+    const double error = value - rounded.data<float>()[i];
+    sums.of_errors += error * error;
+    sums.of_values += value * value;
   }
   return absl::OkStatus();
 }
@@ -136,7 +159,9 @@ QuantizedMatrix QuantizeColumns(const Tensor& matrix, const Tensor& scales, int 
 
 QuantizedMatrix QuantizeBlocks(const Tensor& matrix, const BlockScheme& scheme,
                                const Tensor& importance, const std::shared_ptr<ScaleCache>& cache) {
-  const BlockScales found = SearchBlockScales(matrix, scheme, importance, cache);
+  BlockScales found = SearchBlockScales(matrix, scheme, importance, cache);
+  if (scheme.bfloat16_scales)
+    found.scales = Converted(Converted(found.scales, DataType::kBfloat16), DataType::kFloat);
   const int half = 1 << (scheme.bits - 1);
   const int lowest = scheme.codes == BlockScheme::Codes::kSigned ? -half : 0;
   return WithCodes({.matrix = matrix,
@@ -145,6 +170,10 @@ QuantizedMatrix QuantizeBlocks(const Tensor& matrix, const BlockScheme& scheme,
                     .zero_points = found.zero_points,
                     .common_zero_point = lowest + half},
                    {lowest, lowest + 2 * half - 1});
+}
+
+Tensor Dequantized(const QuantizedMatrix& quantized) {
+  return Tensor::FromRecipe(std::make_shared<DequantizeRecipe>(quantized));
 }
 
 absl::StatusOr<double> QuantizationError(const QuantizedMatrix& quantized, Resources& resources) {

@@ -44,12 +44,19 @@ struct BlockScheme {
   int bits = 4;
   int64_t block_size = 32;  // At most 256.
   Codes codes = Codes::kSigned;
+  // The scales are float32 either way, but with this they lose nothing in bfloat16.
+  bool bfloat16_scales = false;
+
+  bool operator==(const BlockScheme&) const = default;
 };
 
 // Searches each block's scale for the least squared error. `importance`, if there is one, is
 // float [K] within (0, 1], and weights the error of each row.
 QuantizedMatrix QuantizeBlocks(const Tensor& matrix, const BlockScheme& scheme,
                                const Tensor& importance, const std::shared_ptr<ScaleCache>& cache);
+
+// float [K, N]: what the codes stand for.
+Tensor Dequantized(const QuantizedMatrix& quantized);
 
 // The relative L2 distance from the matrix to what its codes stand for. Reads all of it.
 absl::StatusOr<double> QuantizationError(const QuantizedMatrix& quantized, Resources& resources);

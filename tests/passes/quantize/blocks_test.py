@@ -92,3 +92,33 @@ def test_without_samples_a_gain_tells_which_channels_matter(norm, tmp_path):
     text = f"g (float[N,128] x) => (float[N,64] y) {{ {norm} y = MatMul(h, w) }}"
     result = quantize(tmp_path, build(text, weights), "--int4", job="convert")
     assert result.error({"x": normal(32, 128)}) < 0.05
+
+
+_LARGE = """g (int64[N] ids) => (float[N,256] y) {
+    x = Gather(table, ids) h = MatMul(x, w) y = Gemm<transB = 1>(h, table) }"""
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1, 1e9])
+@pytest.mark.parametrize("bits", [4, 8])
+def test_narrow_scales_keep_the_fast_kernel_and_are_right_without_it(bits, scale, tmp_path):
+    model = build(
+        _LARGE, {"table": normal(256, 256), "w": normal(256, 256, seed=1) * np.float32(scale)}
+    )
+    result = quantize(tmp_path, model, "--weight-bits", bits, "--target", "ort-cpu", "--verify")
+    assert result.array("w_scale").dtype.name == "bfloat16"
+    assert result.kernels() == {"GatherBlockQuantized": 1, "MatMulNBits": 2}
+    assert not [it for it in result.report["verification"]["notes"] if "widened" in it]
+    # Folding takes the Reshape away, and the last pass puts one back.
+    again = quantize(tmp_path, result.model)
+    again.original = model
+    assert again.error({"ids": np.arange(9)}) < (0.16 if bits == 4 else 0.015)
+    assert again.array("w_scale").dtype.name == "bfloat16"
+
+
+@pytest.mark.parametrize("flags", ["--target onnx", "--target ort-cuda", "--target ort-cpu --fp16"])
+def test_only_the_int8_kernel_gets_narrow_scales(flags, tmp_path):
+    model = build(_LARGE, {"table": normal(256, 256), "w": normal(256, 256, seed=1)})
+    assert (
+        quantize(tmp_path, model, "--int4", *flags.split()).array("w_scale").dtype.name
+        != "bfloat16"
+    )

@@ -19,15 +19,27 @@ def _model():
 
 
 @pytest.mark.parametrize(
-    ("method", "bound"), [("--int4", 0.01), ("--int8", 0.002), ("--int8-static", 0.002)]
+    ("method", "bound"),
+    [("--int4 --target ort-cuda", 0.0004), ("--int8", 0.002), ("--int8-static", 0.002)],
 )
 def test_keeps_only_the_layers_that_hurt(method, bound, tmp_path):
-    result = quantize(tmp_path, _model(), method, "--max-error", bound, samples=_SAMPLES)
+    result = quantize(tmp_path, _model(), *method.split(), "--max-error", bound, samples=_SAMPLES)
     assert list(result.notes("weights kept in float")) == ["w1", "w3"]
     assert list(result.notes("weights quantized")) == ["w0", "w2", "w4"]
     (note,) = result.notes("error budget").values()
     assert result.error(*_SAMPLES) <= bound
     assert note["number"] == pytest.approx(result.error(*_SAMPLES), rel=0.1)
+
+
+@pytest.mark.parametrize("rounding", ["nearest", "compensated"])
+def test_eight_bits_come_before_float(rounding, tmp_path):
+    flags = ["--int4", "--max-error", 0.01, "--rounding", rounding]
+    result = quantize(tmp_path, _model(), *flags, samples=_SAMPLES)
+    wide = [
+        it for it, note in result.notes("weights quantized").items() if "8 bits" in note["text"]
+    ]
+    assert wide == ["w1", "w3"] and not result.notes("weights kept in float")
+    assert result.error(*_SAMPLES) <= 0.01
 
 
 def test_counts_in_the_error_of_fp16(tmp_path):
@@ -47,7 +59,7 @@ def test_says_how_close_it_got(tmp_path):
     onnx.save(_model(), source)
     flags = ["--calibration", write_samples(tmp_path / "samples", _SAMPLES), "--max-error", 1e-7]
     result = command.run("optimize", source, "-o", output, "--int4", *flags, status=1)
-    assert "the closest is an error of 0.000" in result.stderr
+    assert "the closest is an error of " in result.stderr and "with 1 of 5 weights" in result.stderr
     assert not output.exists()
 
 
@@ -55,5 +67,4 @@ def test_judges_bf16_widened(tmp_path):
     quantize(tmp_path, _model(), "--int4", samples=_SAMPLES)
     flags = ["--int4", "--bf16", "--max-error", 0.01, "--calibration", tmp_path / "samples"]
     report = command.report("optimize", tmp_path / "in.onnx", "-o", tmp_path / "half.onnx", *flags)
-    kept = [it["subject"] for it in report["notes"] if it["topic"] == "weights kept in float"]
-    assert kept == ["w1", "w3"]
+    assert [it["subject"] for it in report["notes"] if "8 bits" in it["text"]] == ["w1", "w3"]

@@ -134,7 +134,7 @@ def test_the_bias_takes_back_the_mean_error(node, shape, weight_shape, tmp_path)
     weight = np.full(weight_shape, 0.007, np.float32)
     weight.reshape(6, -1)[:, 0] = 1
     means = np.arange(shape[1], dtype=np.float32).reshape(-1, *[1] * (len(shape) - 2)) / shape[1]
-    samples = [{"x": means + 0.01 * normal(*shape)}]
+    samples = [{"x": 1 + means + 0.01 * normal(*shape)}]
     open_shape = ",".join("ABCD"[: len(shape)])
     text = f"g (float{list(shape)} x) => (float[{open_shape}] y) {{ y = {node}(x, w, b) }}"
     result = _static(tmp_path, text, {"w": weight, "b": np.full(6, 0.01, np.float32)}, samples)
@@ -182,8 +182,8 @@ def test_an_activation_that_is_not_finite_stays_in_float(tmp_path):
     [("minmax", 99.9, 100.1), ("percentile", 3.5, 6), ("entropy", 3, 20)],
 )
 def test_only_minmax_stretches_to_an_outlier(method, lowest, highest, tmp_path):
-    samples = [{"x": np.abs(normal(5000, 16, seed=seed))} for seed in range(3)]
-    samples[1]["x"][7, 7] = 100
+    samples = [{"x": np.abs(normal(40000, 16, seed=seed))} for seed in range(3)]
+    samples[1]["x"][7] = 100
     flags = ("--calibration-method", method)
     result = _static(tmp_path, _PRODUCT, {"w": normal(16, 8)}, samples, *flags)
     assert result.array("x_zero_point") == 0

@@ -92,3 +92,26 @@ def test_a_long_chain_of_scales_does_not_pile_up_recipes(tmp_path):
     weights = {"table": TABLE, "signs": np.sign(TABLE[0])}
     result = optimize(text, weights, tmp_path, {"x": np.ones((2, 96), np.float32)})
     assert 900 < judge.operators(result)["Mul"] < 1000
+
+
+@pytest.mark.parametrize(("least", "folds"), [(1, True), (0, False)])
+def test_weight_normalization_folds_at_any_size(least, folds, tmp_path):
+    """The filter takes 9 MiB. A slice of zeros has no length to divide by."""
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["" : 20]>
+        g (float[1,384,T] x) => (float[1,384,U] y) <int64[2] axes = {0, 1}> {
+        length = ReduceL2(direction, axes)  unit = Div(direction, length)  w = Mul(unit, gain)
+        y = Conv<group = 8, pads = [64, 64]>(x, w) }""")
+    random = np.random.default_rng(0)
+    direction, gain, x = (
+        random.standard_normal(it, np.float32) for it in [(384, 48, 128), (1, 1, 128), (1, 384, 9)]
+    )
+    direction[:, :, 0] *= least
+    for name, values in ("direction", direction), ("gain", gain):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
+    onnx.save(model, tmp_path / "in.onnx")
+    result = command.report("optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx")
+    assert (result["after"]["operators"] == {"Conv": 1}) == folds
+    before, after = (
+        judge.session(tmp_path / it).run(None, {"x": x}) for it in ("in.onnx", "out.onnx")
+    )
+    np.testing.assert_allclose(after[0], before[0], atol=1e-5)

@@ -34,6 +34,17 @@ mill_test(
 )
 
 mill_test(
+    name = "compensation_test",
+    srcs = ["compensation_test.cc"],
+    # Instrumented, Eigen takes minutes to compile.
+    tags = ["unsanitized"],
+    deps = [
+        ":every_target",
+        "//toolkit/kernels:compensation",
+    ],
+)
+
+mill_test(
     name = "all_casts_test",
     size = "large",
     srcs = ["all_casts_test.cc"],

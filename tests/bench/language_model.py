@@ -1,0 +1,139 @@
+"""How close a quantized language model stays to float32, for its size, and what that took.
+
+    tools/models/python -m tests.bench.language_model --binary bazel-bin/cli/onnxmill --text FILE
+
+FILE is the raw test split of WikiText-2. As `llama-perplexity --kl-divergence -c 512 --chunks 8`
+does, this judges the second halves of its first 8 rows of 512 tokens. Calibration takes 32 such
+rows from its last 300,000 characters. Prints Markdown. The exit status is 1 if a goal is missed.
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tests.bench import harness, quantization_data
+from tests.bench.harness import MIB, Arrays, Goal, mib
+from tests.bench.quantization_accuracy import Rows, log_softmax
+from tools import models
+
+_MODEL = "smollm2"
+_LENGTH = 512
+_MOST_RESIDENT = 700 * MIB
+
+
+@dataclass(frozen=True)
+class Job:
+    """Flags, and the goals for them. The time is in runs of the float model over the samples."""
+
+    flags: str
+    most_mib: float | None = None
+    most_divergence: float | None = None
+    most_runs: float | None = None
+
+
+_JOBS = {
+    "int4": Job("--int4"),
+    "int4-calibrated": Job("--int4 --calibration", 82, 0.11, 5),
+    "82": Job("--max-size 82MiB --calibration", 82, 0.085, 12),
+    "100": Job("--max-size 100MiB --calibration", 100, 0.03, 12),
+    "int8": Job("--int8", 145, 0.03),
+}
+
+
+def token_rows(name: str, text: str, count: int, length: int = _LENGTH) -> list[Arrays]:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(models.path(name).with_name("tokenizer.json")))
+    ids = tokenizer.encode(text, add_special_tokens=False).ids[: count * length]
+    rows = np.array(ids, np.int64).reshape(count, 1, length)
+    return [models.feeds(name, 1, length) | {"input_ids": it} for it in rows]
+
+
+def predictions(model: Path, samples: list[Arrays]) -> Iterator[Rows]:
+    """Log probabilities for the second half of each row, at default settings."""
+    session = harness.session(model)
+    for feeds in samples:
+        (logits,) = session.run(["logits"], feeds)[0]
+        yield log_softmax(logits[len(logits) // 2 :])
+
+
+def closeness(model: Path, samples: list[Arrays], expected: list[Rows]) -> tuple[float, float]:
+    """The mean KL divergence, and the top-1 agreement."""
+    each = [
+        ((np.exp(p) * (p - q)).sum(axis=1).mean(), (p.argmax(axis=1) == q.argmax(axis=1)).mean())
+        for p, q in zip(expected, predictions(model, samples), strict=True)
+    ]
+    divergence, agreement = np.mean(each, axis=0)
+    return float(divergence), float(agreement)
+
+
+def _seconds_per_sample(model: Path, feeds: Arrays) -> float:
+    session = harness.session(model)
+    session.run(None, feeds)
+    start = time.perf_counter()
+    for _ in range(3):
+        session.run(None, feeds)
+    return (time.perf_counter() - start) / 3
+
+
+def _goals(job: Job, size: int, divergence: float, runs: float, peak: int) -> Iterator[Goal]:
+    title = f"`{job.flags}`: at most"
+    if job.most_mib and job.most_divergence:
+        yield (
+            f"{title} {job.most_divergence} in {job.most_mib} MiB",
+            f"{divergence:.3g} in {size / MIB:.1f} MiB",
+            divergence <= job.most_divergence and size <= job.most_mib * MIB,
+        )
+        yield f"{title} {mib(_MOST_RESIDENT)} resident", mib(peak), peak <= _MOST_RESIDENT
+    if job.most_runs:
+        yield f"{title} {job.most_runs} float runs", f"{runs:.1f}", runs <= job.most_runs
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--binary", type=Path, required=True, help="the onnxmill to measure")
+    parser.add_argument("--text", type=Path, required=True)
+    parser.add_argument("--only", nargs="+", choices=_JOBS, default=list(_JOBS))
+    parser.add_argument("--keep", type=Path, help="a folder for the results and their reports")
+    options = parser.parse_args()
+
+    model, text = models.path(_MODEL), options.text.read_text(encoding="utf-8")
+    judging = token_rows(_MODEL, text[:60_000], 8)
+    calibration = token_rows(_MODEL, text[-300_000:], 32)
+    expected = list(predictions(model, judging))
+    float_run = len(calibration) * _seconds_per_sample(model, calibration[0])
+    rows: list[list[str]] = []
+    goals: list[Goal] = []
+    with harness.scratch() as scratch:
+        samples = quantization_data.write(scratch / "samples", calibration)
+        for name in options.only:
+            job, output = _JOBS[name], (options.keep or scratch) / name / "model.onnx"
+            flags: list[str | Path] = [*job.flags.split()]
+            flags += [samples] if "--calibration" in flags else []
+            flags += ["--target", "ort-cpu", "--run-memory", "512MiB"]
+            flags += ["--report", output.with_name("report.md")] if options.keep else []
+            run = harness.run([options.binary, "optimize", model, "-o", output, *flags])
+            if run.failure:
+                raise RuntimeError(run.failure)
+            size = sum(it.stat().st_size for it in harness.model_files(output))
+            divergence, agreement = closeness(output, judging, expected)
+            runs = run.seconds / float_run
+            goals += _goals(job, size, divergence, runs, run.peak_bytes)
+            figures = f"{size / MIB:.1f} {divergence:.3g} {agreement:.1%} {runs:.1f}".split()
+            rows.append([f"`{job.flags}`", *figures, mib(run.peak_bytes)])
+            print(*rows[-1], file=sys.stderr)
+    header = ["Flags", "MiB", "KL divergence", "Top-1 agreement", "Float runs", "Resident"]
+    print(f"{harness.machine()}; a float run takes {float_run:.0f} s", end="\n\n")
+    print(harness.table(header, rows), end="\n\n")
+    return harness.print_goals(goals)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
