@@ -9,6 +9,8 @@
 namespace onnxmill::internal {
 namespace {
 
+constexpr int64_t kShareForOutputs = 4;
+
 // A piece that grows by one step at a time. A run of it holds all that it reads from outside, and
 // each result until that has been read for the last time.
 class GrowingPiece {
@@ -17,6 +19,8 @@ class GrowingPiece {
       : order_(&order), estimate_(&estimate), piece_{begin, begin} {}
 
   const Piece& piece() const { return piece_; }
+  // The model's outputs that it makes, but for the first.
+  int64_t further_outputs() const { return outputs_ - first_output_; }
 
   void AddStep() {
     const size_t step = piece_.end++;
@@ -30,6 +34,8 @@ class GrowingPiece {
     for (const Value* output : node.outputs()) {
       is_made_here_[output] = true;
       live_ += estimate_->Of(*output);
+      if (output->is_graph_output()) outputs_ += estimate_->Of(*output);
+      if (first_output_ == 0) first_output_ = outputs_;
     }
     peak_ = std::max(peak_, live_ + estimate_->ScratchOf(node));
     for (const Value* operand : order_->operands(step)) Release(*operand, step);
@@ -49,6 +55,8 @@ class GrowingPiece {
   int64_t incoming_ = 0;
   int64_t live_ = 0;
   int64_t peak_ = 0;
+  int64_t outputs_ = 0;
+  int64_t first_output_ = 0;
 };
 
 // For each step, whether only tensors would cross a cut before it.
@@ -89,7 +97,11 @@ std::vector<Piece> Planner::Plan(size_t begin, size_t end) const {
     if (can_cut_[growing.piece().end]) before_last_cut = growing.piece();
     growing.AddStep();
     const Piece& piece = growing.piece();
-    const bool fits = piece.bytes() <= memory_ && piece.end - piece.begin <= most_steps_;
+    // Outputs pile up until a piece ends, as in a model whose every layer is watched. That buys no
+    // speed, so they get only a share.
+    const bool fits = piece.bytes() <= memory_ &&
+                      growing.further_outputs() <= memory_ / kShareForOutputs &&
+                      piece.end - piece.begin <= most_steps_;
     if (fits || before_last_cut.begin == before_last_cut.end) continue;
     pieces.push_back(before_last_cut);
     growing = GrowingPiece(order_, estimate_, before_last_cut.end);

@@ -20,7 +20,7 @@ namespace {
 // The diagonal grows by a share of itself and of its median: this one, and the second for each
 // channel per token. With few tokens, most of what the channels seem to have in common is chance.
 constexpr double kLeastDamping = 0.01;
-constexpr double kDampingOfChance = 0.1;
+constexpr double kDampingOfChance = 0.3;
 // The share of the median for a weight with other uses, to which all directions matter alike.
 constexpr double kDampingOfOtherUses = 0.3;
 

@@ -1,4 +1,4 @@
-"""Kokoro, a speech synthesizer, in float16. Outside the default run, since it needs a download:
+"""Kokoro, a speech synthesizer, in float16 and in 8 bits. Outside the default run, as a download:
 
 ./bazelw build //cli:onnxmill && tools/models/python -m pytest tests/e2e/kokoro_test.py
 
@@ -10,7 +10,9 @@ import json
 import numpy as np
 import onnx
 import pytest
+from huggingface_hub import hf_hub_download
 
+from tests.bench import harness
 from tests.passes.precision import support
 from tests.support import command, judge
 from tools import models
@@ -87,3 +89,24 @@ def test_fp16_gives_finite_audio(calibrated, samples, originals, tmp_path):
     assert distance < 4.5
     assert converted >= 0.95 * products
     assert size < 0.51
+
+
+def test_8_bits_are_smaller_and_closer_than_the_publishers(samples, originals, tmp_path):
+    ours = tmp_path / "model.onnx"
+    command.run(
+        "optimize", models.path("kokoro"), "-o", ours, "--weight-bits", 8, "--target", "ort-cpu"
+    )
+    theirs = hf_hub_download(models.ENTRIES["kokoro"].repo, "onnx/model_quantized.onnx")
+    our_distance, their_distance = (
+        np.mean(list(map(spectral_distance, speak(it, samples[:8]), originals)))
+        for it in (ours, theirs)
+    )
+    times = harness.latencies(
+        {"ours": ours, "original": models.path("kokoro")}, samples[0], rounds=7
+    )
+    size = ours.stat().st_size / harness.MIB
+    print(
+        f"{size:.1f} MiB; {our_distance:.2f} dB off, against {their_distance:.2f}; "
+        f"{times['ours'] / times['original']:.2f} times the original's time"
+    )
+    assert size <= 88 and our_distance < their_distance
