@@ -27,8 +27,6 @@ namespace {
 using Kind = WeightUse::Kind;
 using Codes = BlockScheme::Codes;
 
-constexpr int64_t kDefaultBlockSize = 32;
-
 // Blocked DequantizeLinear. A matrix that is multiplied is stored as [K, N], where a runtime
 // can fuse it with the product as it loads the model; a table as [entries, width].
 class StandardForm {
@@ -115,11 +113,6 @@ class StandardForm {
 // Below this, the two nodes that narrow scales need take as much room as they save.
 constexpr int64_t kFewestNarrowScales = 1024;
 
-// Only the channels of one block share a scale. With 4 bits, a row that grows costs its neighbours
-// much.
-constexpr SmoothingStrength kFor8Bits = {6, 0.75};
-constexpr SmoothingStrength kFor4Bits = {6, 0.35};
-
 bool WillBeHalf(const Weight& weight, const PassContext& context) {
   return weight.tensor.type() == DataType::kFloat16 ||
          std::ranges::count(context.later_passes, DataType::kFloat16, &Pass::float_type) > 0;
@@ -138,11 +131,10 @@ class Blockwise : public Method {
  public:
   explicit Blockwise(const QuantizeRequest& request)
       : request_(request),
-        usual_{request.options.weight_bits.value_or(4),
-               request.options.block_size.value_or(kDefaultBlockSize), request.options.asymmetric},
+        usual_(UsualFormat(request.options)),
         support_(*request.goal.target->quantization) {}
 
-  std::string name() const override { return NameOf(usual_); }
+  std::string name() const override { return usual_.Name(); }
 
   std::string Refusal(const Weight&, ShapeAnalysis&) const override { return ""; }
 
@@ -175,27 +167,17 @@ class Blockwise : public Method {
     return absl::OkStatus();
   }
 
-  // Blocks of 16 are left out, since their products are much slower.
   std::vector<Weight> Alternatives(const Weight& weight, PassContext& context) const override {
-    const QuantizeOptions& options = request_.options;
     std::vector<Weight> alternatives;
     if (!weight.scheme) return alternatives;
-    const Dims sizes =
-        options.block_size || !options.max_size ? Dims{usual_.block_size} : Dims{32, 64, 128};
-    for (int bits = usual_.bits; bits <= 8; bits *= 2) {
-      if (!RefuseRange(ranges_.at(weight.name), bits, WillBeHalf(weight, context)).empty())
+    for (const BlockFormat& format : AllowedFormats(request_.options)) {
+      if (!RefuseRange(ranges_.at(weight.name), format.bits, WillBeHalf(weight, context)).empty())
         continue;
-      for (const int64_t size : sizes) {
-        for (const bool asymmetric : {false, true}) {
-          const bool may_choose = options.max_size && bits == 4 && !options.asymmetric;
-          if (asymmetric != usual_.asymmetric && !may_choose) continue;
-          Weight other = weight;
-          SetFormat(other, {bits, size, asymmetric}, context);
-          // Another form may need another opset.
-          if (other.form == weight.form && other.scheme != weight.scheme)
-            alternatives.push_back(std::move(other));
-        }
-      }
+      Weight other = weight;
+      SetFormat(other, format, context);
+      // Another form may need another opset.
+      if (other.form == weight.form && other.scheme != weight.scheme)
+        alternatives.push_back(std::move(other));
     }
     return alternatives;
   }
@@ -217,13 +199,8 @@ class Blockwise : public Method {
   }
 
  private:
-  static std::string NameOf(const BlockRequest& blocks) {
-    return absl::StrCat(blocks.bits, " bits in blocks of ", blocks.block_size,
-                        blocks.asymmetric ? " with zero points" : "");
-  }
-
-  void SetFormat(Weight& weight, const BlockRequest& blocks, PassContext& context) const {
-    weight.format = NameOf(blocks);
+  void SetFormat(Weight& weight, const BlockFormat& blocks, PassContext& context) const {
+    weight.format = blocks.Name();
     weight.form = support_.ChooseBlockForm(weight, blocks, context.shapes);
     const Codes symmetric = weight.form ? weight.form->symmetric_codes() : Codes::kSigned;
     const auto converts = [](const Pass* pass) { return pass->float_type != DataType::kUndefined; };
@@ -237,7 +214,7 @@ class Blockwise : public Method {
                              blocks.asymmetric ? Codes::kAsymmetric : symmetric, narrows};
     weight.scheme = scheme;
     weight.smoothing = {};
-    if (is_integer) Smooth(weight, blocks.bits == 8 ? kFor8Bits : kFor4Bits);
+    if (is_integer) Smooth(weight, blocks.Smoothing());
     Tensor matrix = weight.Matrix(), importance = importance_.at(weight.name);
     if (const auto& [of_rows, of_inputs] = weight.smoothing; of_rows) {
       matrix = Scaled(matrix, of_rows);
@@ -247,7 +224,7 @@ class Blockwise : public Method {
   }
 
   QuantizeRequest request_;
-  BlockRequest usual_;
+  BlockFormat usual_;
   const QuantizeSupport& support_;
   std::shared_ptr<ScaleCache> cache_ = MakeScaleCache();
   // By the weight's name.

@@ -6,6 +6,7 @@
 #include "passes/quantize/int8_weight.h"
 #include "passes/quantize/method.h"
 #include "passes/quantize/outliers.h"
+#include "passes/quantize/recurrent.h"
 #include "passes/quantize/smoothing.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ops/opsets.h"
@@ -54,7 +55,7 @@ class DynamicInt8 : public Method {
   std::string name() const override { return "int8"; }
 
   std::string Refusal(const Weight& weight, ShapeAnalysis& shapes) const override {
-    return DynamicRefusal(weight, support_, shapes);
+    return IsOfInt8Recurrences(weight, support_) ? "" : DynamicRefusal(weight, support_, shapes);
   }
 
   int64_t LeastOpset(const Weight&, ShapeAnalysis&) const override {
@@ -75,30 +76,37 @@ class DynamicInt8 : public Method {
     NoteOutliers(std::ssize(in_blocks), "are in 8-bit blocks", context);
     NoteOutliers(by_rows, "have an input scale for each token", context);
     MILL_RETURN_IF_ERROR(blocks_->Study(model, in_blocks, context));
-    std::vector<Weight*> by_channel = weights;
-    std::erase_if(by_channel, [](const Weight* it) { return it->scheme || !it->refusal.empty(); });
-    for (Weight* weight : by_channel) Smooth(*weight, kForChannels);
-    return FindChannelScales(by_channel, range_.value_or(Int8Range::kPortable), context.resources);
+    const Int8Range range = range_.value_or(Int8Range::kPortable);
+    std::vector<Weight*> by_channel;
+    for (Weight* weight : weights) {
+      if (weight->Has(Kind::kLayer)) {
+        MILL_RETURN_IF_ERROR(StudyRecurrent(*weight, range, context.resources));
+      } else if (!weight->scheme && weight->refusal.empty()) {
+        Smooth(*by_channel.emplace_back(weight), kForChannels);
+      }
+    }
+    return FindChannelScales(by_channel, range, context.resources);
   }
 
   absl::Status Apply(Model& model, const std::vector<Weight*>& weights) const override {
-    std::vector<Weight*> in_blocks;
+    std::vector<Weight*> in_blocks, recurrent;
     Lowering lowering(model);
     for (Weight* weight : weights) {
-      if (weight->scheme) {
-        in_blocks.push_back(weight);
+      if (weight->scheme || weight->Has(Kind::kLayer)) {
+        (weight->scheme ? in_blocks : recurrent).push_back(weight);
         continue;
       }
       for (const WeightUse& use : weight->uses) {
         MILL_RETURN_IF_ERROR(LowerDynamically(*weight, use, support_, lowering));
       }
     }
+    MILL_RETURN_IF_ERROR(LowerRecurrent(recurrent, support_, model));
     return blocks_->Apply(model, in_blocks);
   }
 
  private:
   // Such a product also quantizes its input block by block.
-  static constexpr BlockRequest kBlocks = {8, 64, false};
+  static constexpr BlockFormat kBlocks = {8, 64, false};
 
   static void NoteOutliers(int64_t count, std::string_view remedy, PassContext& context) {
     if (count == 0) return;
@@ -156,6 +164,11 @@ absl::Status QuantizeSupport::LowerInt8Product(const Weight& weight, const Weigh
                                  });
 }
 
+absl::Status QuantizeSupport::LowerInt8Recurrence(Node& node, const Weight&, const Weight&,
+                                                  Lowering&) const {
+  return InternalError(Describe(node), " has no int8 form in the target");
+}
+
 std::string DynamicRefusal(const Weight& weight, const QuantizeSupport& support,
                            ShapeAnalysis& shapes) {
   for (const WeightUse& use : weight.uses) {
@@ -165,8 +178,9 @@ std::string DynamicRefusal(const Weight& weight, const QuantizeSupport& support,
              "--weight-bits 8 for size alone";
     }
     if (use.kind == Kind::kLayer)
-      return absl::StrCat(use.node->op_type(),
-                          " has no int8 form that reads it; --weight-bits 8 would shrink it");
+      return absl::StrCat(
+          use.node->op_type(),
+          " has no faster int8 form in the target; --weight-bits 8 would shrink it");
     if (weight.Matrix().dims()[use.crosswise ? 1 : 0] > kLongestSum) {
       return "sums of so many products could overflow int32";
     }

@@ -1,5 +1,6 @@
 #include "passes/quantize/lowering.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "toolkit/base/status.h"
@@ -46,7 +47,8 @@ void ReplaceMatrixProduct(const Node& node, DataType type, int64_t channels, boo
 
 absl::Status Lowering::Commit(Patch patch, Node& root) {
   // A node whose results nothing reads gains nothing, and may stay as it is.
-  const bool is_dead = root.erased() || root.output()->uses().empty();
+  const auto is_unread = [](const Value* it) { return it->uses().empty(); };
+  const bool is_dead = root.erased() || std::ranges::all_of(root.outputs(), is_unread);
   if (root.erased() || applier_.Apply(std::move(patch), root, [](Node*) {}) || is_dead) {
     return absl::OkStatus();
   }

@@ -3,16 +3,11 @@
 #include <cstdint>
 #include <string>
 
+#include "passes/quantize/formats.h"
 #include "passes/quantize/lowering.h"
 #include "passes/quantize/weights.h"
 
 namespace onnxmill::internal {
-
-struct BlockRequest {
-  int bits;
-  int64_t block_size;
-  bool asymmetric;
-};
 
 // A target's own operators for weights that are quantized in blocks.
 class BlockForm {
@@ -35,7 +30,7 @@ class QuantizeSupport {
   virtual ~QuantizeSupport() = default;
 
   // One that suits every use of the weight. Null stands for a blocked DequantizeLinear.
-  virtual const BlockForm* ChooseBlockForm(const Weight&, const BlockRequest&,
+  virtual const BlockForm* ChooseBlockForm(const Weight&, const BlockFormat&,
                                            ShapeAnalysis&) const {
     return nullptr;
   }
@@ -52,6 +47,12 @@ class QuantizeSupport {
                                         ShapeAnalysis& shapes) const;
   virtual absl::Status LowerInt8Product(const Weight& weight, const WeightUse& use,
                                         Lowering& lowering) const;
+
+  // Whether a recurrent layer that computes in `type` is faster in int8, and the rewrite of one
+  // that is. The weights are as in recurrent.h.
+  virtual bool HasInt8Recurrence(const Node&, DataType /*type*/) const { return false; }
+  virtual absl::Status LowerInt8Recurrence(Node& node, const Weight& of_input,
+                                           const Weight& of_state, Lowering& lowering) const;
 
   // Whether the node may directly follow a QuantizeLinear and DequantizeLinear pair.
   virtual bool ReadsDequantized(const Node&) const { return true; }

@@ -72,12 +72,12 @@ absl::Status NBitsForm::Lower(const Weight& weight, const WeightUse& use,
       });
 }
 
-const BlockForm* OwnQuantization::ChooseBlockForm(const Weight& weight, const BlockRequest& request,
+const BlockForm* OwnQuantization::ChooseBlockForm(const Weight& weight, const BlockFormat& format,
                                                   ShapeAnalysis& shapes) const {
   if (weight.HasCrosswiseUse() || weight.tensor.type() == DataType::kBfloat16) return nullptr;
   // GatherBlockQuantized misreads the rows of zero points that end in half a byte.
-  const int64_t blocks = (weight.Matrix().dims()[0] + request.block_size - 1) / request.block_size;
-  if (weight.Has(WeightUse::Kind::kLookup) && request.asymmetric && blocks * request.bits % 8 != 0)
+  const int64_t blocks = (weight.Matrix().dims()[0] + format.block_size - 1) / format.block_size;
+  if (weight.Has(WeightUse::Kind::kLookup) && format.asymmetric && blocks * format.bits % 8 != 0)
     return nullptr;
   const auto suits = [&](const WeightUse& use) { return HasSeparateProduct(use, shapes); };
   return std::ranges::all_of(weight.uses, suits) ? &form_ : nullptr;

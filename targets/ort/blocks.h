@@ -24,7 +24,7 @@ class OwnQuantization : public QuantizeWorkarounds {
  public:
   explicit OwnQuantization(Provider provider) : form_(provider) {}
 
-  const BlockForm* ChooseBlockForm(const Weight& weight, const BlockRequest& request,
+  const BlockForm* ChooseBlockForm(const Weight& weight, const BlockFormat& format,
                                    ShapeAnalysis& shapes) const override;
 
  private:

@@ -3,6 +3,7 @@
 #include "passes/quantize/dynamic.h"
 #include "targets/ort/blocks.h"
 #include "targets/ort/fusion.h"
+#include "targets/ort/lstm.h"
 #include "targets/ort/operation.h"
 #include "targets/ort/packed_attention.h"
 #include "targets/ort/targets.h"
@@ -82,6 +83,15 @@ class CpuQuantization : public OwnQuantization {
     };
     return ReplaceAnyProduct(weight, use, /*takes_bias=*/type == DataType::kFloat, lowering,
                              multiply);
+  }
+
+  bool HasInt8Recurrence(const Node& node, DataType type) const override {
+    return SuitsQuantizedLstm(node, type);
+  }
+
+  absl::Status LowerInt8Recurrence(Node& node, const Weight& of_input, const Weight& of_state,
+                                   Lowering& lowering) const override {
+    return LowerToQuantizedLstm(node, of_input, of_state, lowering);
   }
 };
 

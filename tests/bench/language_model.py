@@ -4,7 +4,8 @@
 
 FILE is the raw test split of WikiText-2. As `llama-perplexity --kl-divergence -c 512 --chunks 8`
 does, this judges the second halves of its first 8 rows of 512 tokens. Calibration takes 32 such
-rows from its last 300,000 characters. Prints Markdown. The exit status is 1 if a goal is missed.
+rows from its last 300,000 characters. Other tools get the same. Prints Markdown. The exit status is
+1 if a goal is missed.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import numpy as np
 
 from tests.bench import harness, quantization_data
 from tests.bench.harness import MIB, Arrays, Goal, mib
+from tests.bench.language_model_peers import PEERS, Closeness, Predictor, Trial, predictor
 from tests.bench.quantization_accuracy import Rows, log_softmax
 from tools import models
 
@@ -54,22 +56,32 @@ def token_rows(name: str, text: str, count: int, length: int = _LENGTH) -> list[
     return [models.feeds(name, 1, length) | {"input_ids": it} for it in rows]
 
 
-def predictions(model: Path, samples: list[Arrays]) -> Iterator[Rows]:
-    """Log probabilities for the second half of each row, at default settings."""
-    session = harness.session(model)
-    for feeds in samples:
-        (logits,) = session.run(["logits"], feeds)[0]
-        yield log_softmax(logits[len(logits) // 2 :])
+def _predictions(predict: Predictor, samples: list[Arrays]) -> Iterator[Rows]:
+    """Log probabilities for the second half of each row."""
+    return (log_softmax(logits[len(logits) // 2 :]) for logits in map(predict, samples))
 
 
-def closeness(model: Path, samples: list[Arrays], expected: list[Rows]) -> tuple[float, float]:
-    """The mean KL divergence, and the top-1 agreement."""
-    each = [
-        ((np.exp(p) * (p - q)).sum(axis=1).mean(), (p.argmax(axis=1) == q.argmax(axis=1)).mean())
-        for p, q in zip(expected, predictions(model, samples), strict=True)
-    ]
-    divergence, agreement = np.mean(each, axis=0)
-    return float(divergence), float(agreement)
+def make_trial(name: str, judging_text: str, calibration_text: str) -> Trial:
+    judging = token_rows(name, judging_text, 8)
+    expected = list(_predictions(predictor(models.path(name)), judging))
+
+    def judge(predict: Predictor) -> Closeness:
+        each = [
+            ((np.exp(p) * (p - q)).sum(1).mean(), (p.argmax(1) == q.argmax(1)).mean())
+            for p, q in zip(expected, _predictions(predict, judging), strict=True)
+        ]
+        return Closeness(*map(float, np.mean(each, axis=0)))
+
+    calibration = token_rows(name, calibration_text, 32)
+    repo = str(models.ENTRIES[name].repo)
+    return Trial(repo, judging_text, judging, calibration_text, calibration, judge)
+
+
+def _row(label: str, size: int, closeness: Closeness, *costs: str) -> list[str]:
+    figures = f"{size / MIB:.1f} {closeness.divergence:.3g} {closeness.agreement:.1%}".split()
+    row = [label, *figures, *(costs or ["", ""])]
+    print(*row, file=sys.stderr)
+    return row
 
 
 def _seconds_per_sample(model: Path, feeds: Arrays) -> float:
@@ -100,20 +112,24 @@ def main() -> int:
     )
     parser.add_argument("--binary", type=Path, required=True, help="the onnxmill to measure")
     parser.add_argument("--text", type=Path, required=True)
-    parser.add_argument("--only", nargs="+", choices=_JOBS, default=list(_JOBS))
+    names = [*_JOBS, *PEERS]
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--keep", type=Path, help="a folder for the results and their reports")
     options = parser.parse_args()
 
     model, text = models.path(_MODEL), options.text.read_text(encoding="utf-8")
-    judging = token_rows(_MODEL, text[:60_000], 8)
-    calibration = token_rows(_MODEL, text[-300_000:], 32)
-    expected = list(predictions(model, judging))
+    trial = make_trial(_MODEL, text[:60_000], text[-300_000:])
+    calibration = trial.calibration
     float_run = len(calibration) * _seconds_per_sample(model, calibration[0])
     rows: list[list[str]] = []
     goals: list[Goal] = []
     with harness.scratch() as scratch:
         samples = quantization_data.write(scratch / "samples", calibration)
         for name in options.only:
+            if name in PEERS:
+                with harness.scratch() as folder:
+                    rows += [_row(*it) for it in PEERS[name](trial, folder)]
+                continue
             job, output = _JOBS[name], (options.keep or scratch) / name / "model.onnx"
             flags: list[str | Path] = [*job.flags.split()]
             flags += [samples] if "--calibration" in flags else []
@@ -123,13 +139,10 @@ def main() -> int:
             if run.failure:
                 raise RuntimeError(run.failure)
             size = sum(it.stat().st_size for it in harness.model_files(output))
-            divergence, agreement = closeness(output, judging, expected)
-            runs = run.seconds / float_run
-            goals += _goals(job, size, divergence, runs, run.peak_bytes)
-            figures = f"{size / MIB:.1f} {divergence:.3g} {agreement:.1%} {runs:.1f}".split()
-            rows.append([f"`{job.flags}`", *figures, mib(run.peak_bytes)])
-            print(*rows[-1], file=sys.stderr)
-    header = ["Flags", "MiB", "KL divergence", "Top-1 agreement", "Float runs", "Resident"]
+            closeness, runs = trial.judge(predictor(output)), run.seconds / float_run
+            goals += _goals(job, size, closeness.divergence, runs, run.peak_bytes)
+            rows.append(_row(f"`{job.flags}`", size, closeness, f"{runs:.1f}", mib(run.peak_bytes)))
+    header = ["Quantizer", "MiB", "KL divergence", "Top-1 agreement", "Float runs", "Resident"]
     print(f"{harness.machine()}; a float run takes {float_run:.0f} s", end="\n\n")
     print(harness.table(header, rows), end="\n\n")
     return harness.print_goals(goals)

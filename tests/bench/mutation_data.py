@@ -1,58 +1,23 @@
 """Real inputs for the trained models of the mutation benchmark. They are few and short, since
 every mutant runs on them.
-
-The speech is a LibriVox reading of Sense and Sensibility, from Debian's pocketsphinx-testdata.
 """
 
 import json
-import wave
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from tests.bench import harness, quantization_data
+from tests.bench import harness, quantization_data, speech
 from tests.bench.harness import Arrays
 from tools import models
 
-_RECORDING = Path(
-    "/usr/share/pocketsphinx/test/data/librivox/sense_and_sensibility_01_austen_64kb-0880.wav"
-)
-_WHISPER_PROMPT = "<|startoftranscript|><|en|><|transcribe|><|notimestamps|>"
-_TRANSCRIPT = " He was not an ill-disposed young man."
 
-
-def _speech() -> Any:
-    """Three seconds at 16 kHz."""
-    if not _RECORDING.exists():
-        raise FileNotFoundError(f"no {_RECORDING}; install Debian's pocketsphinx-testdata package")
-    with wave.open(str(_RECORDING)) as file:
-        return np.frombuffer(file.readframes(file.getnframes()), "<i2").astype(np.float32) / 2**15
-
-
-def _wav2vec2() -> list[Arrays]:
-    speech = _speech()
-    return [{"input_values": ((speech - speech.mean()) / speech.std())[None]}]
-
-
-def _whisper_encoder() -> list[Arrays]:
-    from transformers import WhisperFeatureExtractor
-
-    extractor = WhisperFeatureExtractor.from_pretrained(models.path("whisper-tiny").parent)
-    features = extractor(_speech(), sampling_rate=16000, return_tensors="np")
-    return [{"input_features": features["input_features"]}]
-
-
-def _whisper_decoder() -> list[Arrays]:
-    from tokenizers import Tokenizer
-
-    file = models.path("whisper-tiny-decoder").with_name("tokenizer.json")
-    text = Tokenizer.from_file(str(file)).encode(
-        _WHISPER_PROMPT + _TRANSCRIPT, add_special_tokens=False
-    )
-    (encoded,) = harness.session(models.path("whisper-tiny")).run(None, _whisper_encoder()[0])
-    return [{"encoder_hidden_states": encoded, "decoder_input_ids": np.array([text.ids])}]
+def _spoken(name: str) -> Callable[[], list[Arrays]]:
+    """The shortest recording, of three seconds."""
+    return lambda: [
+        speech.MODELS[name].feeds(min(quantization_data.recordings("judging"), key=len))
+    ]
 
 
 def _detr() -> list[Arrays]:
@@ -85,9 +50,7 @@ def _gpt2() -> list[Arrays]:
 
 
 SAMPLES: dict[str, Callable[[], list[Arrays]]] = {
-    "wav2vec2": _wav2vec2,
-    "whisper-tiny": _whisper_encoder,
-    "whisper-tiny-decoder": _whisper_decoder,
+    **{name: _spoken(name) for name in speech.MODELS},
     "detr": _detr,
     "gpt2": _gpt2,
 }

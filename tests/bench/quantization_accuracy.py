@@ -1,41 +1,47 @@
-"""Compares quantized models with float32 on real text and pictures, beside ONNX Runtime's.
+"""Compares quantized models with float32 on real inputs, beside ONNX Runtime's.
 
     tools/models/python -m tests.bench.quantization_accuracy --binary bazel-bin/cli/onnxmill
 
-Prints Markdown. Only --latency needs a quiet machine.
+Prints Markdown. Only --latency needs a quiet machine. The exit status is 1 if a result of ours is
+less accurate than the peer's.
 """
 
 import argparse
 import subprocess
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
 
-from tests.bench import harness, quantization_data
-from tests.bench.harness import Arrays, mib
+from tests.bench import harness, quantization_data, speech
+from tests.bench.harness import Arrays, Goal, mib
 from tools import models
 
 Rows = npt.NDArray[np.float32]
 
 _PEER = Path(__file__).with_name("quantization_peer.py")
-_TEXT_MODES = ("int8", "int4")
+_MODES = ("int8", "int8-static", "int4")
 # The modes, and how many samples to judge by.
 _MODELS = {
-    "minilm": (_TEXT_MODES, 128),
-    "distilbert-sst2": (_TEXT_MODES, 512),
-    "gpt2": (_TEXT_MODES, 32),
-    "smollm2": (_TEXT_MODES, 16),
+    "minilm": (_MODES, 128),
+    "distilbert-sst2": (_MODES, 256),
+    "gpt2": (_MODES, 32),
+    "whisper-tiny": (_MODES, 5),
+    "whisper-tiny-decoder": (_MODES, 5),
+    "wav2vec2": (_MODES, 5),
+    "vit-base": (_MODES, 20),
     "resnet-50": (("int8-static",), 40),
 }
+_WITHOUT_LOGITS = ("minilm", "whisper-tiny")
 _CALIBRATION_SAMPLES = 16
 
 
 def _outputs(model: Path, samples: list[Arrays]) -> Rows:
     """The first output at default settings, with a row for each token or picture."""
-    session = harness.session(model, threads=1)
+    session = harness.session(model)
     name = session.get_outputs()[0].name
     results = (session.run([name], feeds)[0] for feeds in samples)
     return np.concatenate([it.reshape(-1, it.shape[-1]) for it in results])
@@ -46,16 +52,35 @@ def log_softmax(logits: Rows) -> Rows:
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
 
 
-def _scores(actual: Rows, expected: Rows, are_logits: bool) -> list[str]:
-    """The means over the rows of 1 - cosine, of top-1 agreement and of the KL divergence."""
+@dataclass
+class Scores:
+    """Means over the rows, and the share of wrong words against the float model's transcripts."""
+
+    distance: float  # 1 - cosine
+    agreement: float | None = None
+    divergence: float | None = None
+    word_errors: float | None = None
+
+    def cells(self) -> list[str]:
+        forms = {"distance": ".2e", "agreement": ".1%", "divergence": ".3g", "word_errors": ".1%"}
+        return ["" if it is None else format(it, forms[name]) for name, it in vars(self).items()]
+
+    @property
+    def error(self) -> float:
+        """The measure that is closest to what the model is for."""
+        measures = (self.word_errors, self.divergence, self.distance)
+        return next(it for it in measures if it is not None)
+
+
+def _scores(actual: Rows, expected: Rows, are_logits: bool) -> Scores:
     a, e = (it / np.linalg.norm(it, axis=1, keepdims=True) for it in (actual, expected))
-    distance = f"{np.square(a - e).sum(axis=1).mean() / 2:.2e}"
+    distance = np.square(a - e).sum(axis=1).mean() / 2
     if not are_logits:
-        return [distance, "", ""]
+        return Scores(distance)
     agreement = (actual.argmax(axis=1) == expected.argmax(axis=1)).mean()
     wanted = log_softmax(expected)
     divergence = (np.exp(wanted) * (wanted - log_softmax(actual))).sum(axis=1).mean()
-    return [distance, f"{agreement:.1%}", f"{divergence:.3g}"]
+    return Scores(distance, agreement, divergence)
 
 
 def _candidates(name: str, mode: str, binary: Path, folder: Path) -> dict[str, Path]:
@@ -69,7 +94,9 @@ def _candidates(name: str, mode: str, binary: Path, folder: Path) -> dict[str, P
     return made
 
 
-def _rows(name: str, options: argparse.Namespace, folder: Path) -> Iterator[list[str]]:
+def _rows(
+    name: str, options: argparse.Namespace, folder: Path, goals: list[Goal]
+) -> Iterator[list[str]]:
     modes, count = _MODELS[name]
     folder.mkdir(parents=True, exist_ok=True)
     calibration = quantization_data.samples(name, "calibration", _CALIBRATION_SAMPLES)
@@ -80,16 +107,27 @@ def _rows(name: str, options: argparse.Namespace, folder: Path) -> Iterator[list
             subprocess.run(peer, check=True, cwd=folder, stdout=log, stderr=log)
     samples = quantization_data.samples(name, "judging", count)
     expected = _outputs(models.path(name), samples)
+    spoken = speech.MODELS.get(name)
+    words = spoken.transcribe(models.path(name), samples) if spoken else []
     for mode in modes:
         made = _candidates(name, mode, options.binary, folder)
         times = harness.latencies(made, samples[0], rounds=100) if options.latency else {}
+        errors = []
         for label, path in made.items():
-            scores = _scores(_outputs(path, samples), expected, are_logits=name != "minilm")
+            scores = _scores(_outputs(path, samples), expected, name not in _WITHOUT_LOGITS)
+            if spoken:
+                scores.word_errors = speech.word_errors(spoken.transcribe(path, samples), words)
             latency = [f"{1000 * times[label]:.2f} ms"] if times else []
-            yield [name, label, mib(path.stat().st_size), *scores, *latency]
+            yield [name, label, mib(path.stat().st_size), *scores.cells(), *latency]
+            errors.append(scores.error)
+        for label, error in zip(list(made)[1:], errors[1:], strict=True):
+            measured = f"{error:.3g} against {errors[0]:.3g}"
+            goals.append(
+                (f"{name}, {label}: at most the peer's error", measured, error <= errors[0])
+            )
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -99,12 +137,17 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder that keeps the peer's models for reuse")
     options = parser.parse_args()
     header = ["Model", "Quantizer", "Size", "1 - cosine", "Top-1 agreement", "KL divergence"]
+    rows: list[list[str]] = []
+    goals: list[Goal] = []
     with harness.scratch() as scratch:
-        folder = (options.keep or scratch).resolve()
-        rows = [row for name in options.models for row in _rows(name, options, folder / name)]
+        for name in options.models:
+            for row in _rows(name, options, (options.keep or scratch).resolve() / name, goals):
+                print(*row, file=sys.stderr)
+                rows.append(row)
     print(f"{harness.machine()}\n")
-    print(harness.table(header + ["Latency"] * options.latency, rows))
+    print(harness.table([*header, "Wrong words"] + ["Latency"] * options.latency, rows), end="\n\n")
+    return harness.print_goals(goals)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

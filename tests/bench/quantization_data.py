@@ -1,17 +1,20 @@
-"""Real text and pictures as model inputs, in a part for calibration and a part for judging.
+"""Real text, pictures and speech as model inputs, in a part for calibration and a part for judging.
 
 The text is prose from the documentation that Debian's perl and base-files packages install; the
-pictures are crops of scikit-image's samples. The two parts share no document and no picture.
+pictures are crops of scikit-image's samples; the speech is from Debian's pocketsphinx-testdata. The
+two parts share no document, no picture and no recording.
 """
 
 import json
 import re
+import wave
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from tests.bench import speech
 from tests.bench.harness import Arrays
 from tools import models
 
@@ -39,6 +42,11 @@ _DOCUMENTS: dict[Part, tuple[str, ...]] = {
 _PICTURES: dict[Part, tuple[str, ...]] = {
     "calibration": ("astronaut.png", "coffee.png", "camera.png", "grass.png"),
     "judging": ("chelsea.png", "rocket.jpg", "motorcycle_left.png", "coins.png", "brick.png"),
+}
+_SPEECH = Path("/usr/share/pocketsphinx/test/data")
+_RECORDINGS: dict[Part, tuple[str, ...]] = {
+    "calibration": ("cards/*.wav", "*.raw"),
+    "judging": ("librivox/*.wav",),
 }
 
 
@@ -85,8 +93,25 @@ def _crops(name: str, part: Part, count: int) -> Iterator[Arrays]:
         yield {"pixel_values": np.ascontiguousarray(scaled.transpose(2, 0, 1)[None], np.float32)}
 
 
+def _sound(path: Path) -> Any:
+    if path.suffix == ".raw":
+        return np.fromfile(path, "<i2")
+    with wave.open(str(path)) as file:
+        return np.frombuffer(file.readframes(file.getnframes()), "<i2")
+
+
+def recordings(part: Part) -> list[Any]:
+    """A few seconds each, at 16 kHz."""
+    if not _SPEECH.exists():
+        raise FileNotFoundError(f"no {_SPEECH}; install Debian's pocketsphinx-testdata package")
+    paths = [path for pattern in _RECORDINGS[part] for path in sorted(_SPEECH.glob(pattern))]
+    return [_sound(it).astype(np.float32) / 2**15 for it in paths]
+
+
 def samples(name: str, part: Part, count: int, length: int = 64) -> list[Arrays]:
     """Batches of one, without padding."""
+    if name in speech.MODELS:
+        return [speech.MODELS[name].feeds(it) for it in recordings(part)[:count]]
     is_text = models.path(name).with_name("tokenizer.json").exists()
     return list(_text(name, part, count, length) if is_text else _crops(name, part, count))
 

@@ -28,7 +28,9 @@ def _prepare(model: Path, prepared: Path) -> None:
 def _int8(prepared: Path, output: Path) -> None:
     from onnxruntime.quantization import quantize_dynamic
 
-    quantize_dynamic(prepared, output, per_channel=True, reduce_range=True)
+    # Like ours, it leaves convolutions in float.
+    types = ["Attention", "EmbedLayerNormalization", "Gather", "MatMul", "Transpose"]
+    quantize_dynamic(prepared, output, types, per_channel=True, reduce_range=True)
 
 
 def _int8_static(prepared: Path, output: Path) -> None:

@@ -21,15 +21,17 @@ using Floats = hn::CappedTag<float, 16>;
 using Vector = hn::Vec<Floats>;
 
 // By how many codes a candidate stretches the block's range. Above 0 it clips the extremes.
-constexpr float kSymmetricStretches[] = {0,    -1.5f, -1.2f, -0.9f, -0.6f, -0.3f,
-                                         0.3f, 0.6f,  0.9f,  1.3f,  1.8f};
+constexpr float kSymmetricStretches[] = {0, -0.9f, -0.45f, 0.45f, 0.9f};
 // The same, with the extreme value on the side that has one code less.
-constexpr float kMirroredStretches[] = {-0.35f, 0, 0.35f, 0.8f};
+constexpr float kMirroredStretches[] = {-0.1f, 0.4f};
 constexpr float kAsymmetricStretches[] = {0, -1.5f, -1, -0.5f, 0.5f, 1, 1.6f, 2.4f};
 
 // Plain least squares clips the large weights, which trained models lean on more than their
 // squares suggest.
 constexpr float kEmphasisOfZero = 0.5f;
+
+// The codes are rounded anew under the grown scale, which takes about half of its growth back.
+constexpr float kGrowthPerLoss = 2;
 
 HWY_INLINE Vector All(float value) { return hn::Set(Floats(), value); }
 
@@ -56,8 +58,10 @@ class Blocks {
     for (size_t r = 0; r < rows; ++r) {
       const Vector value = hn::Mul(hn::Load(Floats(), Row(r)), inverse);
       const Vector emphasis = hn::Add(All(kEmphasisOfZero), hn::Mul(value, value));
+      const Vector weight = hn::Mul(emphasis, All(importance[r]));
       hn::Store(value, Floats(), Row(r));
-      hn::Store(hn::Mul(emphasis, All(importance[r])), Floats(), Weights(r));
+      hn::Store(weight, Floats(), Weights(r));
+      energy_ = hn::Add(energy_, hn::Mul(hn::Mul(value, weight), value));
     }
     low_ = hn::Mul(low_, inverse);
     high_ = hn::Mul(high_, inverse);
@@ -87,8 +91,13 @@ class Blocks {
     }
   }
 
-  // The best scale was fitted to codes that another scale chose; let it choose its own.
-  void Refine() { Try(hn::Div(All(1), scale_), zero_point_); }
+  // A least-squares fit is shorter than what it fits, by the share of the energy that it loses:
+  // 0.6% at 4 bits. Unlike the noise, that has the same sign in every weight, and adds up over the
+  // layers.
+  void UndoShrinking() {
+    const Vector loss = hn::IfThenElseZero(hn::Gt(energy_, All(0)), hn::Div(error_, energy_));
+    scale_ = hn::Mul(scale_, hn::Add(All(1), hn::Mul(All(kGrowthPerLoss), loss)));
+  }
 
   void Store(size_t count, float* scales, uint8_t* zero_points) const {
     const Vector scale = hn::Mul(scale_, magnitude_);
@@ -136,6 +145,7 @@ class Blocks {
   Vector low_ = All(0);
   Vector high_ = All(0);
   Vector magnitude_;
+  Vector energy_ = All(0);  // The error that codes of 0 would leave.
   // The best so far.
   Vector error_ = hn::Inf(Floats());
   Vector scale_ = All(1);
@@ -151,7 +161,7 @@ void SearchOnTarget(const float* values, size_t rows, size_t columns, const floa
     const size_t count = std::min(lanes, columns - c);
     Blocks blocks(values + c, columns, rows, count, importance, bits);
     symmetric ? blocks.SearchSymmetric() : blocks.SearchAsymmetric();
-    blocks.Refine();
+    blocks.UndoShrinking();
     blocks.Store(count, scales + c, zero_points + c);
   }
 }

@@ -61,7 +61,7 @@ def test_the_summary_gives_the_share_in_float_and_why(tmp_path):
         a, h = LSTM<hidden_size = 32>(x, w, r) y = MatMul(h, u) }"""
     weights = {"w": normal(1, 128, 64), "r": normal(1, 128, 32), "u": normal(32, 64)}
     (note,) = quantize(tmp_path, build(text, weights), "--int8").notes("share in float").values()
-    assert note["text"].startswith("85% of") and "LSTM has no int8 form" in note["text"]
+    assert note["text"].startswith("85% of") and "LSTM has no faster int8 form" in note["text"]
     assert not quantize(tmp_path, build(text, weights), "--int4").notes("share in float")
 
 

@@ -134,7 +134,8 @@ struct Block {
   }
 };
 
-TEST(ScaleSearch, NeverLosesToMinAndMaxAndNearsBruteForce) {
+// Undoing the shrinking adds four times the lost share of the energy to the error: about 3%.
+TEST(ScaleSearch, BeatsMinAndMaxAndNearsBruteForce) {
   std::mt19937 random(4);
   for (const int bits : {4, 8}) {
     for (const bool symmetric : {true, false}) {
@@ -147,16 +148,35 @@ TEST(ScaleSearch, NeverLosesToMinAndMaxAndNearsBruteForce) {
           for (float& weight : block.importance) weight = std::ldexp(1.0f, -int(random() % 6));
         }
         const double error = block.Error(block.Searched());
-        ASSERT_LE(error, block.Error(block.FromMinAndMax()) * 1.001);
+        ASSERT_LE(error, block.Error(block.FromMinAndMax()) * 1.05);
         searched += error;
         plain += block.Error(block.FromMinAndMax());
         if (bits == 4 && symmetric) least += block.LeastError();
       }
       EXPECT_LT(searched, 0.88 * plain) << bits << " bits";
       if (least > 0) {
-        EXPECT_LT(searched, 1.02 * least);
+        EXPECT_LT(searched, 1.07 * least);
       }
     }
+  }
+}
+
+TEST(ScaleSearch, DoesNotShrinkTheValues) {
+  std::mt19937 random(6);
+  std::normal_distribution<float> bell;
+  for (const bool symmetric : {true, false}) {
+    double products = 0, squares = 0;
+    for (int round = 0; round < 4000; ++round) {
+      Block block{Floats(32), Floats(32, 1), 4, symmetric};
+      for (float& value : block.values) value = bell(random);
+      const Grid grid = block.Searched();
+      for (const float value : block.values) {
+        const int code = ReferenceCode(value, grid.scale, grid.zero_point, {0, 15});
+        products += double{value} * grid.scale * (code - grid.zero_point);
+        squares += double{value} * value;
+      }
+    }
+    EXPECT_NEAR(products / squares, 1, 0.002);
   }
 }
 
