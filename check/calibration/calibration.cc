@@ -33,10 +33,10 @@ class FileCalibration : public Calibration {
       : files_(std::move(files)), runtime_(runtime), results_(runtime.temp_dir()) {}
 
   absl::Status Observe(const Model& model, const std::vector<const Value*>& values,
-                       Observer observe) override {
+                       SampleRange samples, Observer observe) override {
     const Probe probe = MakeProbe(model, NamesOf(values));
     if (probe.indices.empty()) return absl::OkStatus();
-    return RunAll(*probe.model, all_samples(), [&](int64_t sample, Run& run) {
+    return RunAll(*probe.model, samples, [&](int64_t sample, Run& run) {
       for (size_t i = 0; i < run.outputs.size(); ++i) {
         for (const Tensor& tensor : run.outputs[i]) {
           if (tensor.element_count() > 0)

@@ -40,7 +40,8 @@ class PiecewiseSweep : public Sweep {
     const RunningOrder& order = order_.emplace(*model_);
     for (size_t step = 0; step < order.steps().size(); ++step) steps_[order.steps()[step]] = step;
     const DimsByInput sizes = SizesOf(*std::ranges::max_element(feeds_, {}, BytesOf));
-    planner_.emplace(order, MemoryEstimate::OfRun(order, sizes), runtime_.options().run_memory);
+    planner_.emplace(order, MemoryEstimate::OfRun(order, sizes), runtime_.options().run_memory,
+                     Planner::kRunsSideBySide);
     runs_.emplace(feeds_, order, cutter_.emplace(order, /*declares_shapes=*/false),
                   OnnxRuntime::Mode::kRepeatable, runtime_, /*output_store=*/nullptr);
     return absl::OkStatus();

@@ -23,29 +23,28 @@ bool Mentions(std::string_view name, std::initializer_list<std::string_view> wor
       words, [&](std::string_view word) { return absl::StrContainsIgnoreCase(name, word); });
 }
 
-// Not finite if the row has a NaN or positive infinity, or nothing but minus infinity.
-double LogSumExp(const Row& logits) {
-  const double top = *std::ranges::max_element(logits);
-  double sum = 0;
-  for (const double logit : logits) sum += logit - top < kNegligible ? 0 : std::exp(logit - top);
-  return top + std::log(sum);
+// The exponentials are most of the work, and float32 is enough for each of them.
+double Odds(double below_top) {
+  return below_top < kNegligible ? 0 : std::exp(static_cast<float>(below_top));
 }
 
 void AddLogits(const Row& expected, const Row& actual, RowDifference& difference) {
-  const double expected_total = LogSumExp(expected);
-  const double actual_total = LogSumExp(actual);
-  if (!std::isfinite(expected_total) || !std::isfinite(actual_total)) return;
-  double divergence = 0;
+  const auto expected_top = std::ranges::max_element(expected);
+  const auto actual_top = std::ranges::max_element(actual);
+  double expected_total = 0, actual_total = 0, gaps = 0;
   for (size_t i = 0; i < expected.size(); ++i) {
-    const double log_p = expected[i] - expected_total;
-    if (log_p < kNegligible) continue;
-    const double log_q = std::max(actual[i] - actual_total, kLeastLogProbability);
-    divergence += std::exp(log_p) * (log_p - log_q);
+    const double log_p = expected[i] - *expected_top, log_q = actual[i] - *actual_top;
+    const double p = Odds(log_p);
+    expected_total += p;
+    actual_total += Odds(log_q);
+    if (p > 0) gaps += p * (log_p - std::max(log_q, kLeastLogProbability));
   }
+  // As with a NaN or positive infinity in a row, or nothing but minus infinity.
+  if (!std::isfinite(expected_total + actual_total)) return;
+  const double divergence = gaps / expected_total + std::log(actual_total / expected_total);
   ++difference.logit_rows;
   difference.divergence_sum += std::max(divergence, 0.0);
-  difference.agreeing_rows += std::ranges::max_element(expected) - expected.begin() ==
-                              std::ranges::max_element(actual) - actual.begin();
+  difference.agreeing_rows += expected_top - expected.begin() == actual_top - actual.begin();
 }
 
 void AddEmbedding(const Row& expected, const Row& actual, RowDifference& difference) {

@@ -32,6 +32,8 @@ absl::StatusOr<std::unique_ptr<PiecewiseSession>> PiecewiseSession::Open(const M
     return session;
   }
   MILL_RETURN_IF_ERROR(session->PrepareToCut());
+  // Only verification must tell a model that does not load from one that does not run.
+  if (mode == OnnxRuntime::Mode::kRepeatable) return session;
   for (const Piece& piece : pieces) {
     const std::unique_ptr<Model> part = session->cutter_->Cut(piece);
     if (!part->graph().outputs().empty()) MILL_RETURN_IF_ERROR(runtime.Open(*part, mode).status());
@@ -78,7 +80,8 @@ int64_t PiecewiseSession::ExcessiveActivations(DimsByInput sizes) {
 
 std::vector<Piece> PiecewiseSession::PlanFor(DimsByInput sizes) {
   if (plan_.empty() || sizes != planned_sizes_) {
-    plan_ = Planner(*order_, MemoryEstimate::OfRun(*order_, sizes), memory()).PlanAll();
+    const int64_t runs = mode_ == OnnxRuntime::Mode::kRepeatable ? Planner::kRunsSideBySide : 1;
+    plan_ = Planner(*order_, MemoryEstimate::OfRun(*order_, sizes), memory(), runs).PlanAll();
     planned_sizes_ = std::move(sizes);
   }
   return plan_;

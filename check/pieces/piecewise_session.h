@@ -21,7 +21,8 @@ namespace onnxmill::internal {
 // follow from the sizes of a run's inputs, and from nothing else.
 class PiecewiseSession {
  public:
-  // Fails as OnnxRuntime::Open does. `model` must outlive the session, unchanged.
+  // Fails as OnnxRuntime::Open does, but in kRepeatable mode a piece may fail only when it runs.
+  // `model` must outlive the session, unchanged.
   static absl::StatusOr<std::unique_ptr<PiecewiseSession>> Open(const Model& model,
                                                                 OnnxRuntime::Mode mode,
                                                                 OnnxRuntime& runtime);

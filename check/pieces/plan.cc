@@ -80,11 +80,12 @@ std::vector<bool> PlacesToCut(const RunningOrder& order, const MemoryEstimate& e
 
 }  // namespace
 
-Planner::Planner(const RunningOrder& order, MemoryEstimate estimate, int64_t memory,
+Planner::Planner(const RunningOrder& order, MemoryEstimate estimate, int64_t memory, int64_t runs,
                  size_t most_steps)
     : order_(order),
       estimate_(std::move(estimate)),
       memory_(memory),
+      runs_(runs),
       most_steps_(most_steps),
       can_cut_(PlacesToCut(order, estimate_)) {}
 
@@ -97,9 +98,11 @@ std::vector<Piece> Planner::Plan(size_t begin, size_t end) const {
     if (can_cut_[growing.piece().end]) before_last_cut = growing.piece();
     growing.AddStep();
     const Piece& piece = growing.piece();
+    const int64_t runs =
+        std::clamp<int64_t>(memory_ / 2 / std::max<int64_t>(piece.run_bytes, 1), 1, runs_);
     // Outputs pile up until a piece ends, as in a model whose every layer is watched. That buys no
     // speed, so they get only a share.
-    const bool fits = piece.bytes() <= memory_ &&
+    const bool fits = piece.session_bytes + runs * piece.run_bytes <= memory_ &&
                       growing.further_outputs() <= memory_ / kShareForOutputs &&
                       piece.end - piece.begin <= most_steps_;
     if (fits || before_last_cut.begin == before_last_cut.end) continue;

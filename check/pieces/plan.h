@@ -27,8 +27,13 @@ class Planner {
   // The time that ONNX Runtime takes to load a graph grows with the square of its nodes.
   static constexpr size_t kMostSteps = 1 << 16;
 
-  // `order` must outlive this.
-  Planner(const RunningOrder& order, MemoryEstimate estimate, int64_t memory,
+  // Where each run has one thread, a piece that filled the memory would leave the other threads
+  // idle. The number is fixed, so that the cuts don't depend on the threads.
+  static constexpr int64_t kRunsSideBySide = 4;
+
+  // `order` must outlive this. A piece leaves room for `runs` at once, or for as many as take half
+  // of the memory.
+  Planner(const RunningOrder& order, MemoryEstimate estimate, int64_t memory, int64_t runs = 1,
           size_t most_steps = kMostSteps);
 
   // At least one piece.
@@ -40,6 +45,7 @@ class Planner {
   const RunningOrder& order_;
   MemoryEstimate estimate_;
   int64_t memory_;
+  int64_t runs_;
   size_t most_steps_;
   std::vector<bool> can_cut_;  // Before each step.
 };

@@ -37,7 +37,7 @@ LoadCheck CheckLoadsAsDeployed(const Model& model, const std::string& path, Onnx
   const bool is_long = order.steps().size() > kMostStepsOfAWhole;
   const std::vector<Piece> pieces =
       Planner(order, MemoryEstimate::OfLoad(order, /*at_default_settings=*/true), memory,
-              is_long ? kStepsOfAPiece : kMostStepsOfAWhole)
+              /*runs=*/1, is_long ? kStepsOfAPiece : kMostStepsOfAWhole)
           .PlanAll();
   const bool has_file = !path.empty() && !IsTextPath(path);
   absl::Status status;

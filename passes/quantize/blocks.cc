@@ -113,6 +113,9 @@ class StandardForm {
 // Below this, the two nodes that narrow scales need take as much room as they save.
 constexpr int64_t kFewestNarrowScales = 1024;
 
+// Compensation sees all samples later, and a few tell how large each channel is.
+constexpr int64_t kSamplesForSizes = 6;
+
 bool WillBeHalf(const Weight& weight, const PassContext& context) {
   return weight.tensor.type() == DataType::kFloat16 ||
          std::ranges::count(context.later_passes, DataType::kFloat16, &Pass::float_type) > 0;
@@ -155,14 +158,20 @@ class Blockwise : public Method {
       weight->IsMatrix() ? matrices.push_back(weight) : StudyForStorage(*weight, cache_);
       ranges_[weight->name] = range;
     }
-    std::vector<Tensor> importance(matrices.size());
-    if (context.calibration && !request_.Compensates(context)) {
-      MILL_ASSIGN_OR_RETURN(importance, MeasureImportance(model, matrices, *context.calibration));
+    std::vector<MeasuredChannels> measured(matrices.size());
+    if (Calibration* calibration = context.calibration) {
+      SampleRange samples = calibration->all_samples();
+      if (request_.Compensates(context)) samples.end = std::min(samples.end, kSamplesForSizes);
+      MILL_ASSIGN_OR_RETURN(measured, MeasureChannels(model, matrices, samples, *calibration));
     }
     for (size_t i = 0; i < matrices.size(); ++i) {
-      importance_[matrices[i]->name] =
-          importance[i] ? importance[i] : EstimateImportance(*matrices[i]);
-      SetFormat(*matrices[i], usual_, context);
+      Weight& weight = *matrices[i];
+      auto& [importance, sizes] = measured[i];
+      importance_[weight.name] = importance ? importance : EstimateImportance(weight);
+      if (importance) {
+        MILL_ASSIGN_OR_RETURN(sizes_[weight.name], MeasureSizes(weight, std::move(sizes)));
+      }
+      SetFormat(weight, usual_, context);
     }
     return absl::OkStatus();
   }
@@ -214,7 +223,12 @@ class Blockwise : public Method {
                              blocks.asymmetric ? Codes::kAsymmetric : symmetric, narrows};
     weight.scheme = scheme;
     weight.smoothing = {};
-    if (is_integer) Smooth(weight, blocks.Smoothing());
+    weight.quantizes_input_blocks = is_integer;
+    if (const auto sizes = sizes_.find(weight.name); is_integer && sizes != sizes_.end()) {
+      SmoothBlocks(weight, sizes->second, blocks.Smoothing());
+    } else if (is_integer) {
+      Smooth(weight, blocks.Smoothing());
+    }
     Tensor matrix = weight.Matrix(), importance = importance_.at(weight.name);
     if (const auto& [of_rows, of_inputs] = weight.smoothing; of_rows) {
       matrix = Scaled(matrix, of_rows);
@@ -230,6 +244,7 @@ class Blockwise : public Method {
   // By the weight's name.
   absl::flat_hash_map<std::string, kernels::Range> ranges_;
   absl::flat_hash_map<std::string, Tensor> importance_;
+  absl::flat_hash_map<std::string, ChannelSizes> sizes_;
 };
 
 }  // namespace

@@ -17,8 +17,8 @@ struct Width {
 // Only the channels of one block share a scale. With few bits, a row that smoothing makes larger
 // costs its neighbours much.
 constexpr Width kWidths[] = {
-    {4, true, {6, 0.35}},
-    {8, false, {6, 0.75}},
+    {4, true, {6, 0.35, 0.4}},
+    {8, false, {6, 0.75, 0.25}},
 };
 
 // The first is the default. Blocks of 16 are left out, since their products are much slower.

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "passes/quantize/activations.h"
@@ -21,15 +22,31 @@ namespace {
 // share of the median channel.
 constexpr double kLeastShare = 0.1;
 
-absl::Status AddSquares(const Tensor& activations, std::vector<double>& sums) {
-  size_t channel = 0;
-  return ForEachRunOfFloats(activations, [&](std::span<const float> values) {
-    for (const double value : values) {
-      if (std::isfinite(value)) sums[channel] += value * value;
-      if (++channel == sums.size()) channel = 0;
-    }
-  });
-}
+struct ChannelSums {
+  explicit ChannelSums(size_t channels) : squares(channels), magnitudes(channels) {}
+
+  absl::Status Add(const Tensor& activations) {
+    size_t channel = 0;
+    return ForEachRunOfFloats(activations, [&](std::span<const float> values) {
+      for (const double value : values) {
+        if (std::isfinite(value)) {
+          squares[channel] += value * value;
+          magnitudes[channel] += std::abs(value);
+        }
+        if (++channel == squares.size()) channel = 0;
+      }
+    });
+  }
+
+  void Add(const ChannelSums& other) {
+    if (other.squares.size() != squares.size()) return;
+    std::ranges::transform(squares, other.squares, squares.begin(), std::plus());
+    std::ranges::transform(magnitudes, other.magnitudes, magnitudes.begin(), std::plus());
+  }
+
+  std::vector<double> squares;
+  std::vector<double> magnitudes;
+};
 
 Tensor Normalized(std::vector<double> sums) {
   if (sums.empty() || std::ranges::max(sums) == 0) return {};
@@ -78,15 +95,15 @@ std::vector<double> EstimateMeanSquares(const Weight& weight, const WeightUse& u
   const Value* input = ActivationOf(use);
   if (!input) return {};
   const int64_t channels = weight.Matrix().dims()[0];
-  std::vector<double> sums;
+  std::optional<ChannelSums> sums;
   for (const Value* factor : GainAndBias(input, gains)) {
     const Tensor* tensor = ConstantOf(factor);
-    if (!tensor || tensor->dims() != Dims{channels}) return sums;
-    sums.resize(channels);
+    if (!tensor || tensor->dims() != Dims{channels}) break;
+    if (!sums) sums.emplace(channels);
     // A read that fails here fails again in the saver, which reports it.
-    AddSquares(*tensor, sums).IgnoreError();
+    sums->Add(*tensor).IgnoreError();
   }
-  return sums;
+  return sums ? sums->squares : std::vector<double>();
 }
 
 Tensor EstimateImportance(const Weight& weight) {
@@ -98,36 +115,36 @@ Tensor EstimateImportance(const Weight& weight) {
   return Normalized(std::move(sums));
 }
 
-absl::StatusOr<std::vector<Tensor>> MeasureImportance(const Model& model,
-                                                      const std::vector<Weight*>& weights,
-                                                      Calibration& calibration) {
+absl::StatusOr<std::vector<MeasuredChannels>> MeasureChannels(const Model& model,
+                                                              const std::vector<Weight*>& weights,
+                                                              SampleRange samples,
+                                                              Calibration& calibration) {
   std::vector<const Value*> inputs;
-  std::vector<std::vector<double>> squares;
+  std::vector<ChannelSums> of_inputs;
   absl::flat_hash_map<const Value*, size_t> index_of;
   for (const Weight* weight : weights) {
     for (const WeightUse& use : weight->uses) {
       const Value* input = ActivationOf(use);
       if (!input || !index_of.try_emplace(input, inputs.size()).second) continue;
       inputs.push_back(input);
-      squares.emplace_back(weight->Matrix().dims()[0]);
+      of_inputs.emplace_back(weight->Matrix().dims()[0]);
     }
   }
-  if (inputs.empty()) return std::vector<Tensor>(weights.size());
-  MILL_RETURN_IF_ERROR(calibration.Observe(model, inputs, [&](int64_t, size_t i, const Tensor& it) {
-    return AddSquares(it, squares[i]);
-  }));
+  std::vector<MeasuredChannels> measured(weights.size());
+  if (inputs.empty()) return measured;
+  MILL_RETURN_IF_ERROR(calibration.Observe(
+      model, inputs, samples,
+      [&](int64_t, size_t i, const Tensor& it) { return of_inputs[i].Add(it); }));
 
-  std::vector<Tensor> importance;
-  for (const Weight* weight : weights) {
-    std::vector<double> sums(weight->Matrix().dims()[0]);
-    for (const WeightUse& use : weight->uses) {
-      const Value* input = ActivationOf(use);
-      if (!input || squares[index_of[input]].size() != sums.size()) continue;
-      std::ranges::transform(sums, squares[index_of[input]], sums.begin(), std::plus());
+  for (size_t i = 0; i < weights.size(); ++i) {
+    ChannelSums sums(weights[i]->Matrix().dims()[0]);
+    for (const WeightUse& use : weights[i]->uses) {
+      if (const Value* input = ActivationOf(use)) sums.Add(of_inputs[index_of[input]]);
     }
-    importance.push_back(Normalized(std::move(sums)));
+    measured[i].importance = Normalized(std::move(sums.squares));
+    if (measured[i].importance) measured[i].sizes = std::move(sums.magnitudes);
   }
-  return importance;
+  return measured;
 }
 
 }  // namespace onnxmill::internal

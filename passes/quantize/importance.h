@@ -8,15 +8,20 @@
 
 namespace onnxmill::internal {
 
-// For each weight, how much an error in each row of its Matrix() matters: the mean square of the
-// input channel that multiplies the row, over all samples and uses, scaled to (0, 1]. There is no
-// tensor for a weight whose inputs the samples never showed.
-absl::StatusOr<std::vector<Tensor>> MeasureImportance(const Model& model,
-                                                      const std::vector<Weight*>& weights,
-                                                      Calibration& calibration);
+// What the samples show of the input channels that multiply the rows of a weight's Matrix(), over
+// all its uses. Both are empty for a weight whose inputs they never showed.
+struct MeasuredChannels {
+  // How much an error in each row matters: the channel's mean square, scaled to (0, 1].
+  Tensor importance;
+  std::vector<double> sizes;  // In proportion to the mean magnitudes.
+};
+absl::StatusOr<std::vector<MeasuredChannels>> MeasureChannels(const Model& model,
+                                                              const std::vector<Weight*>& weights,
+                                                              SampleRange samples,
+                                                              Calibration& calibration);
 
-// The same without samples, for inputs that come from a normalization: its gain and bias tell how
-// large each channel is. There is no tensor for other weights.
+// The importance without samples, for inputs that come from a normalization: its gain and bias tell
+// how large each channel is. There is no tensor for other weights.
 Tensor EstimateImportance(const Weight& weight);
 
 // A factor that follows no normalization may just as well even its input out.

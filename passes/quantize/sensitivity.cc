@@ -14,9 +14,9 @@ namespace onnxmill::internal {
 namespace {
 
 constexpr int64_t kSamplesPerTrial = 2;
-constexpr int64_t kMostSamplesForRounding = 8;
-// Between these bounds, the trials together cost five runs over all samples.
-constexpr int64_t kRunsForTrials = 5;
+constexpr int64_t kMostSamplesForRounding = 6;
+// Between these bounds, the trials together cost three runs over all samples.
+constexpr int64_t kRunsForTrials = 3;
 constexpr int64_t kFewestTrials = 48;
 constexpr int64_t kMostTrials = 256;
 

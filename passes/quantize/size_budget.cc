@@ -19,6 +19,10 @@ namespace {
 // So many columns stand for a matrix where its formats are compared.
 constexpr int64_t kSampledColumns = 128;
 
+// What quantizing the input to int8 adds to the noise, for each channel in a block, since the
+// largest of them sets the scale. Measured on language models, whose inputs have long tails.
+constexpr double kInputNoise = 3e-6;
+
 struct Rung {
   Weight weight;  // With a refusal, it is in float.
   int64_t bytes = 0;
@@ -45,6 +49,7 @@ absl::StatusOr<Rung> RungOf(Weight weight, int float_bits, Resources& resources)
   const QuantizedMatrix& whole = weight.quantized;
   const int64_t scales = whole.scales.element_count();
   int64_t bits = whole.codes.element_count() * 8 + scales * float_bits;
+  if (const Tensor& factors = weight.smoothing.of_inputs) bits += factors.byte_size() * 8;
   QuantizedMatrix sampled = whole;
   if (const std::optional<BlockScheme>& scheme = weight.scheme) {
     bits =
@@ -52,12 +57,16 @@ absl::StatusOr<Rung> RungOf(Weight weight, int float_bits, Resources& resources)
                   (whole.zero_points ? scheme->bits : 0));
     const int64_t columns = whole.matrix.dims()[1];
     const int64_t first = std::max<int64_t>(columns - kSampledColumns, 0) / 2;
-    sampled =
-        QuantizeBlocks(Sliced(whole.matrix, 1, first, std::min(columns, first + kSampledColumns)),
-                       *scheme, {}, MakeScaleCache());
+    // Each format smooths in its own way, under which the errors would not compare.
+    sampled = QuantizeBlocks(
+        Sliced(weight.Matrix(), 1, first, std::min(columns, first + kSampledColumns)), *scheme, {},
+        MakeScaleCache());
   }
   MILL_ASSIGN_OR_RETURN(const double error, QuantizationError(sampled, resources));
-  return Rung{std::move(weight), bits / 8, error * error};
+  double noise = error * error;
+  if (weight.quantizes_input_blocks && !weight.IsOnlyLookedUp())
+    noise += kInputNoise * static_cast<double>(whole.block_size);
+  return Rung{std::move(weight), bits / 8, noise};
 }
 
 absl::StatusOr<Ladder> LadderOf(const Method& method, const Weight& weight, PassContext& context) {

@@ -49,6 +49,8 @@ struct Weight {
   std::optional<BlockScheme> scheme;
   const BlockForm* form = nullptr;
   bool is_compensated = false;
+  // Whether its products quantize their inputs to int8, in its own blocks.
+  bool quantizes_input_blocks = false;
   // Whether each row of an int8 product's input gets a scale of its own.
   bool scales_input_rows = false;
   // Factors that cancel out, or no tensors: float [K, 1] for the matrix, and [K] for its inputs and

@@ -54,7 +54,11 @@ class Calibration {
   // a loop is not shown. Calls come in order, on the caller's thread. Nothing is kept from one
   // sample to the next.
   virtual absl::Status Observe(const Model& model, const std::vector<const Value*>& values,
-                               Observer observe) = 0;
+                               SampleRange samples, Observer observe) = 0;
+  absl::Status Observe(const Model& model, const std::vector<const Value*>& values,
+                       Observer observe) {
+    return Observe(model, values, all_samples(), observe);
+  }
   // The same values, for a pass that needs one of them on all samples before it goes on to the
   // next. The result must not outlive this, nor may that of the next function.
   virtual absl::StatusOr<std::unique_ptr<Sweep>> StartSweep(const Model& model,
