@@ -13,6 +13,7 @@
 #include "passes/quantize/smoothing.h"
 #include "passes/quantize/storage.h"
 #include "passes/quantize/support.h"
+#include "passes/quantize/vocabulary.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/build.h"
@@ -145,6 +146,11 @@ class Blockwise : public Method {
     if (!weight.IsMatrix()) return since::kBroadcasting;
     const BlockForm* form = support_.ChooseBlockForm(weight, usual_, shapes);
     return form ? form->least_opset() : since::kBlockScales;
+  }
+
+  absl::StatusOr<int64_t> Prepare(Model& model, const std::vector<Weight*>& weights,
+                                  PassContext& context) const override {
+    return request_.options.max_size && context.calibration ? SplitVocabularies(model, weights) : 0;
   }
 
   absl::Status Study(const Model& model, const std::vector<Weight*>& weights,

@@ -35,10 +35,10 @@ struct Ladder {
   double loss = 0;  // In the studied format, as is the next.
   double noise = 0;
 
+  double LossAt(size_t rung) const { return noise > 0 ? loss / noise * rungs[rung].noise : 0; }
   // The loss that each byte removes on the way from one rung to a later one.
   double Yield(size_t from, size_t to) const {
-    return (noise > 0 ? loss / noise : 0) * (rungs[from].noise - rungs[to].noise) /
-           static_cast<double>(rungs[to].bytes - rungs[from].bytes);
+    return (LossAt(from) - LossAt(to)) / static_cast<double>(rungs[to].bytes - rungs[from].bytes);
   }
 };
 
@@ -92,14 +92,13 @@ absl::StatusOr<Ladder> LadderOf(const Method& method, const Weight& weight, Pass
   return ladder;
 }
 
-// Spends up to `room` bytes beyond the smallest formats.
-Choice Spend(const std::vector<Ladder>& ladders, int64_t room) {
+// Spends up to `room` bytes beyond `choice`.
+Choice SpendGreedily(const std::vector<Ladder>& ladders, Choice choice, int64_t room) {
   struct Step {
     double yield;
     size_t weight, to;
     auto operator<=>(const Step&) const = default;
   };
-  Choice choice(ladders.size());
   const auto cost = [&](size_t weight, size_t to) {
     return ladders[weight].rungs[to].bytes - ladders[weight].rungs[choice[weight]].bytes;
   };
@@ -124,6 +123,27 @@ Choice Spend(const std::vector<Ladder>& ladders, int64_t room) {
     offer_best_step(step.weight);
   }
   return choice;
+}
+
+// Spends up to `room` bytes beyond the smallest formats. A step of the largest weight may be among
+// the best, and yet no longer fit when its turn comes, so each of its formats is also tried first.
+Choice Spend(const std::vector<Ladder>& ladders, int64_t room) {
+  if (ladders.empty()) return {};
+  const auto largest =
+      std::ranges::max_element(ladders, {}, [](const Ladder& it) { return it.rungs[0].bytes; });
+  std::vector<Choice> choices;
+  for (size_t rung = 0; rung < largest->rungs.size(); ++rung) {
+    const int64_t cost = largest->rungs[rung].bytes - largest->rungs[0].bytes;
+    if (rung > 0 && cost > room) break;
+    Choice start(ladders.size());
+    start[largest - ladders.begin()] = rung;
+    choices.push_back(SpendGreedily(ladders, std::move(start), room - cost));
+  }
+  return std::ranges::min(choices, {}, [&](const Choice& choice) {
+    double loss = 0;
+    for (size_t i = 0; i < ladders.size(); ++i) loss += ladders[i].LossAt(choice[i]);
+    return loss;
+  });
 }
 
 std::string Bar(double share_of_largest) {

@@ -17,7 +17,7 @@ constexpr double kLargestFactor = 64;
 constexpr double kLargestFactorInTable = 8;
 
 constexpr double kLeastFactor = 0.25;
-constexpr double kLeastGain = 0.1;
+constexpr double kLeastGain = 0.15;
 
 // The roots of `squares`, as multiples of the median live one. Empty if none is live.
 std::vector<double> RelativeRoots(std::vector<double> squares) {

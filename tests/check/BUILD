@@ -36,6 +36,7 @@ pytest_test(
     data = [
         "texts.py",
         ":libcustom_op.so",
+        "//tests/bench:deep_graphs",
     ],
 )
 

@@ -30,8 +30,8 @@ constexpr float kAsymmetricStretches[] = {0, -1.5f, -1, -0.5f, 0.5f, 1, 1.6f, 2.
 // squares suggest.
 constexpr float kEmphasisOfZero = 0.5f;
 
-// The codes are rounded anew under the grown scale, which takes about half of its growth back.
-constexpr float kGrowthPerLoss = 2;
+// The codes are rounded anew under the grown scale, which takes a part of its growth back.
+constexpr float kGrowthPerLoss = 1.3f;
 
 HWY_INLINE Vector All(float value) { return hn::Set(Floats(), value); }
 

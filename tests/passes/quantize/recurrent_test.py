@@ -61,7 +61,7 @@ def test_layers_share_their_weights(tmp_path):
 
 def test_one_weight_alone_is_only_stored_in_int8(tmp_path):
     model = _model("a, y = LSTM<hidden_size = 64>(x, w, r)", _weights())
-    result = quantize(tmp_path, model, *_CPU, "--exclude", "^w$")
+    result = quantize(tmp_path, model, *_CPU, "--min-elements", 14000)
     assert result.operators["LSTM"] == 1 and result.array("r_quantized").dtype == np.int8
     assert 1e-4 < result.error(_FEEDS) < 0.02
 

@@ -35,6 +35,15 @@ def test_the_bytes_go_to_the_weights_that_matter(target, tmp_path):
     assert result.error(*_SAMPLES) < 0.008
 
 
+def test_a_large_weight_is_not_crowded_out_by_small_ones(tmp_path):
+    """The small one gains the most for each byte, but after it there is no room for the large."""
+    text = """g (float[N,128] x) => (float[N,1152] y) {
+        a = MatMul(x, small) p = MatMul(x, large) y = Concat<axis = 1>(a, p) }"""
+    model = build(text, {"small": normal(128, 128) * 1.3, "large": normal(128, 1024)})
+    flags = "--max-size", 162_000, "--block-size", 32
+    assert _with(quantize(tmp_path, model, *flags, samples=_SAMPLES), "8 bits") == ["large"]
+
+
 def test_more_room_gives_less_error_and_at_last_float(tmp_path):
     errors = []
     for size in 47000, 56000, 200_000, 400_000:

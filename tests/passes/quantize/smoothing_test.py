@@ -1,4 +1,4 @@
-"""--int8 on inputs whose channels a normalization makes uneven."""
+"""Inputs whose channels are uneven, as a normalization or the samples show."""
 
 import numpy as np
 import pytest
@@ -75,3 +75,27 @@ def test_a_weight_with_another_kind_of_input_is_left_even(tmp_path):
 def test_dead_channels_make_no_outliers_of_the_others(tmp_path):
     model = _normed("y = MatMul(h, w)", (np.arange(64) > 40).astype("f"), w=normal(64, 48))
     assert not _factors(quantize(tmp_path, model, "--int8"))
+
+
+def _product_of_uneven_inputs(tmp_path, sizes, *flags):
+    model = build(
+        "g (float[N,64] x) => (float[N,48] y) { y = MatMul(x, w) }", {"w": normal(64, 48)}
+    )
+    samples = [{"x": normal(256, 64, seed=seed) * sizes} for seed in range(3)]
+    result = quantize(tmp_path, model, *flags, samples=samples[1:])
+    return _factors(result), result.error(samples[0])
+
+
+@pytest.mark.parametrize("rounding", ["nearest", "compensated"])
+def test_samples_show_which_rows_of_a_block_need_the_precision(rounding, tmp_path):
+    sizes = np.where(np.arange(64) % 8 == 0, 12, 1).astype("f")
+    flags = "--int4", "--rounding", rounding
+    factors, error = _product_of_uneven_inputs(tmp_path, sizes, *flags, "--target=ort-cpu")
+    none, unscaled_error = _product_of_uneven_inputs(tmp_path, sizes, *flags, "--target=ort-cuda")
+    assert factors and not none and error < 0.93 * unscaled_error
+
+
+def test_blocks_that_are_even_in_themselves_cost_no_node(tmp_path):
+    sizes = np.repeat(np.float32([1, 12]), 32)
+    factors, error = _product_of_uneven_inputs(tmp_path, sizes, "--int4", "--target=ort-cpu")
+    assert not factors and error < 0.1

@@ -134,7 +134,7 @@ struct Block {
   }
 };
 
-// Undoing the shrinking adds four times the lost share of the energy to the error: about 3%.
+// Undoing the shrinking adds 1 to 2% to the error.
 TEST(ScaleSearch, BeatsMinAndMaxAndNearsBruteForce) {
   std::mt19937 random(4);
   for (const int bits : {4, 8}) {
@@ -148,7 +148,7 @@ TEST(ScaleSearch, BeatsMinAndMaxAndNearsBruteForce) {
           for (float& weight : block.importance) weight = std::ldexp(1.0f, -int(random() % 6));
         }
         const double error = block.Error(block.Searched());
-        ASSERT_LE(error, block.Error(block.FromMinAndMax()) * 1.05);
+        ASSERT_LE(error, block.Error(block.FromMinAndMax()) * 1.03);
         searched += error;
         plain += block.Error(block.FromMinAndMax());
         if (bits == 4 && symmetric) least += block.LeastError();

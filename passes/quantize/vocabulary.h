@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "passes/quantize/weights.h"
+
+namespace onnxmill::internal {
+
+// Cuts each table of a vocabulary, be it looked up, multiplied or both, into two weights, so that
+// they can have different formats. Tokenizers number the frequent tokens first: the first eighth of
+// the table causes most of its loss. The results stay the same:
+//
+//   logits = Concat(MatMul(x, frequent), MatMul(x, rare))
+//   rows = Where(id < count, Gather(frequent, id), Gather(rare, id - count))
+//
+// Returns the number of tables that it cut. `weights` are outdated then.
+absl::StatusOr<int64_t> SplitVocabularies(Model& model, const std::vector<Weight*>& weights);
+
+}  // namespace onnxmill::internal
