@@ -117,16 +117,18 @@ absl::StatusOr<Losses> MeasureLosses(const Model& model, const Outputs& expected
   const Graph& graph = model.graph();
   const Padding padding(model, run.feeds);
   Losses losses;
+  std::vector<bool> are_logits(expected.size());
   for (int i = 0; i < std::ssize(expected); ++i) {
     if (expected[i].size() != 1 || run.outputs[i].size() != 1) continue;
     MILL_ASSIGN_OR_RETURN(const RowDifference rows,
                           CompareRows(graph.outputs()[i]->name(), expected[i][0], run.outputs[i][0],
                                       graph.output_declaration(i).type, padding));
     losses.logits.Absorb(rows);
+    are_logits[i] = rows.logit_rows > 0;
   }
   const bool has_only_caches = std::ranges::all_of(graph.outputs(), IsCacheName, &Value::name);
-  for (int i = 0; i < std::ssize(expected) && losses.logits.logit_rows == 0; ++i) {
-    if (IsCacheName(graph.outputs()[i]->name()) && !has_only_caches) continue;
+  for (int i = 0; i < std::ssize(expected); ++i) {
+    if (are_logits[i] || (IsCacheName(graph.outputs()[i]->name()) && !has_only_caches)) continue;
     MILL_ASSIGN_OR_RETURN(
         const Difference difference,
         Compare(expected[i], run.outputs[i], graph.output_declaration(i).type, padding));
@@ -154,7 +156,9 @@ class StoredOutputs : public RecordedOutputs {
       }
       return absl::OkStatus();
     }));
-    return worst.flaw.empty() ? worst.relative : INFINITY;
+    if (!worst.flaw.empty()) return INFINITY;
+    if (worst.compared > 0) return worst.relative;
+    return UsageError("--calibration: the samples give no output that could be compared");
   }
 
   absl::StatusOr<double> Loss(const Model& model) override {
@@ -175,8 +179,8 @@ class StoredOutputs : public RecordedOutputs {
       all.squares += losses.squares;
       all.outputs += losses.outputs;
     }
-    return all.logits.kl_divergence().value_or(
-        all.squares / static_cast<double>(std::max<int64_t>(all.outputs, 1)));
+    return all.logits.kl_divergence().value_or(0) +
+           all.squares / static_cast<double>(std::max<int64_t>(all.outputs, 1));
   }
 
  private:

@@ -66,11 +66,18 @@ mill_library(
 
 mill_library(
     name = "stepwise",
-    srcs = ["stepwise.cc"],
-    hdrs = ["stepwise.h"],
+    srcs = [
+        "step_formats.cc",
+        "stepwise.cc",
+    ],
+    hdrs = [
+        "step_formats.h",
+        "stepwise.h",
+    ],
     implementation_deps = [
         ":watch",
         "//check/comparison:compare",
+        "//toolkit/ops",
         "//toolkit/shape",
     ],
     deps = [

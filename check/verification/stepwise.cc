@@ -1,8 +1,11 @@
 #include "check/verification/stepwise.h"
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_format.h"
 #include "check/comparison/compare.h"
+#include "check/verification/step_formats.h"
 #include "check/verification/watch.h"
+#include "toolkit/base/log.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/walk.h"
@@ -60,31 +63,6 @@ void Feed(Value& value, const Tensor& tensor, Sample& sample) {
   sample.inputs.push_back({input->name(), tensor});
 }
 
-bool ReadsQuantized(const Node& node, ShapeAnalysis& shapes) {
-  const auto is_code = [&](const Value* input) {
-    const DataType type = shapes.Of(input).type;
-    return type != DataType::kBool && BitWidth(type) > 0 && BitWidth(type) <= 8;
-  };
-  const auto has_one = [&](const std::unique_ptr<Graph>& subgraph) {
-    return std::ranges::any_of(subgraph->nodes(),
-                               [&](const Node* inner) { return ReadsQuantized(*inner, shapes); });
-  };
-  return std::ranges::any_of(node.inputs(), is_code) ||
-         std::ranges::any_of(node.subgraphs(), has_one);
-}
-
-// The values that a quantized operand reaches. It reaches no further than the next cut.
-absl::flat_hash_set<const Value*> ReachedByQuantization(const Graph& graph, ShapeAnalysis& shapes) {
-  absl::flat_hash_set<const Value*> reached;
-  for (const Node* node : graph.nodes()) {
-    const auto is_reached = [&](const Value* value) { return reached.contains(value); };
-    if (!ReadsQuantized(*node, shapes) && std::ranges::none_of(Dependencies(*node), is_reached))
-      continue;
-    for (const Value* output : node->outputs()) reached.insert(output);
-  }
-  return reached;
-}
-
 absl::StatusOr<bool> AreIdentical(const std::vector<Tensor>& a, const std::vector<Tensor>& b,
                                   Resources& resources) {
   if (a.size() != 1 || b.size() != 1) return false;
@@ -112,7 +90,8 @@ absl::StatusOr<std::string> FindWrongStep(const Model& reference, const Model& c
       Feed(*results[i], Converted(tensor, type), fed);
     }
   }
-  const absl::flat_hash_set<const Value*> quantized = ReachedByQuantization(steps->graph(), shapes);
+  const std::vector<Allowance> of_reference = QuantizationAllowances(reference, names);
+  const std::vector<Allowance> of_candidate = QuantizationAllowances(candidate, names);
   MILL_ASSIGN_OR_RETURN(const Outputs actual, Watch(*steps, names, fed, for_gpu, runtime));
 
   const Padding padding(reference, sample.inputs);
@@ -126,8 +105,17 @@ absl::StatusOr<std::string> FindWrongStep(const Model& reference, const Model& c
                                  .resources = &resources};
     MILL_ASSIGN_OR_RETURN(const Difference difference,
                           Compare(expected[i], actual[i], Type(), padding, options));
-    const std::string objection =
-        (quantized.contains(results[i]) ? limits.quantized : limits.plain).Objection(difference);
+    Allowance allowance = of_reference[i];
+    allowance.Absorb(of_candidate[i]);
+    Limits own = limits.plain;
+    own.tolerance = std::max(own.tolerance, std::min(allowance.error, limits.quantized.tolerance));
+    Log(LogLevel::kDebug,
+        absl::StrFormat("the step to '%s' is off by %.3g of %g, at a cosine of %.5f in %d elements",
+                        names[i], difference.relative, own.tolerance, difference.cosine,
+                        difference.compared));
+    std::string objection = own.Objection(difference);
+    if (objection.empty() && allowance.error > 0 && difference.absolute > own.absolute_tolerance)
+      objection = ObjectToStretch(difference, allowance);
     if (!objection.empty()) return absl::StrCat("tensor '", names[i], "' differs: ", objection);
   }
   return "";

@@ -11,7 +11,9 @@ namespace onnxmill::internal {
 
 struct StepLimits {
   Limits plain;
-  Limits quantized;  // For a step in which the candidate has a quantized weight or activation.
+  // For a step in which either model has a quantized weight or activation. The step's own format
+  // may allow less.
+  Limits quantized;
 };
 
 struct StepVerdict {

@@ -150,7 +150,9 @@ class Blockwise : public Method {
 
   absl::StatusOr<int64_t> Prepare(Model& model, const std::vector<Weight*>& weights,
                                   PassContext& context) const override {
-    return request_.options.max_size && context.calibration ? SplitVocabularies(model, weights) : 0;
+    if (!request_.options.max_size || !context.calibration) return 0;
+    return SplitVocabularies(model, weights,
+                             request_.options.min_elements.value_or(default_min_elements()));
   }
 
   absl::Status Study(const Model& model, const std::vector<Weight*>& weights,

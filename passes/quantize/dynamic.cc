@@ -68,13 +68,14 @@ class DynamicInt8 : public Method {
     int64_t by_rows = 0;
     for (Weight* weight : FindWeightsWithOutliers(model, weights)) {
       // Whoever names a range asks for a scale for each channel.
-      const BlockForm* form =
-          range_ ? nullptr : support_.ChooseBlockForm(*weight, kBlocks, context.shapes);
+      const BlockForm* form = range_ || IsPaddedMuch(*weight)
+                                  ? nullptr
+                                  : support_.ChooseBlockForm(*weight, kBlocks, context.shapes);
       weight->scales_input_rows = !form || form->least_opset() > model.opset();
       weight->scales_input_rows ? void(++by_rows) : in_blocks.push_back(weight);
     }
-    NoteOutliers(std::ssize(in_blocks), "are in 8-bit blocks", context);
-    NoteOutliers(by_rows, "have an input scale for each token", context);
+    NoteOutliers(std::ssize(in_blocks), "got 8-bit blocks", context);
+    NoteOutliers(by_rows, "got an input scale for each token", context);
     MILL_RETURN_IF_ERROR(blocks_->Study(model, in_blocks, context));
     const Int8Range range = range_.value_or(Int8Range::kPortable);
     std::vector<Weight*> by_channel;
@@ -108,11 +109,17 @@ class DynamicInt8 : public Method {
   // Such a product also quantizes its input block by block.
   static constexpr BlockFormat kBlocks = {8, 64, false};
 
+  static bool IsPaddedMuch(const Weight& weight) {
+    constexpr int64_t kRowsPerPaddedRow = 8;
+    const int64_t rows = weight.Matrix().dims()[0];
+    return (kBlocks.block_size - 1 - (rows - 1) % kBlocks.block_size) * kRowsPerPaddedRow > rows;
+  }
+
   static void NoteOutliers(int64_t count, std::string_view remedy, PassContext& context) {
     if (count == 0) return;
     context.notes.push_back({Note::Audience::kSummary, "outliers", "",
                              absl::StrCat(count, " of the weights ", remedy,
-                                          ", because one scale can't serve their whole inputs")});
+                                          ", because one scale can't serve a whole input")});
   }
 
   std::optional<Int8Range> range_;

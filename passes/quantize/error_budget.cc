@@ -10,6 +10,8 @@
 #include "passes/quantize/trials.h"
 #include "toolkit/base/log.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/walk.h"
+#include "toolkit/ops/operators.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -190,8 +192,13 @@ absl::Status MeetErrorBudget(const Method& method, const QuantizeRequest& reques
       absl::StrFormat("%.3g, with %d of %d weights quantized", error,
                       std::ranges::count_if(weights, is_quantized), weights.size());
   if (error > *request.options.max_error) {
+    const std::vector<Node*> nodes = AllNodes(model.graph());
+    const auto random = std::ranges::find_if(nodes, [](const Node* it) { return IsRandom(*it); });
     return CheckFailure("--max-error ", *request.options.max_error,
-                        " can't be met: the closest is an error of ", result, "; allow more");
+                        " can't be met: the closest is an error of ", result,
+                        random == nodes.end() ? "; allow more"
+                                              : "; " + Describe(**random) +
+                                                    " may change the outputs from run to run");
   }
   context.notes.push_back({Note::Audience::kSummary, "error budget", "",
                            "the error on the calibration data is " + result, error});

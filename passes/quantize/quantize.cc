@@ -163,8 +163,13 @@ absl::StatusOr<int64_t> Quantize(Method& method, const QuantizeRequest& request,
   const int64_t quantized_operators =
       std::ranges::count_if(AllNodes(model.graph()), IsQuantizedOperator);
   MILL_ASSIGN_OR_RETURN(std::vector<Weight> weights, Choose(method, request, model, context));
+  if (request.options.max_size) {
+    MILL_RETURN_IF_ERROR(
+        KeepInFloatIfAllFits(method, request, model, WithoutRefusal(weights), context));
+  }
   const int64_t opset = LeastOpset(method, WithoutRefusal(weights), context.shapes);
-  const std::string why = "quantizing to " + method.name();
+  const std::string why =
+      request.options.max_size ? "quantizing" : "quantizing to " + method.name();
   MILL_ASSIGN_OR_RETURN(int64_t conversions,
                         RequireOpset(model, opset, request.goal, why, context));
   if (!WithoutRefusal(weights).empty()) {

@@ -16,12 +16,18 @@
 namespace onnxmill::internal {
 namespace {
 
-// So many columns stand for a matrix where its formats are compared.
-constexpr int64_t kSampledColumns = 128;
+// So many strips of so many columns stand for a matrix where its formats are compared.
+constexpr int64_t kStrips = 8;
+constexpr int64_t kStripWidth = 16;
+// The strips may be exact where the rest is not, so a format has at least this share of the noise
+// that is usual for its width.
+constexpr double kLeastShareOfNoise = 0.05;
 
 // What quantizing the input to int8 adds to the noise, for each channel in a block, since the
 // largest of them sets the scale. Measured on language models, whose inputs have long tails.
 constexpr double kInputNoise = 3e-6;
+
+constexpr char kHasRoom[] = "--max-size has room for it";
 
 struct Rung {
   Weight weight;  // With a refusal, it is in float.
@@ -35,6 +41,7 @@ struct Ladder {
   double loss = 0;  // In the studied format, as is the next.
   double noise = 0;
 
+  double elements() const { return static_cast<double>(rungs[0].weight.tensor.element_count()); }
   double LossAt(size_t rung) const { return noise > 0 ? loss / noise * rungs[rung].noise : 0; }
   // The loss that each byte removes on the way from one rung to a later one.
   double Yield(size_t from, size_t to) const {
@@ -44,6 +51,15 @@ struct Ladder {
 
 // For each weight, the index of a rung.
 using Choice = std::vector<size_t>;
+
+Tensor StripsOf(const Tensor& matrix) {
+  const int64_t columns = matrix.dims()[1];
+  if (columns <= kStrips * kStripWidth) return matrix;
+  std::vector<Tensor> strips(kStrips);
+  for (int64_t i = 0; i < kStrips; ++i)
+    strips[i] = Sliced(matrix, 1, i * columns / kStrips, i * columns / kStrips + kStripWidth);
+  return Concatenated(strips, 1);
+}
 
 absl::StatusOr<Rung> RungOf(Weight weight, int float_bits, Resources& resources) {
   const QuantizedMatrix& whole = weight.quantized;
@@ -55,15 +71,12 @@ absl::StatusOr<Rung> RungOf(Weight weight, int float_bits, Resources& resources)
     bits =
         scales * (scheme->block_size * scheme->bits + (scheme->bfloat16_scales ? 16 : float_bits) +
                   (whole.zero_points ? scheme->bits : 0));
-    const int64_t columns = whole.matrix.dims()[1];
-    const int64_t first = std::max<int64_t>(columns - kSampledColumns, 0) / 2;
     // Each format smooths in its own way, under which the errors would not compare.
-    sampled = QuantizeBlocks(
-        Sliced(weight.Matrix(), 1, first, std::min(columns, first + kSampledColumns)), *scheme, {},
-        MakeScaleCache());
+    sampled = QuantizeBlocks(StripsOf(weight.Matrix()), *scheme, {}, MakeScaleCache());
   }
   MILL_ASSIGN_OR_RETURN(const double error, QuantizationError(sampled, resources));
-  double noise = error * error;
+  const int width = weight.scheme ? weight.scheme->bits : 8;
+  double noise = std::max(error * error, std::ldexp(kLeastShareOfNoise, -2 * width));
   if (weight.quantizes_input_blocks && !weight.IsOnlyLookedUp())
     noise += kInputNoise * static_cast<double>(whole.block_size);
   return Rung{std::move(weight), bits / 8, noise};
@@ -83,7 +96,7 @@ absl::StatusOr<Ladder> LadderOf(const Method& method, const Weight& weight, Pass
   }
   Ladder ladder{.loss = all.back().noise, .noise = all.back().noise};
   all.push_back({weight, PackedBytes(type, weight.tensor.element_count())});
-  all.back().weight.refusal = "--max-size has room for it";
+  all.back().weight.refusal = kHasRoom;
   std::ranges::stable_sort(all, {}, [](const Rung& it) { return std::pair(it.bytes, it.noise); });
   for (Rung& rung : all) {
     if (ladder.rungs.empty() || rung.noise < ladder.rungs.back().noise)
@@ -146,6 +159,24 @@ Choice Spend(const std::vector<Ladder>& ladders, int64_t room) {
   });
 }
 
+// A loss of exactly 0 comes from a weight that the samples did not reach, as in a branch that they
+// don't take. For its size, it is taken to be as sensitive as the others.
+void SetLosses(const std::vector<double>& losses, std::vector<Ladder>& ladders,
+               PassContext& context) {
+  double loss = 0, elements = 0;
+  for (size_t i = 0; i < ladders.size(); ++i) {
+    loss += losses[i];
+    elements += losses[i] > 0 ? ladders[i].elements() : 0;
+  }
+  for (size_t i = 0; loss > 0 && i < ladders.size(); ++i)
+    ladders[i].loss = losses[i] > 0 ? losses[i] : loss * ladders[i].elements() / elements;
+  if (const int64_t unseen = std::ranges::count(losses, 0); unseen > 0) {
+    context.notes.push_back({Note::Audience::kSummary, "size budget", "",
+                             absl::StrCat("the last two samples showed no effect of ", unseen,
+                                          " of the weights, so --max-size guessed it")});
+  }
+}
+
 std::string Bar(double share_of_largest) {
   constexpr int kFullLength = 20;
   std::string bar;
@@ -155,9 +186,7 @@ std::string Bar(double share_of_largest) {
 
 // From the weight that costs the most for its size down.
 void NoteRanking(const std::vector<Ladder>& ladders, const Choice& choice, PassContext& context) {
-  const auto density = [&](size_t i) {
-    return ladders[i].loss / static_cast<double>(ladders[i].rungs[0].weight.tensor.element_count());
-  };
+  const auto density = [&](size_t i) { return ladders[i].loss / ladders[i].elements(); };
   Choice ranking(ladders.size());
   std::iota(ranking.begin(), ranking.end(), 0);
   std::ranges::stable_sort(ranking, std::greater(), density);
@@ -173,6 +202,17 @@ void NoteRanking(const std::vector<Ladder>& ladders, const Choice& choice, PassC
 }
 
 }  // namespace
+
+absl::Status KeepInFloatIfAllFits(const Method& method, const QuantizeRequest& request,
+                                  const Model& model, const std::vector<Weight*>& weights,
+                                  PassContext& context) {
+  MILL_ASSIGN_OR_RETURN(const auto whole,
+                        Trials(method, model, context).Make({}, Trials::Later::kAll));
+  MILL_ASSIGN_OR_RETURN(const int64_t bytes, request.options.saved_bytes(*whole));
+  if (bytes > *request.options.max_size) return absl::OkStatus();
+  for (Weight* weight : weights) weight->refusal = kHasRoom;
+  return absl::OkStatus();
+}
 
 absl::Status MeetSizeBudget(const Method& method, const QuantizeRequest& request,
                             const Model& model, const std::vector<Weight*>& weights,
@@ -201,7 +241,7 @@ absl::Status MeetSizeBudget(const Method& method, const QuantizeRequest& request
     MILL_ASSIGN_OR_RETURN(
         const std::vector<double> losses,
         MeasureSensitivity(model, trials, weights, request.Compensates(context), context));
-    for (size_t i = 0; i < ladders.size(); ++i) ladders[i].loss = losses[i];
+    SetLosses(losses, ladders, context);
   } else if (!weights.empty()) {
     context.notes.push_back(
         {Note::Audience::kSummary, "size budget", "",

@@ -7,6 +7,11 @@
 
 namespace onnxmill::internal {
 
+// For --max-size, before anything changes: refuses all `weights` if the model fits as it is.
+absl::Status KeepInFloatIfAllFits(const Method& method, const QuantizeRequest& request,
+                                  const Model& model, const std::vector<Weight*>& weights,
+                                  PassContext& context);
+
 // For --max-size: gives each of the studied `weights` the format, or the refusal, under which the
 // saved model fits with the least loss. It is a CheckFailure if the narrowest formats don't fit.
 //

@@ -15,6 +15,7 @@
 #include "passes/quantize/method.h"
 #include "passes/quantize/placement.h"
 #include "passes/quantize/smoothing.h"
+#include "toolkit/base/log.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/builder.h"
 #include "toolkit/ir/edit.h"
@@ -154,6 +155,7 @@ class StaticInt8 : public Method {
     MILL_ASSIGN_OR_RETURN(
         const std::vector<kernels::Range> ranges,
         CalibrateRanges(model, values, method_, *context.calibration, add_to_means));
+    int64_t silent = 0;
     for (size_t i = 0; i < values.size(); ++i) {
       const std::string& name = values[i]->name();
       if (ranges[i].has_non_finite) {
@@ -161,6 +163,11 @@ class StaticInt8 : public Method {
         context.notes.push_back({.topic = "activations kept in float",
                                  .subject = name,
                                  .text = "it is not finite on the calibration data"});
+      } else if (ranges[i].min == 0 && ranges[i].max == 0) {
+        ++silent;
+        context.notes.push_back({.topic = "activations without a calibrated range",
+                                 .subject = name,
+                                 .text = "it is 0 on every sample"});
       } else if (ranges[i].min <= ranges[i].max) {
         grids_.emplace(name, Grid(ranges[i]));
         means_.emplace(name, means[i].Get());
@@ -169,6 +176,11 @@ class StaticInt8 : public Method {
                                  .subject = name,
                                  .text = "it is in a loop, or no sample reached it"});
       }
+    }
+    if (silent > 0) {
+      Log(LogLevel::kWarning,
+          absl::StrCat("--calibration gives no range for ", silent,
+                       " of the activations, being 0 on every sample; use real inputs"));
     }
     return absl::OkStatus();
   }

@@ -37,6 +37,8 @@ class Halves {
         tokens_(table_.dims()[0]),
         frequent_tokens_(tokens_ / kTokensPerFrequentToken) {}
 
+  int64_t frequent_elements() const { return frequent_tokens_ * table_.dims()[1]; }
+
   absl::Status LowerProduct(const WeightUse& use, Lowering& lowering) const {
     return lowering.ReplaceProduct(
         weight_, use, /*takes_bias=*/false, [&](Patch& patch, Ref input, Ref) {
@@ -86,14 +88,16 @@ class Halves {
 
 }  // namespace
 
-absl::StatusOr<int64_t> SplitVocabularies(Model& model, const std::vector<Weight*>& weights) {
+absl::StatusOr<int64_t> SplitVocabularies(Model& model, const std::vector<Weight*>& weights,
+                                          int64_t least_elements) {
   if (model.opset() < since::kNegativeAxes) return 0;
   Lowering lowering(model);
   int64_t count = 0;
   for (const Weight* weight : weights) {
     if (!IsVocabulary(*weight)) continue;
-    ++count;
     const Halves halves(*weight);
+    if (halves.frequent_elements() < least_elements) continue;
+    ++count;
     for (const WeightUse& use : weight->uses) {
       MILL_RETURN_IF_ERROR(use.kind == Kind::kLookup ? halves.LowerLookup(use, lowering)
                                                      : halves.LowerProduct(use, lowering));

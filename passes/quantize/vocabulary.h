@@ -15,7 +15,9 @@ namespace onnxmill::internal {
 //   logits = Concat(MatMul(x, frequent), MatMul(x, rare))
 //   rows = Where(id < count, Gather(frequent, id), Gather(rare, id - count))
 //
-// Returns the number of tables that it cut. `weights` are outdated then.
-absl::StatusOr<int64_t> SplitVocabularies(Model& model, const std::vector<Weight*>& weights);
+// No part has fewer than `least_elements`. Returns the number of tables that it cut. `weights` are
+// outdated then.
+absl::StatusOr<int64_t> SplitVocabularies(Model& model, const std::vector<Weight*>& weights,
+                                          int64_t least_elements);
 
 }  // namespace onnxmill::internal

@@ -171,10 +171,11 @@ def _to_nearest(weight: Any) -> Any:
 
 
 def gptq(trial: Trial, _folder: Path) -> Results:
-    """Intel Neural Compressor's, in torch: zero points, act-order and static groups.
+    """Intel Neural Compressor's, in torch: with zero points and act-order.
 
     It leaves the tied embedding alone, which is rounded to nearest here so that the sizes compare.
-    The size is that of the codes, the zero points and float16 scales, without a graph.
+    The size is that of the codes, the zero points and float16 scales, without a graph or the
+    table of groups.
     """
     import torch
     from neural_compressor.torch.quantization import GPTQConfig, convert, prepare
@@ -182,7 +183,7 @@ def gptq(trial: Trial, _folder: Path) -> Results:
     model = _checkpoint(trial.repo)
     model.config.use_cache = False
     bits = model.num_parameters() * (4 + (4 + 16) / _BLOCK)
-    config = GPTQConfig(use_sym=False, group_size=_BLOCK, act_order=True, static_groups=True)
+    config = GPTQConfig(use_sym=False, group_size=_BLOCK, act_order=True)
     with torch.no_grad():
         table = model.get_input_embeddings().weight
         table.copy_(_to_nearest(table))

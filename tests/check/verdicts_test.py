@@ -318,6 +318,30 @@ def test_a_wrong_step_is_found_though_the_outputs_hide_it(save, tmp_path):
     assert result["outputs"][0]["relative_error"] < 0.02
 
 
+@pytest.mark.parametrize(
+    "flags", ["--int4", "--int4 --target ort-cpu", "--weight-bits 8", "--int8"]
+)
+def test_quantized_weights_with_a_wrong_scale_are_found(save, tmp_path, flags):
+    graph = "g (float[N, 64] x) => (float[N, 256] y) { y = MatMul(x, w) }"
+    right = save("a", graph, w=normal(64, 256))
+    for factor, verdict in (1, "match"), (1.2, "mismatch"):
+        wrong = save("b", graph, w=normal(64, 256) * np.float32(factor))
+        run("convert", wrong, "-o", tmp_path / "q.onnx", *flags.split())
+        verify(right, tmp_path / "q.onnx", verdict)
+
+
+def test_a_step_in_8_bits_is_not_excused_by_another_in_4(save, tmp_path):
+    graph = "g (float[N, 64] x) => (float[N, 64] y) { p = MatMul(x, u) y = MatMul(p, w) }"
+    u, w = normal(64, 64), normal(64, 64, seed=1)
+    right = save("a", graph, u=u, w=w)
+    for noise, verdict in (0, "match"), (0.25, "mismatch"):
+        other = save("b", graph, u=u, w=w + noise * normal(64, 64, seed=2))
+        run("convert", other, "-o", tmp_path / "q.onnx", "--int4", "--exclude", "^w$")
+        run("convert", tmp_path / "q.onnx", "-o", tmp_path / "q.onnx", "--weight-bits", 8)
+        verify(right, tmp_path / "q.onnx", verdict)
+        verify(tmp_path / "q.onnx", right, verdict)
+
+
 def test_notes_name_the_branch_and_the_weight_that_no_sample_reached(save):
     graph = """g (float[N, 4] x) => (float[N, 4] y) <float limit = {%s}> {
         top = ReduceMax<keepdims = 0>(x)  is_large = Greater(top, limit)

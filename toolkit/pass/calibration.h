@@ -18,8 +18,8 @@ class RecordedOutputs {
   // error of any output on any sample, leaving out padded positions; infinite if a shape differs or
   // a number stopped being finite.
   virtual absl::StatusOr<double> WorstError(const Model& model) = 0;
-  // A measure that small, independent errors add up in: the mean KL divergence of the logits, or in
-  // a model without any, the mean squared relative error of the outputs other than caches.
+  // A measure that small, independent errors add up in: the mean KL divergence of the logits, plus
+  // the mean squared relative error of the other outputs, caches aside.
   virtual absl::StatusOr<double> Loss(const Model& model) = 0;
 };
 

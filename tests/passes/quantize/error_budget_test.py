@@ -68,3 +68,21 @@ def test_judges_bf16_widened(tmp_path):
     flags = ["--int4", "--bf16", "--max-error", 0.01, "--calibration", tmp_path / "samples"]
     report = command.report("optimize", tmp_path / "in.onnx", "-o", tmp_path / "half.onnx", *flags)
     assert [it["subject"] for it in report["notes"] if "8 bits" in it["text"]] == ["w1", "w3"]
+
+
+def test_samples_without_elements_prove_nothing(tmp_path):
+    onnx.save(_model(), tmp_path / "in.onnx")
+    samples = write_samples(tmp_path / "samples", [{"x": np.zeros((0, 64), "f")}])
+    job = ["optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--int4"]
+    done = command.run(*job, "--calibration", samples, "--max-error", 0.01, status=2)
+    assert "no output that could be compared" in done.stderr
+
+
+def test_a_random_output_is_named_as_the_cause(tmp_path):
+    text = """g (float[N,64] x) => (float[N,64] y) {
+        p = MatMul(x, w) noise = RandomNormalLike(p) y = Mul(p, noise) }"""
+    onnx.save(build(text, {"w": normal(64, 64)}), tmp_path / "in.onnx")
+    job = ["optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--int8"]
+    samples = write_samples(tmp_path / "samples", _SAMPLES)
+    done = command.run(*job, "--calibration", samples, "--max-error", 1e-4, status=1)
+    assert "RandomNormalLike" in done.stderr

@@ -49,3 +49,13 @@ def test_only_the_product_after_a_gate_is_at_risk(target, tmp_path):
     assert note["text"].startswith("1 of the weights")
     assert result.error({"x": normal(9, 64)}, {"x": np.zeros((2, 64), "f")}) < 0.04
     assert not quantize(tmp_path, build(_GATED % "s", _WEIGHTS), "--int8", target).notes("outliers")
+
+
+def test_a_narrow_weight_is_not_padded_to_twice_its_size(tmp_path):
+    text = """g (int64[N] ids) => (float[N,2000] logits) {
+        x = Gather(table, ids) h = MatMul(x, w)
+        head = Transpose(table) logits = MatMul(h, head) }"""
+    model = build(text, {"table": normal(2000, 32), "w": normal(32, 32)})
+    result = quantize(tmp_path, model, "--int8", "--target", "ort-cpu")
+    assert result.path.stat().st_size < 0.3 * model.ByteSize()
+    assert result.error({"ids": np.arange(20)}) < 0.03

@@ -44,6 +44,38 @@ def test_a_large_weight_is_not_crowded_out_by_small_ones(tmp_path):
     assert _with(quantize(tmp_path, model, *flags, samples=_SAMPLES), "8 bits") == ["large"]
 
 
+def test_a_model_that_fits_stays_as_it_is(tmp_path):
+    result = quantize(tmp_path, _model(), "--max-size", "1MiB", samples=_SAMPLES)
+    assert result.model.opset_import[0].version == 17 and result.error(*_SAMPLES) < 1e-6
+
+
+@pytest.mark.parametrize("kept", [slice(0, 512, 128), slice(20, 40), slice(0, 192)])
+def test_a_weight_that_is_mostly_zeros_gets_the_room(kept, tmp_path):
+    w = np.zeros((128, 512), "f")
+    w[:, kept] = normal(128, 512)[:, kept]
+    model = build("g (float[N,128] x) => (float[N,512] y) { y = MatMul(x, w) }", {"w": w})
+    assert quantize(tmp_path, model, "--max-size", 100_000).error(*_SAMPLES) < 0.01
+
+
+def test_a_weight_that_the_last_samples_miss_is_not_taken_to_be_harmless(tmp_path):
+    text = """g (float[N,128] x, bool c) => (float[N,128] y) { y = If(c) <
+        then_branch = t () => (float[N,128] a) { a = MatMul(x, u) },
+        else_branch = e () => (float[N,128] b) { b = MatMul(x, w) }> }"""
+    model = build(text, {"u": normal(128, 128), "w": normal(128, 128, seed=1)})
+    samples = [it | {"c": np.array(i < 2)} for i, it in enumerate(_SAMPLES)]
+    result = quantize(tmp_path, model, "--max-size", 100_000, samples=samples)
+    assert "no effect of 1 of the weights" in result.notes("size budget")[""]["text"]
+    assert result.error(*samples) < 0.01
+
+
+def test_outputs_beside_the_logits_count(tmp_path):
+    text = """g (float[N,128] x) => (float[N,128] logits, float[N,128] boxes) {
+        logits = MatMul(x, u) boxes = MatMul(x, w) }"""
+    model = build(text, {"u": normal(128, 128) / 100, "w": normal(128, 128, seed=1)})
+    result = quantize(tmp_path, model, "--max-size", 30_000, samples=_SAMPLES)
+    assert _with(result, "8 bits") == ["w"]
+
+
 def test_more_room_gives_less_error_and_at_last_float(tmp_path):
     errors = []
     for size in 47000, 56000, 200_000, 400_000:

@@ -200,3 +200,12 @@ def test_calibration_memory_does_not_grow_with_the_samples(tmp_path):
         for count in (20, 100)
     ]
     assert peaks[1] - peaks[0] < 30 * sample["x"].nbytes
+
+
+def test_samples_of_zeros_give_no_range(tmp_path):
+    model = build(
+        "g (float[N,64] x) => (float[N,48] y) { y = MatMul(x, w) }", {"w": normal(64, 48)}
+    )
+    result = quantize(tmp_path, model, "--int8-static", samples=[{"x": np.zeros((4, 64), "f")}])
+    assert list(result.notes("activations without a calibrated range")) == ["x"]
+    assert result.error({"x": normal(9, 64) / 50}) < 0.03

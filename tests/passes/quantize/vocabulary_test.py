@@ -37,8 +37,8 @@ def test_the_frequent_tokens_get_more_bits(target, tmp_path):
 @pytest.mark.parametrize("ids", ["int64", "int32"])
 def test_every_id_finds_its_row_and_no_other_does(ids, tmp_path):
     samples = [{"ids": it["ids"].astype(ids)} for it in (_EDGES, *_FREQUENT)]
-    result = quantize(tmp_path, _decoder(ids=ids), "--max-size", "3MiB", samples=samples)
-    assert result.operators["Gather"] == 2 and result.error(*samples) < 1e-6
+    result = quantize(tmp_path, _decoder(ids=ids), "--max-size", "2MiB", samples=samples)
+    assert "table_rare" in _formats(result) and result.error(*samples) < 0.01
     with pytest.raises(Exception, match="out of data bounds"):
         judge.session(result.path).run(None, {"ids": np.array([[_TOKENS]], ids)})
 
@@ -59,7 +59,9 @@ def test_an_untied_head_with_a_bias_is_cut(tmp_path):
         (_TOKENS - 8, ["--max-size", 390_000], _FREQUENT),
         (_TOKENS, ["--max-size", 390_000], []),
         (_TOKENS, ["--int4"], _FREQUENT),
-        (_TOKENS, ["--max-size", "3MiB", "--exclude", "table"], _FREQUENT),
+        (_TOKENS, ["--max-size", 2_140_000, "--exclude", "table"], _FREQUENT),
+        (_TOKENS, ["--max-size", 390_000, "--min-elements", 70_000], _FREQUENT),
+        (_TOKENS, ["--max-size", "3MiB"], _FREQUENT),
     ],
 )
 def test_a_table_stays_whole_where_nothing_would_be_gained(tokens, flags, samples, tmp_path):
