@@ -15,9 +15,9 @@ namespace {
 
 constexpr int64_t kSamplesPerTrial = 2;
 constexpr int64_t kMostSamplesForRounding = 6;
-// Between these bounds, the trials together cost three runs over all samples.
-constexpr int64_t kRunsForTrials = 3;
-constexpr int64_t kFewestTrials = 48;
+// Between these bounds, the trials together cost two runs over all samples.
+constexpr int64_t kRunsForTrials = 2;
+constexpr int64_t kFewestTrials = 36;
 constexpr int64_t kMostTrials = 256;
 
 using Indices = std::vector<size_t>;
