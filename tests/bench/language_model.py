@@ -106,6 +106,17 @@ def _goals(job: Job, size: int, divergence: float, runs: float, peak: int) -> It
         yield f"{title} {job.most_runs} float runs", f"{runs:.1f}", runs <= job.most_runs
 
 
+def speed_table(results: dict[str, Path]) -> str:
+    """Milliseconds, with the models taking turns."""
+    workloads = {
+        "128 tokens": models.feeds(_MODEL, 1, 128),
+        "One more": models.feeds(_MODEL, 1, 1, past=128),
+    }
+    times = [harness.latencies(results, feeds, rounds=20) for feeds in workloads.values()]
+    rows = ([label, *(f"{1000 * it[label]:.1f}" for it in times)] for label in results)
+    return harness.table(["Milliseconds", *workloads], rows)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -123,6 +134,7 @@ def main() -> int:
     float_run = len(calibration) * _seconds_per_sample(model, calibration[0])
     rows: list[list[str]] = []
     goals: list[Goal] = []
+    results: dict[str, Path] = {}
     with harness.scratch() as scratch:
         samples = quantization_data.write(scratch / "samples", calibration)
         for name in options.only:
@@ -142,9 +154,11 @@ def main() -> int:
             closeness, runs = trial.judge(predictor(output)), run.seconds / float_run
             goals += _goals(job, size, closeness.divergence, runs, run.peak_bytes)
             rows.append(_row(f"`{job.flags}`", size, closeness, f"{runs:.1f}", mib(run.peak_bytes)))
+            results[rows[-1][0]] = output
+        speeds = speed_table(results) if results else ""
     header = ["Quantizer", "MiB", "KL divergence", "Top-1 agreement", "Float runs", "Resident"]
     print(f"{harness.machine()}; a float run takes {float_run:.0f} s", end="\n\n")
-    print(harness.table(header, rows), end="\n\n")
+    print(harness.table(header, rows), speeds, sep="\n\n", end="\n\n")
     return harness.print_goals(goals)
 
 
