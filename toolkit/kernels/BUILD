@@ -66,6 +66,18 @@ kernel_library(
                 "-mfma",
             ],
         ),
+        (
+            "Avx512",
+            [
+                "-mavx512f",
+                "-mavx512dq",
+                "-mfma",
+                # GCC's own AVX-512 intrinsics set off these warnings.
+                "-Wno-uninitialized",
+                "-Wno-unknown-warning-option",
+                "-Wno-maybe-uninitialized",
+            ],
+        ),
     ]
 ]
 
@@ -81,6 +93,7 @@ kernel_library(
     ],
     implementation_deps = [
         ":algebra_avx2",
+        ":algebra_avx512",
         ":algebra_baseline",
         ":quantize",
     ],

@@ -27,6 +27,7 @@ struct LinearAlgebra {
 // Eigen chooses its instructions as it is compiled, so it is compiled once for each of these.
 extern const LinearAlgebra kBaselineAlgebra;
 extern const LinearAlgebra kAvx2Algebra;
+extern const LinearAlgebra kAvx512Algebra;
 
 // The fastest that this CPU runs.
 const LinearAlgebra& BestAlgebra();
