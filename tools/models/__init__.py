@@ -20,7 +20,7 @@ _PYTHON = Path(__file__).resolve().with_name("python")
 
 
 def names(*groups: str) -> list[str]:
-    """The models of `large`, `trained`, `tiny` or `held-out`; all of them by default."""
+    """The models of these groups, such as `tiny` or `trained`; all of them by default."""
     return [entry.name for entry in select(groups)] if groups else list(ENTRIES)
 
 

@@ -36,6 +36,10 @@ class Adapter(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         arguments: dict[str, Any] = {
             each.name: tensor for each, tensor in zip(self.interface.inputs, tensors, strict=True)
         }
+        if self.task == "latent-decoder":
+            return {"sample": self.model.decode(*tensors).sample}
+        if self.task == "denoiser":
+            return {"out_sample": self.model(**arguments).sample}
         past = [arguments.pop(name) for name in list(arguments) if name.startswith(_CACHE)]
         if past:
             cache: Any = transformers.DynamicCache()
@@ -81,6 +85,16 @@ def _inputs(model: Any, task: Task) -> list[Input]:
             return [tokens, mask, Input("decoder_input_ids", "tokens", ["batch", "target"])]
         case "vision":
             return [_pixels(config)]
+        case "any-size":
+            return [Input("pixel_values", "normal", ["batch", 3, "height", "width"])]
+        case "latent-decoder":
+            return [Input("latent", "normal", ["batch", 4, "rows", "columns"])]
+        case "denoiser":
+            return [
+                Input("sample", "normal", ["batch", 4, "rows", "columns"]),
+                Input("timestep", "ones", ["batch"]),
+                Input("encoder_hidden_states", "normal", ["batch", "sequence", 32]),
+            ]
         case "waveform":
             return [Input("input_values", "normal", ["batch", "samples"])]
         case "detection":

@@ -41,6 +41,11 @@ _TINY_FAMILIES = (
     *("bert", "albert", "distilbert", "roberta", "vit", "clip"),
     *("gpt2", "llama", "qwen2", "t5", "bart", "whisper"),
 )
+DECODER_FAMILIES = ("llama", "qwen2", "qwen3", "mistral", "gemma2", "phi", "gptneox", "gpt2")
+_DYNAMIC_FAMILIES = (
+    *("wav2vec2", "hubert", "wavlm", "detr", "yolos", "segformer", "dinov2", "deberta"),
+    *("unet", "vae", "mixtral", "qwen3moe"),
+)
 _IMPOSSIBLE = {
     # transformers 4 has no SDPA for T5.
     "tiny-t5-sdpa-script-tf4",
@@ -72,6 +77,7 @@ def _trained() -> Iterator[Entry]:
         ("whisper-tiny-decoder", "whisper-decoder", "openai/whisper-tiny", "sdpa", 17),
         ("wav2vec2", "wav2vec2", "facebook/wav2vec2-base-960h", "sdpa", 17),
         ("detr", "detr", "facebook/detr-resnet-50", "eager", 17),
+        ("dinov2", "dinov2", "facebook/dinov2-small", "sdpa", 17),
         ("vit-base", "vit", "google/vit-base-patch16-224", "sdpa", 17),
         ("resnet-50", "resnet", "microsoft/resnet-50", "eager", 17),
     ):
@@ -97,6 +103,30 @@ def _tiny() -> Iterator[Entry]:
         yield Entry(name, "tiny", family, "optimum", None, attention, 18, 4)
 
 
+def decoders() -> Iterator[Entry]:
+    """With those of `tiny` and `held-out`, each family comes from each of the three exporters."""
+    for family in DECODER_FAMILIES:
+        # Only eager attention caps its scores.
+        attention = "eager" if family == "gemma2" else "sdpa"
+        yield _random("decoders", family, attention, "script", 5)
+        # Exported, SDPA gives other results than torch for padding that its window leaves no key.
+        yield _random(
+            "decoders", family, "eager" if family == "mistral" else attention, "dynamo", 5
+        )
+        name = f"tiny-{family}-past-optimum-tf4"
+        yield Entry(name, "decoders", family, "optimum", None, attention, 18, 4)
+
+
+def _dynamic() -> Iterator[Entry]:
+    """Speech, pictures and diffusion at any size, and mixtures of experts."""
+    methods: tuple[Method, ...] = ("script", "dynamo")
+    for family, method in itertools.product(_DYNAMIC_FAMILIES, methods):
+        attention = "eager" if family in ("deberta", "detr", "wavlm") else "sdpa"
+        entry = _random("dynamic", family, attention, method, 5)
+        if entry.name not in _IMPOSSIBLE:
+            yield entry
+
+
 ENTRIES: dict[str, Entry] = {
     entry.name: entry
     for entry in (
@@ -104,7 +134,10 @@ ENTRIES: dict[str, Entry] = {
         Entry("albert-xxlarge-unshared", "large", "albert-xxlarge", "unshare"),
         # For timings, which the weights do not change, and which then need no download.
         Entry("smollm2-shaped", "large", "smollm2", opset=17),
+        Entry("unet-shaped", "large", "unet-small", opset=17),
         *_trained(),
+        *decoders(),
+        *_dynamic(),
         *_tiny(),
         # Families to try the fusions on, never to develop them against.
         _random("held-out", "mistral", "sdpa", "script", 5),

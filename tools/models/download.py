@@ -56,9 +56,12 @@ def companions(entry: Entry, folder: Path) -> None:
     """Fetches what turns real text, pictures or sound into a trained model's inputs."""
     if entry.repo is None:
         return
+    if entry.family in ("gpt2", "llama"):
+        for file in ("config.json", "generation_config.json"):
+            _fetch(entry, file, folder / file)
     if entry.family == "piper":
         _fetch(entry, f"{_VOICE}.json", folder / "model.onnx.json")
-    elif entry.family in ("vit", "resnet", "detr", "wav2vec2", "whisper-encoder"):
+    elif entry.family in ("vit", "dinov2", "resnet", "detr", "wav2vec2", "whisper-encoder"):
         _fetch(entry, "preprocessor_config.json", folder / "preprocessor_config.json")
     else:
         # This classifier has none of its own, and shares its base model's vocabulary.

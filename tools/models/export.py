@@ -65,7 +65,7 @@ def _traceable_masks(entry: Entry) -> Iterator[None]:
 
 def _output_axes(outputs: dict[str, torch.Tensor], adapter: Adapter) -> dict[str, dict[int, str]]:
     lengths = {"seq2seq": "target", "waveform": "frames", "speech-encoder": None, "detection": None}
-    length = lengths.get(adapter.task, "sequence")
+    length = (lengths | {"any-size": "patches"}).get(adapter.task, "sequence")
     axes = {name: {0: "batch"} for name in outputs}
     for name, tensor in outputs.items():
         if name.startswith("present."):
@@ -74,6 +74,8 @@ def _output_axes(outputs: dict[str, torch.Tensor], adapter: Adapter) -> dict[str
             axes[name][1] = "batch"
         elif tensor.ndim == 3 and length:
             axes[name][1] = length
+        elif tensor.ndim == 4:
+            axes[name] |= {2: "out_height", 3: "out_width"}
     return axes
 
 

@@ -75,6 +75,9 @@ class Interface:
             "samples": 320 * length + 80,
             "height": 32 * length,
             "width": 32 * (length + 2),
+            # Latent pictures, which a UNet halves and doubles.
+            "rows": 2 * length,
+            "columns": 2 * (length + 2),
         }
         masked = any(e.kind == "mask" and e.shape[-1] != "source" for e in self.inputs)
         mask = _mask(batch, past + length, padding if masked else "none")
