@@ -18,11 +18,12 @@ PassFamily SimplifyFamily(const Goal& goal) {
       MergeBroadcastsPass(), MergePadsPass(*goal.target->kernels),
       MergeClipsPass(),      ApplyAlgebraPass(),
       FormGemmPass(),        FoldIntoWeightsPass(),
-      TieWeightsPass(),
+      TieWeightsPass(),      DropZeroStatesPass(),
   };
   Stage stage{.repeat = true};
   for (const Pass& pass : family.passes) stage.passes.push_back(pass.name);
   family.pipeline = {stage};
+  family.passes.push_back(MergeQdqPass());
   family.passes.push_back(UnflattenProductsPass());
   family.passes.push_back(RefreshDeclarationsPass());
   return family;

@@ -2,9 +2,11 @@
 // every input is constant. Weights become recipes, so folding reads none of them.
 //
 // Left alone are random operators, overridable initializers, DequantizeLinear (somebody quantized
-// on purpose), copies and widenings of a weight, and whatever the budgets below don't cover.
+// on purpose) and the QuantizeLinear before one, copies and widenings of a weight, and whatever the
+// budgets below don't cover.
 
 #include <algorithm>
+#include <functional>
 
 #include "passes/simplify/evaluate.h"
 #include "passes/simplify/operators.h"
@@ -81,6 +83,15 @@ int64_t FreedBytes(const Node& node, ShapeAnalysis& shapes) {
   return bytes;
 }
 
+// Whether the result only feeds a reduction that will fold in turn, as the squares in a norm of a
+// constant table do. It then costs the model nothing.
+bool IsReducedAway(const Node& node) {
+  const Node* user = node.output_count() == 1 ? node.output()->sole_user() : nullptr;
+  return user && HasTrait(node, trait::kUnary | trait::kBroadcasts) &&
+         HasTrait(*user, trait::kReduces) && HasTrait(*user, trait::kFolds) &&
+         (!user->input(1) || user->input(1)->constant());
+}
+
 bool IsAffordable(const Node& node, int64_t growth, const Budget& budget) {
   const bool copies = IsReshaping(node) || node.IsAnyOf({"Cast", "Transpose"});
   return copies ? growth < kWeightBytes : budget.AllowsGrowth(growth);
@@ -154,7 +165,11 @@ Rewrite FoldComputed(const Node& node, MatchContext& context, Budget& budget) {
   // Without a known size, only operators whose result is bounded by their input's are tried.
   if (!expected && !HasTrait(node, trait::kFilters))
     return Decline("the size of its result is not known");
-  const int64_t freed = FreedBytes(node, context.shapes);
+  const int64_t freed =
+      FreedBytes(node, context.shapes) +
+      (IsReducedAway(node) && node.input(0) && expected == node.input(0)->constant()->byte_size()
+           ? *expected
+           : 0);
   if (!IsAffordable(node, expected.value_or(0) - freed, budget))
     return Decline("it would grow the model");
 
@@ -188,17 +203,18 @@ int64_t WeightBytes(const Model& model) {
 
 }  // namespace
 
+absl::StatusOr<int64_t> FoldConstants(QdqPairs pairs, Model& model, PassContext& context) {
+  Budget budget{WeightBytes(model), context.folded.grown_bytes, context.folded.computed_bytes};
+  const auto fold = [&](const Node& node, MatchContext& match) {
+    if (pairs == QdqPairs::kKeep && IsInQdqPair(node)) return Decline("it is part of a QDQ pair");
+    return FoldComputed(node, match, budget);
+  };
+  return RunPatterns({{{}, FoldProven}, {{}, fold}}, model, context);
+}
+
 Pass FoldConstantsPass() {
   return {"fold-constants", "Compute what does not depend on the inputs",
-          [](Model& model, PassContext& context) {
-            Budget budget{WeightBytes(model), context.folded.grown_bytes,
-                          context.folded.computed_bytes};
-            const auto fold = [&](const Node& node, MatchContext& match) {
-              return FoldComputed(node, match, budget);
-            };
-            return RunPatterns({{{}, FoldProven}, {{}, fold}}, model, context);
-          },
-          /*keeps_facts=*/true};
+          std::bind_front(FoldConstants, QdqPairs::kKeep), /*keeps_facts=*/true};
 }
 
 }  // namespace onnxmill::internal

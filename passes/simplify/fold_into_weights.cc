@@ -5,15 +5,22 @@
 //
 // The step is a BatchNormalization, or an Add, Sub, Mul or Div by a constant. The new weight is a
 // recipe, and is rounded once more than the old. A weight with other users is not copied.
+//
+// A BatchNormalization also folds into a Conv after it, unless that pads its input with zeros that
+// would then be shifted too:
+//
+//   W (x * scale + shift) + b = (W scale) x + (W shift + b)
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "passes/simplify/passes.h"
 #include "passes/simplify/sizes.h"
 #include "toolkit/base/status.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/contents.h"
+#include "toolkit/tensor/layout_recipes.h"
 #include "toolkit/tensor/value_recipes.h"
 #include "toolkit/tensor/values.h"
 
@@ -168,12 +175,67 @@ Rewrite Match(const Node& node, MatchContext& context) {
   return ReplaceWith(node, std::move(operation), std::move(inputs), std::move(patch));
 }
 
+// Adds W shift to the bias. `weight` is [filters, channels of a group, taps].
+bool AddShiftedSums(const Tensor& weight, int64_t groups, const Numbers& shift, Numbers& bias) {
+  const auto [filters, channels, taps] =
+      std::tie(weight.dims()[0], weight.dims()[1], weight.dims()[2]);
+  const int64_t slab = std::max<int64_t>(kMaxReadElements / (channels * taps), 1);
+  for (int64_t first = 0; first < filters; first += slab) {
+    const auto values = ToDoubles(Sliced(weight, 0, first, std::min(first + slab, filters)));
+    if (!values) return false;
+    for (int64_t i = 0; i < std::ssize(*values); ++i) {
+      const int64_t filter = first + i / (channels * taps);
+      bias[filter] +=
+          (*values)[i] * shift[filter / (filters / groups) * channels + i / taps % channels];
+    }
+  }
+  return true;
+}
+
+Rewrite MatchNormBefore(const Node& conv, MatchContext& context) {
+  const Node* norm = ExclusiveProducer(conv.input(0), "BatchNormalization");
+  const Tensor* weight = ConstantOf(conv.input(1));
+  if (!norm || !weight) return Decline("it follows no norm, or its weight is not constant");
+  const Dims& dims = weight->dims();
+  const int64_t groups = conv.Int("group", 1);
+  if (dims.size() < 3 || weight->element_count() == 0 || groups <= 0 || dims[0] % groups != 0 ||
+      weight->type() != DataType::kFloat || !MayChangeConstant(*conv.input(1)) ||
+      !IsSimpleRecipe(*weight))
+    return Decline("the weight is shared, or not of float32");
+  const auto step = StepOfNorm(*norm, dims[1] * groups);
+  auto bias = BiasOf(conv, dims[0]);
+  if (!step || !bias) return Decline("the norm or the bias is not constant");
+  // The products would be that many times larger than their sum, and lose as many digits.
+  constexpr double kLargestShift = 100;
+  if (!AllWithin(step->shift, kLargestShift)) return Decline("the norm removes a large mean");
+  const Dims* pads = conv.Ints("pads");
+  const int64_t taps = ElementCount(std::span(dims).subspan(2));
+  const bool is_padded = (pads && std::ranges::count(*pads, 0) != std::ssize(*pads)) ||
+                         (taps > 1 && conv.String("auto_pad", "").starts_with("SAME"));
+  if (is_padded && !AllWithin(step->shift, 0)) return Decline("it pads what the norm has shifted");
+  MILL_ASSIGN_OR_RETURN(const bool in_range, StaysInRange(*weight, step->scale, context.resources));
+  if (!in_range ||
+      !AddShiftedSums(weight->Reshaped({dims[0], dims[1], taps}), groups, step->shift, *bias) ||
+      !AllWithin(*bias, LargestOf(weight->type())))
+    return Decline("the weight or the bias would not be finite");
+
+  Patch patch;
+  const Tensor scaled = Scaled(weight->Reshaped({groups, dims[0] / groups, dims[1], taps}),
+                               MakeTensor(DataType::kFloat, {groups, 1, dims[1], 1}, step->scale));
+  const std::string& name = conv.input(1)->name();
+  std::vector<Ref> inputs = {
+      norm->input(0), patch.Constant(scaled.Reshaped(dims), name),
+      patch.Constant(MakeTensor(weight->type(), {dims[0]}, *bias),
+                     conv.input(2) ? conv.input(2)->name() : name + "_bias")};
+  return ReplaceWith(conv, conv.operation(), std::move(inputs), std::move(patch));
+}
+
 }  // namespace
 
 Pass FoldIntoWeightsPass() {
-  return PatternPass("fold-into-weights",
-                     "Fold BatchNormalization, biases and scales into the layer before",
-                     {{{"Add", "BatchNormalization", "Div", "Mul", "Sub"}, Match}});
+  return PatternPass(
+      "fold-into-weights", "Fold BatchNormalization, biases and scales into the layer beside them",
+      {{{"Add", "BatchNormalization", "Div", "Mul", "Sub"}, Match}, {{"Conv"}, MatchNormBefore}});
 }
 
 }  // namespace onnxmill::internal

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -78,7 +79,7 @@ struct SameNode {
 
 class Merger {
  public:
-  explicit Merger(ShapeAnalysis& shapes) : shapes_(shapes) {}
+  Merger(QdqPairs pairs, ShapeAnalysis& shapes) : pairs_(pairs), shapes_(shapes) {}
 
   // What a subgraph computes is forgotten when it ends.
   void Visit(Graph& graph) {
@@ -89,6 +90,7 @@ class Merger {
       // An Identity that is still there gives an output its name.
       if (node->Is("Identity") || !IsDeterministic(*node) || OutputsContainer(*node, shapes_))
         continue;
+      if (pairs_ == QdqPairs::kKeep && IsInQdqPair(*node)) continue;
       const HashedNode hashed = HashedNode::Of(*node);
       if (const auto twin = nodes_.find(hashed); twin != nodes_.end()) {
         Merge(*node, twin->node->outputs());
@@ -132,6 +134,7 @@ class Merger {
     ++changes_;
   }
 
+  QdqPairs pairs_;
   ShapeAnalysis& shapes_;
   absl::flat_hash_set<HashedNode, NodeHash, SameNode> nodes_;
   absl::flat_hash_map<Key, Value*> contents_;
@@ -140,13 +143,15 @@ class Merger {
 
 }  // namespace
 
+absl::StatusOr<int64_t> MergeRepeats(QdqPairs pairs, Model& model, PassContext& context) {
+  Merger merger(pairs, context.shapes);
+  merger.Visit(model.graph());
+  return merger.changes();
+}
+
 Pass MergeRepeatsPass() {
   return {"merge-repeats", "Compute each common subexpression once",
-          [](Model& model, PassContext& context) {
-            Merger merger(context.shapes);
-            merger.Visit(model.graph());
-            return merger.changes();
-          },
+          std::bind_front(MergeRepeats, QdqPairs::kKeep),
           /*keeps_facts=*/true};
 }
 

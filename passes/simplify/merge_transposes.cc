@@ -1,37 +1,28 @@
-// Composes successive Transposes, cancels those on both sides of elementwise nodes, and treats one
-// that moves only axes of size 1 as the reshaping that it is.
+// Composes successive Transposes, cancels those around a region (cancel_transposes.h), and treats
+// one that moves only axes of size 1 as the reshaping that it is.
 
 #include <algorithm>
+#include <functional>
 
-#include "passes/simplify/operators.h"
+#include "passes/simplify/cancel_transposes.h"
+#include "passes/simplify/layouts.h"
 #include "passes/simplify/passes.h"
-#include "passes/simplify/sizes.h"
-#include "toolkit/ops/operators.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
-#include "toolkit/tensor/layout_recipes.h"
 
 namespace onnxmill::internal {
 namespace {
-
-// The one permutation that does `first` and then `second`, if they fit.
-std::optional<Dims> Compose(const std::optional<Dims>& first, const Dims& second) {
-  if (!first || first->size() != second.size()) return std::nullopt;
-  Dims composed;
-  for (const int64_t axis : second) composed.push_back((*first)[axis]);
-  return composed;
-}
 
 Rewrite MatchPair(const Node& node, MatchContext& context) {
   const auto permutation = PermutationOf(node, context.shapes);
   if (!permutation) return Decline("its permutation is not known");
   if (std::ranges::is_sorted(*permutation)) return ReplaceWith(node, node.input(0));
   const Node* inner = Producer(node.input(0), "Transpose");
-  const auto both =
-      inner ? Compose(PermutationOf(*inner, context.shapes), *permutation) : std::nullopt;
-  if (!both) return Decline("it follows no Transpose");
-  return ReplaceWith(node, {"Transpose", {{"perm", *both}}}, {inner->input(0)});
+  const auto first = inner ? PermutationOf(*inner, context.shapes) : std::nullopt;
+  if (!first || first->size() != permutation->size()) return Decline("it follows no Transpose");
+  return ReplaceWith(node, {"Transpose", {{"perm", ComposePermutations(*first, *permutation)}}},
+                     {inner->input(0)});
 }
 
 // Worth it only beside a reshaping node, with which it then merges.
@@ -54,76 +45,19 @@ Rewrite MatchUnitAxes(const Node& node, MatchContext& context) {
   return patch;
 }
 
-// Builds the transpose of a value without a Transpose node, out of the elementwise nodes that serve
-// it alone, the Transposes that this one undoes, and constants.
-class Canceller {
- public:
-  Canceller(const Dims& permutation, MatchContext& context)
-      : permutation_(permutation), context_(context) {}
-
-  std::optional<Ref> TransposeOf(Value* value) {
-    const Facts& facts = context_.facts(value);
-    if (facts.rank() == 0 ||
-        (value->constant() && value->constant()->element_count() == 1 && facts.rank() <= rank()))
-      return value;
-    if (value->constant()) return TransposeOfConstant(*value);
-    const Node* node = value->producer();
-    if (!node) return std::nullopt;
-    if (node->Is("Transpose")) {
-      const auto both = Compose(PermutationOf(*node, context_.shapes), permutation_);
-      if (!both || !std::ranges::is_sorted(*both)) return std::nullopt;
-      cancelled = true;
-      return node->input(0);
-    }
-    if (!value->sole_user() || --nodes_left_ < 0 ||
-        !(HasTrait(*node, trait::kUnary) || IsBroadcastingElementwise(*node)))
-      return std::nullopt;
-    std::vector<Ref> operands;
-    for (Value* input : node->inputs()) {
-      const auto operand = TransposeOf(input);
-      if (!operand) return std::nullopt;
-      operands.push_back(*operand);
-    }
-    return patch.Add(node->operation(), std::move(operands));
-  }
-
-  Patch patch;
-  bool cancelled = false;
-
- private:
-  int rank() const { return static_cast<int>(permutation_.size()); }
-
-  std::optional<Ref> TransposeOfConstant(const Value& value) {
-    const Tensor& tensor = *value.constant();
-    if (!MayChangeConstant(value) || tensor.rank() > rank() || BitWidth(tensor.type()) < 8)
-      return std::nullopt;
-    Dims padded(rank() - tensor.rank(), 1);
-    padded.insert(padded.end(), tensor.dims().begin(), tensor.dims().end());
-    return patch.Constant(Transposed(tensor.Reshaped(padded), permutation_), value.name());
-  }
-
-  const Dims& permutation_;
-  MatchContext& context_;
-  int nodes_left_ = 12;
-};
-
-Rewrite MatchAroundElementwise(const Node& node, MatchContext& context) {
-  const auto permutation = PermutationOf(node, context.shapes);
-  if (!permutation) return Decline("its permutation is not known");
-  Canceller canceller(*permutation, context);
-  const auto result = canceller.TransposeOf(node.input(0));
-  if (!result || !canceller.cancelled) return Decline("it does not undo the Transposes before it");
-  canceller.patch.Replace(node.output(), *result);
-  return std::move(canceller.patch);
-}
-
 }  // namespace
 
 Pass MergeTransposesPass() {
-  return PatternPass("merge-transposes", "Compose and cancel Transposes",
-                     {{{"Transpose"}, MatchPair},
-                      {{"Transpose"}, MatchUnitAxes},
-                      {{"Transpose"}, MatchAroundElementwise}});
+  return {
+      "merge-transposes", "Compose Transposes, and move them through other nodes until they cancel",
+      [](Model& model, PassContext& pass) {
+        TransposeCanceller canceller;
+        const auto cancel = std::bind_front(&TransposeCanceller::Match, &canceller);
+        return RunPatterns(
+            {{{"Transpose"}, MatchPair}, {{"Transpose"}, MatchUnitAxes}, {{"Transpose"}, cancel}},
+            model, pass);
+      },
+      /*keeps_facts=*/true};
 }
 
 }  // namespace onnxmill::internal

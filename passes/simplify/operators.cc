@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "toolkit/rewrite/match.h"
+
 namespace onnxmill::internal {
 
 bool OutputsContainer(const Node& node, ShapeAnalysis& shapes) {
@@ -12,6 +14,13 @@ bool OutputsContainer(const Node& node, ShapeAnalysis& shapes) {
 
 bool IsBroadcastingElementwise(const Node& node) {
   return node.input_count() >= 2 && HasTrait(node, trait::kBroadcasts);
+}
+
+bool IsInQdqPair(const Node& node) {
+  if (node.Is("DequantizeLinear")) return Producer(node.input(0), "QuantizeLinear") != nullptr;
+  return node.Is("QuantizeLinear") &&
+         std::ranges::any_of(node.output()->uses(),
+                             [](const Use& use) { return use.node->Is("DequantizeLinear"); });
 }
 
 }  // namespace onnxmill::internal

@@ -14,4 +14,7 @@ bool OutputsContainer(const Node& node, ShapeAnalysis& shapes);
 // Whether the node has two or more inputs that broadcast. A Sum may have only one.
 bool IsBroadcastingElementwise(const Node& node);
 
+// Whether the node is a QuantizeLinear that a DequantizeLinear reads, or that DequantizeLinear.
+bool IsInQdqPair(const Node& node);
+
 }  // namespace onnxmill::internal

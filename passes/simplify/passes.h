@@ -7,6 +7,7 @@
 namespace onnxmill::internal {
 
 Pass ApplyAlgebraPass();
+Pass DropZeroStatesPass();
 Pass FoldConstantsPass();
 Pass FoldIntoWeightsPass();
 Pass FoldShapesPass();
@@ -19,6 +20,7 @@ Pass MergeClipsPass();
 Pass MergeConcatsPass();
 Pass MergeConstantsPass();
 Pass MergePadsPass(const KernelSupport& kernels);
+Pass MergeQdqPass();
 Pass MergeRepeatsPass();
 Pass MergeReshapesPass();
 Pass MergeSlicesPass();
@@ -29,5 +31,10 @@ Pass RemoveIdentitiesPass();
 Pass RemoveSequencesPass();
 Pass TieWeightsPass();
 Pass UnflattenProductsPass();
+
+// The bodies of two of them, which merge-qdq runs too.
+enum class QdqPairs { kKeep, kChange };
+absl::StatusOr<int64_t> FoldConstants(QdqPairs pairs, Model& model, PassContext& context);
+absl::StatusOr<int64_t> MergeRepeats(QdqPairs pairs, Model& model, PassContext& context);
 
 }  // namespace onnxmill::internal
