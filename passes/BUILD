@@ -30,6 +30,7 @@ mill_library(
     deps = [
         "//passes/edit:options",
         "//passes/fusion:options",
+        "//passes/generation:options",
         "//passes/precision:options",
         "//passes/quantize:options",
     ],
@@ -42,6 +43,7 @@ mill_library(
     implementation_deps = [
         "//passes/edit",
         "//passes/fusion",
+        "//passes/generation",
         "//passes/opset",
         "//passes/precision",
         "//passes/quantize",

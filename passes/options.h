@@ -6,6 +6,7 @@
 
 #include "passes/edit/options.h"
 #include "passes/fusion/options.h"
+#include "passes/generation/options.h"
 #include "passes/goal.h"
 #include "passes/precision/options.h"
 #include "passes/quantize/options.h"
@@ -19,6 +20,7 @@ struct PassOptions {
   Goal goal;
   EditOptions edit;
   FusionOptions fusion;
+  GenerationOptions generation;
   PrecisionOptions precision;
   QuantizeOptions quantize;
 

@@ -5,6 +5,8 @@
 
 #include "passes/edit/family.h"
 #include "passes/fusion/family.h"
+#include "passes/generation/family.h"
+#include "passes/generation/support.h"
 #include "passes/opset/family.h"
 #include "passes/precision/family.h"
 #include "passes/quantize/family.h"
@@ -79,8 +81,13 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
   MILL_ASSIGN_OR_RETURN(const Pipeline edit, Register(EditFamily(options.edit, goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline simplify, Register(SimplifyFamily(goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline opset, Register(OpsetFamily(goal), registry));
+  const bool generates = options.generation.is_wanted && goal.target->generation;
+  const FusionSupport& fusion =
+      generates ? goal.target->generation->fusion() : *goal.target->fusion;
   MILL_ASSIGN_OR_RETURN(const Pipeline fuse,
-                        Register(FusionFamily(options.fusion, goal), registry));
+                        Register(FusionFamily(options.fusion, fusion, goal), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline generation,
+                        Register(GenerationFamily(options.generation, goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline quantize,
                         Register(QuantizeFamily(options.quantize, goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline precision,
@@ -117,6 +124,10 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
     const bool is_prepared = job == Job::kOptimize && !options.passes;
     lower = Join({is_prepared ? Pipeline() : Join({prepare, clean_up}), lower, clean_up});
   }
+  if (!generation.empty()) {
+    main = Join({main, {generation.front()}, simplify});
+    lower = Join({lower, {generation.back()}, clean_up});
+  }
   registry.selected = Join({edit, main, lower});
   // `convert` changes only what is asked, and its edits and adapters bring on no fault.
   const bool rewrites = (job == Job::kOptimize || options.passes) && !main.empty();
@@ -126,6 +137,9 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
   if (goal.opset && !Runs(registry.selected, opset.front().passes.front())) {
     return UsageError("--skip leaves out the pass that --opset needs; drop one of the two");
   }
+  if (!generation.empty() && !Runs(registry.selected, generation.front().passes.front()))
+    return UsageError(
+        "--skip leaves out the pass that --for-generation needs; drop one of the two");
   return registry;
 }
 

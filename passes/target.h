@@ -10,6 +10,7 @@
 namespace onnxmill::internal {
 
 class FusionSupport;
+class GenerationSupport;
 class QuantizeSupport;
 namespace precision {
 class FloatSupport;
@@ -42,7 +43,7 @@ class KernelSupport {
 
 // What a result is made for. A pass asks it, and never tests which target it has. Each of its four
 // parts is a class that answers for standard ONNX, and that a target overrides where it differs.
-// targets/standard.h makes one to start from. No pointer is null, and all outlive the pipeline.
+// targets/standard.h makes one to start from. None of them is null, and all outlive the pipeline.
 struct Target {
   std::string name;     // As --target spells it.
   std::string runtime;  // For messages.
@@ -53,6 +54,8 @@ struct Target {
   const FusionSupport* fusion;            // passes/fusion/support.h
   const QuantizeSupport* quantization;    // passes/quantize/support.h
   const precision::FloatSupport* floats;  // passes/precision/support.h
+  // passes/generation/support.h. Null if it can't serve --for-generation.
+  const GenerationSupport* generation = nullptr;
   // They step around the runtime's faults, in ways that simplification would undo.
   std::vector<Pass> last_passes;
 };

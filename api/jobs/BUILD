@@ -27,6 +27,17 @@ mill_library(
 )
 
 mill_library(
+    name = "generation_config",
+    srcs = ["generation_config.cc"],
+    hdrs = ["generation_config.h"],
+    implementation_deps = [
+        "//api/reports:json",
+        "//passes/generation",
+    ],
+    deps = ["//api/options"],
+)
+
+mill_library(
     name = "pass_runner",
     srcs = ["pass_runner.cc"],
     hdrs = ["pass_runner.h"],
@@ -51,6 +62,7 @@ mill_library(
     hdrs = ["transform.h"],
     implementation_deps = [
         ":cache",
+        ":generation_config",
         ":job_files",
         ":pass_runner",
         "//api/reports:files",

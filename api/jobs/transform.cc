@@ -4,6 +4,7 @@
 
 #include "api/jobs/apply_checkpoint.h"
 #include "api/jobs/cache.h"
+#include "api/jobs/generation_config.h"
 #include "api/jobs/job_files.h"
 #include "api/jobs/pass_runner.h"
 #include "api/jobs/verify_gate.h"
@@ -157,8 +158,11 @@ absl::Status TransformFile(Job job, const std::string& input, const std::string&
   report = {.input = input, .output = output};
   JobFiles files(options);
   files.AddModel(input);
-  return RunReported(job, options, std::move(files), report,
-                     [&] { return TransformUnlessCached(job, options, report); });
+  return RunReported(job, options, std::move(files), report, [&] {
+    Options own = options;
+    MILL_RETURN_IF_ERROR(ReadContextLength(input, own));
+    return TransformUnlessCached(job, own, report);
+  });
 }
 
 absl::StatusOr<Report> TransformLoaded(Job job, LoadedModel& loaded, const std::string& output,

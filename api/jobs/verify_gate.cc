@@ -63,8 +63,11 @@ class VerifiedRun {
     if (!path.empty()) {
       MILL_ASSIGN_OR_RETURN(saved, LoadModel(path));
     }
+    if (unquantized_) ForgetDeclarations(*unquantized_);
     MILL_ASSIGN_OR_RETURN(report_.verification,
-                          verifier_->Judge({saved.model ? *saved.model : result, path}));
+                          verifier_->Judge({.model = saved.model ? *saved.model : result,
+                                            .path = path,
+                                            .unquantized = unquantized_.get()}));
     MILL_RETURN_IF_ERROR(JudgeUnquantized());
     if (edited_)
       report_.verification->notes.emplace_back("the reference is the input with the edits applied");
@@ -78,7 +81,6 @@ class VerifiedRun {
   absl::Status JudgeUnquantized() {
     is_wrong_unquantized_ = false;
     if (!unquantized_ || report_.verification->verdict != Verdict::kMatch) return absl::OkStatus();
-    ForgetDeclarations(*unquantized_);
     MILL_ASSIGN_OR_RETURN(Verification earlier,
                           verifier_->Judge({*unquantized_, "", /*check_load=*/false}));
     is_wrong_unquantized_ = earlier.verdict == Verdict::kMismatch;

@@ -13,6 +13,7 @@ std::vector<Flag> FlagsOf(std::string_view command) {
   FlagTable table;
   AddPipelineFlags(table);
   AddFusionFlags(table);
+  AddGenerationFlags(table);
   AddEditFlags(table);
   AddTrainingFlags(table);
   AddPrecisionFlags(table);

@@ -36,6 +36,8 @@ void AddPrecisionFlags(FlagTable& table) {
   table.StartGroup("Precision");
   table.AddSwitch("fp16", "Convert to float16, keeping in float32 what needs it",
                   [](Options& o) -> bool& { return o.passes.precision.fp16; });
+  table.AddSwitch("fp16-weights", "Store the weights in float16, and keep computing in float32",
+                  [](Options& o) -> bool& { return o.passes.precision.fp16_weights; });
   table.AddSwitch("bf16", "Convert to bfloat16, raising the opset as far as that needs",
                   [](Options& o) -> bool& { return o.passes.precision.bf16; });
   table.AddSwitch("fp32", "Widen float16 and bfloat16 to float32",

@@ -73,6 +73,7 @@ void AddCheckFlags(FlagTable& table);
 void AddEditFlags(FlagTable& table);
 void AddFusionFlags(FlagTable& table);
 void AddGeneralFlags(FlagTable& table);
+void AddGenerationFlags(FlagTable& table);
 void AddPipelineFlags(FlagTable& table);
 void AddPrecisionFlags(FlagTable& table);
 void AddQuantizeFlags(FlagTable& table);

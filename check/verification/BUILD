@@ -90,10 +90,13 @@ mill_library(
 mill_library(
     name = "verifier",
     srcs = [
+        "generation.cc",
+        "generation.h",
         "interface.cc",
         "interface.h",
         "load_check.cc",
         "load_check.h",
+        "verifier_generation.cc",
         "verifier_judge.cc",
         "verifier_reconsider.cc",
         "verifier_record.cc",
@@ -101,8 +104,10 @@ mill_library(
     hdrs = ["verifier.h"],
     implementation_deps = [
         ":reach",
+        "//check/comparison:numbers",
         "//check/pieces:cutter",
         "//check/samples:sample_search",
+        "//passes/generation",
     ],
     deps = [
         ":limits",

@@ -30,6 +30,7 @@ absl::StatusOr<Blame> FindCulprit(const std::vector<Snapshot>& history, const Ve
   if (wrong == std::ssize(history)) return Blame{.reason = failure.reason};
 
   Blame blame{.pass = history[wrong].pass, .reason = earliest.reason};
+  if (verifier.samples().empty()) return blame;
   const Model& before = right < 0 ? verifier.reference() : *history[right].model;
   const Model& after = *history[wrong].model;
   const Sample& sample = verifier.samples()[earliest.failed_sample.value_or(0)];

@@ -39,6 +39,8 @@ class Verifier {
     const Model& model;
     std::string path;  // Of the file that holds it, if there is one.
     bool check_load = true;
+    // For a quantized model that was built for generation: what it was just before quantization.
+    const Model* unquantized = nullptr;
   };
 
   // `reference` must outlive this. The samples also suit `like`, which may fix more sizes.
@@ -75,6 +77,11 @@ class Verifier {
 
   Verifier(const Model& reference, Setup setup, OnnxRuntime& runtime);
 
+  static constexpr std::string_view kTryData =
+      " (made-up inputs overstate the error of quantization: try --data)";
+
+  // The first reason stands, but a mismatch outweighs a doubt.
+  static void Rule(Verdict verdict, std::string_view reason, Verification& result);
   static void NotePieces(const std::string& name, const PiecewiseSession& session,
                          std::vector<std::string>& notes);
 
@@ -93,6 +100,9 @@ class Verifier {
   // rounding drowns.
   absl::Status Reconsider(const Model& candidate, const AttentionMasks& masks, const Limits& limits,
                           const DefaultTolerance& usual, Trial& trial, Verification& result);
+  absl::Status JudgeGeneration(const Candidate& candidate, const DefaultTolerance& usual,
+                               Verification& result);
+  absl::Status JudgeAgainstUnquantized(const Candidate& candidate, Verification& result);
   // Null if the reference fails in them.
   absl::StatusOr<const Reruns*> RerunsOf(size_t sample);
   void Enter(const Trial& trial, Verification& result) const;

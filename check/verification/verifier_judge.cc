@@ -11,20 +11,17 @@
 #include "check/verification/interface.h"
 #include "check/verification/load_check.h"
 #include "check/verification/verifier.h"
+#include "passes/generation/decoder.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
-namespace {
 
-// The first reason stands, but a mismatch outweighs a doubt.
-void Rule(Verdict verdict, std::string_view reason, Verification& result) {
+void Verifier::Rule(Verdict verdict, std::string_view reason, Verification& result) {
   if (result.verdict == Verdict::kMismatch || result.verdict == verdict) return;
   result.verdict = verdict;
   result.reason = reason;
   result.is_traceable = verdict == Verdict::kMismatch;
 }
-
-}  // namespace
 
 absl::StatusOr<Verification> Verifier::Judge(const Candidate& candidate) {
   const ModelTraits traits = TraitsOf(candidate.model);
@@ -35,10 +32,16 @@ absl::StatusOr<Verification> Verifier::Judge(const Candidate& candidate) {
                       .interface_changes = std::move(changes.all),
                       .notes = notes_};
   MILL_ASSIGN_OR_RETURN(result.runtime_version, runtime_.Version());
-  if (!changes.breaking.empty()) Rule(Verdict::kMismatch, changes.breaking, result);
-  if (!obstacle_.empty()) {
+  const bool generates = ContextLengthOf(candidate.model) && !ContextLengthOf(reference_);
+  if (!changes.breaking.empty() && !generates) Rule(Verdict::kMismatch, changes.breaking, result);
+  // Generation makes up prompts of its own.
+  if (!obstacle_.empty() && !(generates && are_samples_made_up_)) {
     Rule(Verdict::kInconclusive, obstacle_, result);
     result.is_traceable = false;
+    return result;
+  }
+  if (generates) {
+    MILL_RETURN_IF_ERROR(JudgeGeneration(candidate, usual, result));
     return result;
   }
   for (const Sample& sample : samples_) result.samples.push_back(sample.label);
@@ -89,7 +92,7 @@ absl::StatusOr<Verification> Verifier::Judge(const Candidate& candidate) {
   const auto is_flawed = [](const OutputVerdict& it) { return !it.difference.flaw.empty(); };
   if (result.failed_sample && std::ranges::none_of(result.outputs, is_flawed) &&
       usual.is_for_quantization && are_samples_made_up_)
-    result.reason += " (made-up inputs overstate the error of quantization: try --data)";
+    result.reason += kTryData;
   CheckRowBounds(result);
   Conclude(result);
   if (candidate.check_load) MILL_RETURN_IF_ERROR(CheckLoad(candidate, *runnable->model, result));

@@ -22,6 +22,7 @@ namespace onnxmill::internal {
 namespace {
 
 constexpr int kMaxSteps = 12;
+constexpr int kMaxStepsToValues = 4;
 
 // A node between the product and the Softmax, and its input that holds the scores.
 struct Step {
@@ -56,6 +57,15 @@ const Node* FindProduct(const Value* value, int depth, std::vector<Step>& steps,
   }
   if (!stop) stop = node;
   return nullptr;
+}
+
+bool LeadsToProduct(const Value& weights, int steps) {
+  return std::ranges::any_of(weights.uses(), [&](const Use& use) {
+    const Node& node = *use.node;
+    if (IsProductOfActivations(&node)) return true;
+    const bool passes_on = IsReshaping(node) || node.IsAnyOf({"Cast", "Dropout", "Mul", "Where"});
+    return steps > 0 && passes_on && node.output() && LeadsToProduct(*node.output(), steps - 1);
+  });
 }
 
 // Whether the node is a graph's exit, or a cast for one.
@@ -361,6 +371,13 @@ class Matcher {
 };
 
 }  // namespace
+
+bool LooksLikeAttention(const Node& node) {
+  std::vector<Step> steps;
+  const Node* stop = nullptr;
+  return node.Is("Softmax") && FindProduct(node.input(0), 0, steps, stop) &&
+         LeadsToProduct(*node.output(), kMaxStepsToValues);
+}
 
 Refusal MatchAttention(const Node& softmax, FusionContext& context, Attention& attention) {
   return Matcher(softmax, context, attention).Match();

@@ -36,15 +36,15 @@ FusionSettings SettingsFor(const FusionSupport& support, const PassContext& cont
   return {support, Quantization::kNone};
 }
 
-absl::StatusOr<PassFamily> FusionFamily(const FusionOptions& options, const Goal& goal) {
-  const FusionSupport& support = *goal.target->fusion;
+absl::StatusOr<PassFamily> FusionFamily(const FusionOptions& options, const FusionSupport& support,
+                                        const Goal& goal) {
   const std::vector<Fusion> standard = {AttentionFusion(), RotaryFusion(), NormFusion(),
                                         GeluFusion()};
   std::vector<Fusion> activations = {GeluFusion(), QuickGeluFusion()};
   std::ranges::move(support.ActivationFusions(), std::back_inserter(activations));
   PassFamily family;
   family.passes = {
-      RaiseOpsetPass(standard, *goal.target),
+      RaiseOpsetPass(standard, support, *goal.target),
       FusionPass("spell-out-einsum", "Turn the Einsum products of attention into MatMul",
                  {EinsumFusion()}, support),
       FusionPass("scale-queries",

@@ -7,6 +7,7 @@
 namespace onnxmill::internal {
 
 // Options that contradict each other are a usage error.
-absl::StatusOr<PassFamily> FusionFamily(const FusionOptions& options, const Goal& goal);
+absl::StatusOr<PassFamily> FusionFamily(const FusionOptions& options, const FusionSupport& support,
+                                        const Goal& goal);
 
 }  // namespace onnxmill::internal

@@ -57,5 +57,7 @@ Pass PackProjectionsPass(const FusionSupport& support);
 
 // Whether the node takes the root of a mean, as the one at the heart of a norm does.
 bool LooksLikeNorm(const Node& node);
+// Whether the node is a Softmax between two products of activations.
+bool LooksLikeAttention(const Node& node);
 
 }  // namespace onnxmill::internal

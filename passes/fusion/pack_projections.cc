@@ -10,6 +10,7 @@
 #include "passes/fusion/support.h"
 #include "toolkit/ir/qualified_type.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/ops/operators.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/layout_recipes.h"
@@ -64,16 +65,28 @@ std::optional<Packing> FindSplitProjection(const Node& node, MatchContext& conte
   return packing;
 }
 
+// Looks through a rotary embedding and a norm of each head, with the reshapes around them.
+Value* BeforeHeadwiseSteps(Value* operand) {
+  constexpr int kMaxSteps = 8;
+  Value* value = operand;
+  bool has_step = false;
+  for (int i = 0; i < kMaxSteps && value && value->producer(); ++i) {
+    const Node& node = *value->producer();
+    const bool is_step = node.op_type() == "RotaryEmbedding" || OperatorOf(node).inputs.gain != 0;
+    if (!is_step && !node.IsAnyOf({"Reshape", "Transpose"})) break;
+    has_step |= is_step;
+    value = node.input(0);
+  }
+  return has_step ? value : operand;
+}
+
 std::optional<Packing> FindPacking(const Node& node, FusionContext& context) {
   Packing packing{.absorbs_product = context.support.AbsorbsProjections(node, context)};
   if (auto split = packing.absorbs_product ? FindSplitProjection(node, context) : std::nullopt)
     return split;
   for (int i = 0; i < 3; ++i) {
-    Value* operand = node.input(i);
-    if (operand && operand->producer() && operand->producer()->op_type() == "RotaryEmbedding") {
-      operand = operand->producer()->input(0);
-      packing.absorbs_product = false;
-    }
+    Value* operand = BeforeHeadwiseSteps(node.input(i));
+    packing.absorbs_product &= operand == node.input(i);
     const auto projection = ProjectionOf(operand, context);
     if (!projection || &operand->graph() != &node.graph()) return std::nullopt;
     packing.projections.push_back(*projection);

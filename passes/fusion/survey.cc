@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "passes/fusion/support.h"
 #include "passes/opset/convert.h"
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/walk.h"
@@ -75,32 +76,45 @@ Note Explain(const Finding& finding) {
 
 }  // namespace
 
-Pass RaiseOpsetPass(const std::vector<Fusion>& fusions, const Target& target) {
-  return {"raise-opset-to-fuse", "Raise the opset where a standard fused operator is the best one",
-          [fusions, &target](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
-            std::set<int64_t> wanted;
-            for (const Finding& finding : Survey(fusions, *target.fusion, model, context)) {
-              if (finding.missed_opset > 0) wanted.insert(finding.missed_opset);
-            }
-            // Fusing is optional, so a node that would not convert or not run keeps the opset down.
-            for (const int64_t opset : std::views::reverse(wanted)) {
-              PassContext trial{context.resources, context.runtime};
-              if (!target.kernels->FindNodeLostAt(opset, model, context.shapes) &&
-                  ConvertOpset(*Clone(model), opset, trial).ok())
-                return RequireOpset(model, opset, {&target}, "fusion", context);
-            }
-            return 0;
-          }};
+Pass RaiseOpsetPass(const std::vector<Fusion>& fusions, const FusionSupport& support,
+                    const Target& target) {
+  return {
+      "raise-opset-to-fuse", "Raise the opset where a standard fused operator is the best one",
+      [fusions, &support, &target](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
+        std::set<int64_t> wanted;
+        for (const Finding& finding : Survey(fusions, support, model, context)) {
+          if (finding.missed_opset > 0) wanted.insert(finding.missed_opset);
+        }
+        // Fusing is optional, so a node that would not convert or not run keeps the opset down.
+        for (const int64_t opset : std::views::reverse(wanted)) {
+          PassContext trial{context.resources, context.runtime};
+          if (!target.kernels->FindNodeLostAt(opset, model, context.shapes) &&
+              ConvertOpset(*Clone(model), opset, trial).ok())
+            return RequireOpset(model, opset, {&target}, "fusion", context);
+        }
+        return 0;
+      }};
 }
 
 Pass ReportUnfusedPass(const std::vector<Fusion>& fusions, const FusionSupport& support,
                        bool explain) {
-  return {"report-unfused", "Say what a higher opset would fuse, and what --explain asks",
+  return {"report-unfused", "Say what stays unfused, and what a higher opset would fuse",
           [=, &support](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
             const std::vector<Finding> findings = Survey(fusions, support, model, context);
             if (std::string missed = DescribeMissed(findings); !missed.empty())
               context.notes.push_back(
                   {Note::Audience::kSummary, "higher opset", "", std::move(missed)});
+            const int64_t unfused = std::ranges::count_if(findings, [](const Finding& it) {
+              return it.declined && it.missed_opset == 0 && LooksLikeAttention(*it.root);
+            });
+            if (unfused > 0 && !explain && support.HasAttention(model.opset())) {
+              context.notes.push_back(
+                  {Note::Audience::kSummary, "unfused attention", "",
+                   absl::StrCat(unfused,
+                                unfused == 1 ? " attention block stays" : " attention blocks stay",
+                                " unfused; --explain says why"),
+                   unfused});
+            }
             for (const Finding& finding : findings) {
               if (explain && (finding.root->Is("Softmax") || LooksLikeNorm(*finding.root)))
                 context.notes.push_back(Explain(finding));

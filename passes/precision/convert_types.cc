@@ -1,4 +1,4 @@
-// --fp16, --bf16 and --fp32: plan on a Flow, then retype.
+// --fp16, --fp16-weights, --bf16 and --fp32: plan on a Flow, then retype.
 
 #include <algorithm>
 
@@ -73,6 +73,14 @@ absl::StatusOr<int64_t> RaiseOpset(DataType from, DataType to, const Goal& goal,
   return changes + relabelled;
 }
 
+bool MultipliesInFloat16(const Model& model) {
+  ShapeAnalysis shapes;
+  return std::ranges::any_of(AllNodes(model.graph()), [&](const Node* node) {
+    return HasTrait(*node, trait::kProduct | trait::kBlockWeight | trait::kRecurrent) &&
+           shapes.Of(node->output()).type == DataType::kFloat16;
+  });
+}
+
 absl::StatusOr<int64_t> Finish(Flow& flow, const Target& target, PassContext& context) {
   flow.KeepGroupsWhole();
   NoteWhatIsKept(flow, target.runtime, context.notes);
@@ -98,7 +106,29 @@ absl::StatusOr<int64_t> Narrow(DataType half, const PrecisionOptions& options, c
   KeepAuthorsChoice(flow);
   PlaceCasts(flow, Aim::kMostHalf);
   MILL_ASSIGN_OR_RETURN(const int64_t narrowed, Finish(flow, *goal.target, context));
+  if (narrowed > 0 && half == DataType::kFloat16 && MultipliesInFloat16(model)) {
+    if (std::string cost = goal.target->floats->CostOfFloat16(); !cost.empty()) {
+      context.notes.push_back(
+          {Note::Audience::kSummary, "slower", "",
+           cost + "; --fp16-weights halves the file and keeps float32 arithmetic"});
+    }
+  }
   return raised + widened + narrowed;
+}
+
+absl::StatusOr<int64_t> NarrowWeights(const PrecisionOptions& options, const Goal& goal,
+                                      Model& model, PassContext& context) {
+  MILL_ASSIGN_OR_RETURN(const int64_t raised,
+                        RaiseOpset(DataType::kFloat, DataType::kFloat16, goal, model, context));
+  Flow flow(model, context.shapes, DataType::kFloat, DataType::kFloat16,
+            /*convert_interface=*/false);
+  MILL_RETURN_IF_ERROR(KeepExcluded(flow, goal, options.exclude_ops));
+  MILL_RETURN_IF_ERROR(KeepHazards(flow, *goal.target->floats, context));
+  // A norm's vectors are small, and its variances may well be below float16's range.
+  for (Step& step : flow.steps())
+    step.Keep(step.role == Role::kNormalizes ? Reason::kExact : Reason::kAuthorsChoice);
+  MILL_ASSIGN_OR_RETURN(const int64_t stored, Retype(flow));
+  return raised + stored;
 }
 
 absl::StatusOr<int64_t> Widen(DataType half, const PrecisionOptions& options, const Goal& goal,

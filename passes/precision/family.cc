@@ -27,9 +27,13 @@ bool PropagatesCasts(const PrecisionOptions& options) {
 absl::Status Check(const PrecisionOptions& options) {
   const int types = int{options.fp16} + int{options.bf16} + int{options.fp32};
   if (types > 1) return UsageError("--fp16, --bf16 and --fp32 exclude each other; give one");
+  if (options.fp16_weights && types > 0)
+    return UsageError(
+        "--fp16-weights keeps the arithmetic as it is; leave out --fp16, --bf16 and --fp32");
   if (options.convert_io && types == 0)
     return UsageError("--convert-io needs a type to convert to; add --fp16, --bf16 or --fp32");
-  if (!options.exclude_ops.empty() && !options.fp16 && !options.bf16 && !PropagatesCasts(options))
+  if (!options.exclude_ops.empty() && !options.fp16 && !options.bf16 && !options.fp16_weights &&
+      !PropagatesCasts(options))
     return UsageError("--exclude-ops applies to --fp16, --bf16 and --cast-strategy; add one");
   if (options.fp32 && PropagatesCasts(options))
     return UsageError("--fp32 leaves no casts to propagate; leave out it or the --cast options");
@@ -49,6 +53,9 @@ absl::StatusOr<PassFamily> PrecisionFamily(const PrecisionOptions& options, cons
   offer(options.fp16, DataType::kFloat16,
         {"fp16", "Convert to float16, keeping in float32 what needs it",
          std::bind_front(precision::Narrow, DataType::kFloat16, options, goal)});
+  offer(options.fp16_weights, DataType::kFloat,
+        {"fp16-weights", "Store the weights in float16, and keep computing in float32",
+         std::bind_front(precision::NarrowWeights, options, goal)});
   offer(options.bf16, DataType::kBfloat16,
         {"bf16", "Convert to bfloat16, keeping in float32 what needs it",
          std::bind_front(precision::Narrow, DataType::kBfloat16, options, goal)});

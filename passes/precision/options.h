@@ -9,10 +9,11 @@ namespace onnxmill::internal {
 enum class CastStrategy { kNone, kInsertAndReduce, kFloodFill };
 
 struct PrecisionOptions {
-  // At most one of these three.
+  // At most one of these four.
   bool fp16 = false;
   bool bf16 = false;
   bool fp32 = false;
+  bool fp16_weights = false;
   // Whether the model's inputs and outputs change their types too.
   bool convert_io = false;
   // Operators that stay in float32.

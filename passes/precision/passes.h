@@ -14,6 +14,10 @@ namespace onnxmill::internal::precision {
 absl::StatusOr<int64_t> Narrow(DataType half, const PrecisionOptions& options, const Goal& goal,
                                Model& model, PassContext& context);
 
+// Stores the weights in float16, and leaves every node in its type.
+absl::StatusOr<int64_t> NarrowWeights(const PrecisionOptions& options, const Goal& goal,
+                                      Model& model, PassContext& context);
+
 // `half` to float32.
 absl::StatusOr<int64_t> Widen(DataType half, const PrecisionOptions& options, const Goal& goal,
                               Model& model, PassContext& context);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "passes/precision/flow.h"
 
@@ -19,6 +20,8 @@ class FloatSupport {
   virtual void KeepUnwise(Flow&, ShapeAnalysis&) const {}
   // Whether a fused attention converts though its mask is out of range, which is then clamped.
   virtual bool ClampsMasks() const { return true; }
+  // Why products in float16 will be slower than those in float32, or nothing.
+  virtual std::string CostOfFloat16() const { return ""; }
   // Respells what the new casts would make the runtime get wrong. Returns the number of changes.
   virtual int64_t RepairAfterRetyping(Model&) const { return 0; }
 };

@@ -61,6 +61,7 @@ class ConvertOptions(ComparisonOptions, total=False):
     convert_io: bool | None
     exclude_ops: Strings | None
     fp16: bool | None
+    fp16_weights: bool | None
     fp32: bool | None
 
     asymmetric: bool | None
@@ -88,7 +89,9 @@ class ConvertOptions(ComparisonOptions, total=False):
 
 
 class OptimizeOptions(ConvertOptions, total=False):
+    context_length: int | None
     explain: bool | None
+    for_generation: bool | None
 
 
 class TrainingOptions(GeneralOptions, total=False):

@@ -13,5 +13,8 @@ mill_library(
         "//toolkit/proto:definition",
     ],
     visibility = visible_above("targets"),
-    deps = ["//targets:standard"],
+    deps = [
+        "//passes/generation",
+        "//targets:standard",
+    ],
 )

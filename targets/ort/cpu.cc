@@ -3,9 +3,11 @@
 #include "passes/quantize/dynamic.h"
 #include "targets/ort/blocks.h"
 #include "targets/ort/fusion.h"
+#include "targets/ort/generation.h"
 #include "targets/ort/lstm.h"
 #include "targets/ort/operation.h"
 #include "targets/ort/packed_attention.h"
+#include "targets/ort/shields.h"
 #include "targets/ort/targets.h"
 #include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/build.h"
@@ -36,6 +38,9 @@ class CpuFusion : public OwnFusion {
       return Operation{"RMSNormalization"};
     return OwnFusion::ChooseRmsNorm(context);
   }
+
+  // In 1.32, SkipLayerNormalization takes up to four times as long as an Add and a norm.
+  std::vector<Fusion> ResidualFusions() const override { return {}; }
 
   // One product is the same arithmetic as three, and splitting its result is a copy.
   bool GainsFromOneProduct() const override { return false; }
@@ -113,11 +118,15 @@ struct Cpu {
     target.fusion = &fusion;
     target.quantization = &quantization;
     target.floats = &floats;
+    target.generation = &generation;
+    target.last_passes.push_back(ShieldResidualsPass());
   }
 
   CpuFusion fusion;
   CpuQuantization quantization;
   CpuFloats floats;
+  FusionForGeneration<CpuFusion> generation_fusion;
+  OwnGeneration generation{generation_fusion};
   Target target = TargetWithWorkarounds("ort-cpu");
 };
 

@@ -5,6 +5,7 @@
 
 #include "targets/ort/blocks.h"
 #include "targets/ort/fusion.h"
+#include "targets/ort/generation.h"
 #include "targets/ort/targets.h"
 
 namespace onnxmill::internal::ort {
@@ -31,6 +32,7 @@ class CudaFloats : public FloatWorkarounds {
 
   // The slow Attention is the CPU's.
   void KeepUnwise(precision::Flow&, ShapeAnalysis&) const override {}
+  std::string CostOfFloat16() const override { return ""; }
 };
 
 struct Cuda {
@@ -40,12 +42,15 @@ struct Cuda {
     target.fusion = &fusion;
     target.quantization = &quantization;
     target.floats = &floats;
+    target.generation = &generation;
   }
 
   KernelWorkarounds kernels{Provider::kCuda};
   OwnFusion fusion;
   OwnQuantization quantization{Provider::kCuda};
   CudaFloats floats;
+  FusionForGeneration<OwnFusion> generation_fusion;
+  OwnGeneration generation{generation_fusion};
   Target target = TargetWithWorkarounds("ort-cuda");
 };
 

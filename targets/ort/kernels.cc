@@ -92,6 +92,13 @@ bool HasPart(const Node& node, std::string_view part) {
   return node.FindAttribute(part) != nullptr;
 }
 
+// Up to 1.26, Attention caps the scores after it masks them, which gives hidden keys weight.
+constexpr int kFirstToMaskCappedScores = 27;
+bool MasksCappedScores(const Node& node) {
+  return node.Is("Attention") && node.Float("softcap", 0) != 0 &&
+         (node.input(3) || node.Int("is_causal", 0) != 0);
+}
+
 // The types of a node in a definition. An output has that of a known input with its type variable.
 OperandTypes PropagateTypes(const Node& part, int64_t opset,
                             absl::flat_hash_map<const Value*, DataType>& known) {
@@ -227,8 +234,12 @@ RuntimeNeeds Kernels::Check(const Model& model, ShapeAnalysis& shapes) const {
         [&] { return absl::StrCat("IR version ", model.ir_version); });
   Survey survey(provider_, model.opset(), shapes);
   for (const Graph* graph : AllGraphs(model)) {
-    for (const Node* node : graph->nodes())
+    for (const Node* node : graph->nodes()) {
       limit(survey.ReleasesRunning(*node), [&] { return DescribeKernel(*node, shapes); });
+      if (!MasksCappedScores(*node)) continue;
+      limit(ReleasesWhere([](const Release& it) { return it.minor >= kFirstToMaskCappedScores; }),
+            [&] { return Describe(*node) + ", whose capped scores older ones mask inexactly"; });
+    }
   }
 
   if (first == Releases().size()) {

@@ -11,6 +11,9 @@ namespace onnxmill::internal::ort {
 // Respells the layer norms that it would fuse with mismatched types. Returns their number.
 int64_t ShieldNorms(Model& model);
 
+// Hides the residual sums that it would fuse with their layer norms.
+Pass ShieldResidualsPass();
+
 // Hides the Transposes at which it would crash.
 Pass ShieldTransposesPass();
 

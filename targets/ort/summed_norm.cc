@@ -1,7 +1,6 @@
 // ONNX Runtime's norms that also form the sum before them: of a residual, or of embeddings.
 
 #include <algorithm>
-#include <functional>
 
 #include "passes/fusion/algebra.h"
 #include "passes/fusion/builder.h"
@@ -41,15 +40,13 @@ bool CanSkip(const Facts& skip, const Facts& sum) {
                              skip.shape == Shape{1, sum.dim(1), sum.dim(2)});
 }
 
-Rewrite MatchResidual(const OwnFusion& support, const Node& norm, FusionContext& context) {
+Rewrite MatchResidual(const Node& norm, FusionContext& context) {
   if (auto refusal = CheckNorm(norm, context)) return *refusal;
   Value* sum = norm.input(0);
   const Node& add = *sum->producer();
   if (&add.graph() != &norm.graph()) return Decline("the sum is in an outer graph");
   const auto bias_of = [&](const Value* term) {
-    return support.LeavesBiasesToProducts(context)
-               ? std::nullopt
-               : BiasOf(ExclusiveProducer(term, "Add"), context);
+    return BiasOf(ExclusiveProducer(term, "Add"), context);
   };
   const auto fits = [&](const Value* term) {
     return SameShape(context.facts(term), context.facts(sum)) &&
@@ -180,8 +177,8 @@ std::vector<Fusion> OwnFusion::EmbeddingFusions() const {
 }
 
 std::vector<Fusion> OwnFusion::ResidualFusions() const {
-  return {{{"LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"},
-           std::bind_front(MatchResidual, std::cref(*this))}};
+  return {
+      {{"LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"}, MatchResidual}};
 }
 
 }  // namespace onnxmill::internal::ort

@@ -25,8 +25,13 @@ bool KernelWorkarounds::Miscomputes(const Operation& operation) const {
 }
 
 Rewrite FusionWorkarounds::LowerAttention(AttentionBlock& block) const {
-  if (block.attention.softcap != 0 && block.mask.kind != MaskForm::Kind::kNone)
-    return Decline("ONNX Runtime would apply the cap after the mask, and give another result");
+  constexpr double kHarmlessCap = 30;
+  constexpr int64_t kOpsetOnlyForSoundReleases = 27;
+  const double cap = block.attention.softcap;
+  if (cap != 0 && cap < kHarmlessCap && block.mask.kind != MaskForm::Kind::kNone &&
+      !block.builder.context.HasOperator("Attention", kOpsetOnlyForSoundReleases))
+    return Decline(
+        "before opset 27 it would load in releases that apply its low cap after the mask");
   return block.LowerToStandard(!VariesByHead(block.attention, block.mask, block.builder.context));
 }
 
@@ -110,6 +115,10 @@ void FloatWorkarounds::KeepUnwise(Flow& flow, ShapeAnalysis& shapes) const {
     }
     if (count >= kManyKeys) step.Keep(Reason::kRuntime);
   }
+}
+
+std::string FloatWorkarounds::CostOfFloat16() const {
+  return "on an x86 CPU, float16 arithmetic is slower than float32";
 }
 
 int64_t FloatWorkarounds::RepairAfterRetyping(Model& model) const {

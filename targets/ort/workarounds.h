@@ -32,8 +32,9 @@ class KernelWorkarounds : public Kernels {
 
 class FusionWorkarounds : public FusionSupport {
  public:
-  // The standard Attention caps the scores after it masks them, which gives hidden keys weight. And
-  // 1.24 refuses grouped heads together with a bias for each head.
+  // Up to 1.26, the standard Attention caps the scores after it masks them, so a hidden key scores
+  // minus the cap. With a low cap that gives it weight, and the model must then have an opset that
+  // those releases refuse. And 1.24 refuses grouped heads together with a bias for each head.
   Rewrite LowerAttention(AttentionBlock& block) const override;
   // No fault: a model may come with MultiHeadAttention, whose projections pack as well.
   std::vector<std::string_view> AttentionOperators() const override;
@@ -68,6 +69,7 @@ class FloatWorkarounds : public precision::FloatSupport {
   // minutes, and is off by 6%. A portable model may well run on a GPU, so it gives up float16 only
   // where the keys are known to be many.
   void KeepUnwise(precision::Flow& flow, ShapeAnalysis& shapes) const override;
+  std::string CostOfFloat16() const override;
   // See shields.h and accuracy_level.h.
   int64_t RepairAfterRetyping(Model& model) const override;
 };

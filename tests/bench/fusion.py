@@ -2,6 +2,7 @@
 
     tools/models/python -m tests.bench.fusion --binary bazel-bin/cli/onnxmill [--peers]
 
+With `--int8` all are quantized: ours by that flag, and the original by ONNX Runtime's quantizer.
 Prints Markdown. The exit status is 1 if ours is more than 2% slower than any other. Wall time
 needs a quiet machine; `--cpu-time` runs on one thread and counts that thread's time instead.
 """
@@ -11,7 +12,7 @@ import math
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ from tools import models
 
 _ORIGINAL = "original"
 _OURS = "onnxmill"
+_STANDARD = "onnxmill, `onnx`"
+_TARGETS = {_STANDARD: "onnx", _OURS: "ort-cpu"}
 _NOISE = 1.02
 _TOLERANCE = 1e-3
 _LIMITS = harness.Limits(memory_bytes=12 << 30, seconds=300)
@@ -47,8 +50,11 @@ _MODELS = {
     ),
     "vit-base": ("vit", [Workload("ViT-base", 1, 0, 10)]),
     "whisper-tiny": ("bart", [Workload("Whisper-tiny, encoder", 1, 0, 6)]),
+    "wav2vec2": ("bert", [Workload("wav2vec2-base, 2 seconds", 100, 0, 8)]),
+    "dinov2": ("vit", [Workload("DINOv2-small, 224 x 288", 7, 0, 12)]),
+    "unet-shaped": ("unet", [Workload("A small UNet, 32 x 36", 16, 0, 8)]),
     "gpt2": ("gpt2", [Workload("GPT-2, one step after 128", 1, 128, 40)]),
-    "smollm2-shaped": ("gpt2", [Workload("SmolLM2-shaped, one step after 128", 1, 128, 40)]),
+    "smollm2": ("gpt2", [Workload("SmolLM2, one step after 128", 1, 128, 40)]),
 }
 
 
@@ -62,7 +68,8 @@ def _load(model: Path, threads: int) -> Any:
 
 
 def _peers(options: argparse.Namespace) -> list[peers.Peer]:
-    return peers.for_jobs("simplify", "fuse") if options.peers else []
+    jobs = ["int8"] if options.int8 else ["simplify", "fuse"]
+    return peers.for_jobs(*jobs) if options.peers else []
 
 
 def _candidates(name: str, options: argparse.Namespace) -> Iterator[tuple[str, Any]]:
@@ -70,14 +77,19 @@ def _candidates(name: str, options: argparse.Namespace) -> Iterator[tuple[str, A
     source = models.path(name)
     threads = 1 if options.cpu_time else 0
     yield _ORIGINAL, _load(source, threads)
-    for peer in [None, *_peers(options)]:
-        label = peer.name if peer else _OURS
+    flags = ["--int8"] if options.int8 else []
+    for tool in [*_TARGETS, *_peers(options)]:
+        peer = None if isinstance(tool, str) else tool
+        label = tool if isinstance(tool, str) else tool.name
         with harness.scratch() as folder:
             output = folder / source.name
-            ours = [options.binary, "optimize", source, "-o", output, "--target", "ort-cpu"]
+            ours = [options.binary, "optimize", source, "-o", output, *flags, "--target"]
             try:
                 run = harness.run(
-                    peer.command(source, output, _MODELS[name][0]) if peer else ours, _LIMITS
+                    peer.command(source, output, _MODELS[name][0])
+                    if peer
+                    else [*ours, _TARGETS[label]],
+                    _LIMITS,
                 )
                 if run.failure:
                     raise RuntimeError(run.failure)
@@ -88,20 +100,25 @@ def _candidates(name: str, options: argparse.Namespace) -> Iterator[tuple[str, A
                 print(f"{label} fails on {name}: {error}", file=sys.stderr)
 
 
-def _is_right(session: Any, feeds: harness.Arrays, expected: harness.Arrays) -> bool:
+def _is_right(
+    session: Any, feeds: harness.Arrays, expected: harness.Arrays, tolerance: float
+) -> bool:
     try:
         actual = harness.evaluate(session, feeds)
     except Exception:  # As above.
         return False
-    return all(harness.relative_l2(actual[key], it) <= _TOLERANCE for key, it in expected.items())
+    return all(harness.relative_l2(actual[key], it) <= tolerance for key, it in expected.items())
 
 
 def _latencies(
-    sessions: Mapping[str, Any], feeds: harness.Arrays, rounds: int, clock: Callable[[], float]
+    sessions: Mapping[str, Any], feeds: harness.Arrays, rounds: int, options: argparse.Namespace
 ) -> dict[str, float]:
     """Median seconds of those that give the original's results, which take turns."""
     expected = harness.evaluate(sessions[_ORIGINAL], feeds)
-    labels = [label for label, it in sessions.items() if _is_right(it, feeds, expected)]
+    clock = time.process_time if options.cpu_time else time.perf_counter
+    # How close a quantized model comes is another benchmark's question.
+    tolerance = sys.float_info.max if options.int8 else _TOLERANCE
+    labels = [label for label, it in sessions.items() if _is_right(it, feeds, expected, tolerance)]
     times: dict[str, list[float]] = {label: [] for label in labels}
     for turn in range(rounds):
         first = turn % len(labels)
@@ -114,10 +131,9 @@ def _latencies(
 
 def _measure(name: str, options: argparse.Namespace) -> Iterator[tuple[str, dict[str, float]]]:
     sessions = dict(_candidates(name, options))
-    clock = time.process_time if options.cpu_time else time.perf_counter
     for workload in _MODELS[name][1]:
         feeds = models.feeds(name, 1, workload.length, past=workload.past)
-        latencies = _latencies(sessions, feeds, workload.rounds, clock)
+        latencies = _latencies(sessions, feeds, workload.rounds, options)
         if _OURS not in latencies:
             raise RuntimeError(f"our {name} does not give the original's results")
         print(workload.title, latencies, file=sys.stderr, flush=True)
@@ -131,26 +147,26 @@ def main() -> int:
     parser.add_argument("--binary", type=Path, required=True, help="the onnxmill to measure")
     parser.add_argument("--only", choices=_MODELS, action="append", help="measure just this model")
     parser.add_argument("--peers", action="store_true", help="also run the other optimizers")
+    parser.add_argument("--int8", action="store_true", help="compare the quantized models")
     parser.add_argument("--cpu-time", action="store_true", help="one thread, by its CPU time")
     options = parser.parse_args()
     if not options.binary.is_file():
         parser.error(f"{options.binary} is missing; run ./bazelw build //cli:onnxmill")
 
     rivals = [_ORIGINAL, *(peer.name for peer in _peers(options))]
-    rows, gains = [], []
+    columns = [*rivals, *_TARGETS]
+    rows, gains, is_slower = [], [], False
     for name in options.only or _MODELS:
         for title, latencies in _measure(name, options):
             gains.append(min(latencies.get(it, math.inf) for it in rivals) / latencies[_OURS])
-            cells = (
-                f"{latencies[it] * 1e3:.1f}" if it in latencies else "fails"
-                for it in [*rivals, _OURS]
-            )
+            is_slower |= latencies[_OURS] > _NOISE * min(latencies.values())
+            cells = (f"{latencies[it] * 1e3:.1f}" if it in latencies else "fails" for it in columns)
             rows.append([title, *cells, f"{gains[-1]:.3f}"])
     method = "CPU time on one thread" if options.cpu_time else "wall time on all cores"
     print(f"{harness.machine()}; ONNX Runtime {onnxruntime.__version__}; median {method}, in ms.\n")
-    print(harness.table(["Workload", *rivals, _OURS, "Best other / ours"], rows))
+    print(harness.table(["Workload", *columns, "Best other tool / ours"], rows))
     print(f"\nGeometric mean of the last column: {statistics.geometric_mean(gains):.3f}")
-    return 0 if min(gains) * _NOISE >= 1 else 1
+    return int(is_slower)
 
 
 if __name__ == "__main__":

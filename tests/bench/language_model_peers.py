@@ -136,27 +136,20 @@ def predictor(model: Path) -> Predictor:
     return lambda feeds: session.run(["logits"], {it: feeds[it] for it in inputs})[0][0]
 
 
-def model_builder(trial: Trial, folder: Path) -> Results:
-    """onnxruntime-genai's, which takes no samples."""
+def run_model_builder(repo: str, folder: Path, *options: str) -> Path:
+    """onnxruntime-genai's, for 4 bits on a CPU. Returns the model that it writes in `folder`."""
     package = importlib.util.find_spec("onnxruntime_genai")
     assert package and package.origin
     script = Path(package.origin).with_name("models") / "builder.py"
+    job = ["-m", repo, "-o", folder, "-c", folder.with_name("hub"), "-p", "int4", "-e", "cpu"]
+    _run(sys.executable, script, *job, "--extra_options", "hf_token=false", *options)
+    return folder / "model.onnx"
+
+
+def model_builder(trial: Trial, folder: Path) -> Results:
+    """It takes no samples."""
     for method in ("k_quant", "k_quant_mixed"):
-        model = folder / method / "model.onnx"
-        job = [
-            "-m",
-            trial.repo,
-            "-o",
-            model.parent,
-            "-c",
-            folder / "hub",
-            "-p",
-            "int4",
-            "-e",
-            "cpu",
-        ]
-        options = [f"algo_config={method}", "hf_token=false"]
-        _run(sys.executable, script, *job, "--extra_options", *options)
+        model = run_model_builder(trial.repo, folder / method, f"algo_config={method}")
         size = sum(it.stat().st_size for it in harness.model_files(model))
         yield f"Microsoft's model builder, `{method}`", size, trial.judge(predictor(model))
 

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import safetensors.numpy
 
-from tests.support import command, judge
+from tests.support import command, exports, judge
 
 EXAMPLES = command.ROOT / "examples"
 
@@ -52,9 +52,12 @@ def test_the_custom_pass(tmp_path):
 def test_the_readme(tmp_path, monkeypatch):
     """The test run itself stands for the line that starts it, and tests/package for pip's."""
     readme = (command.ROOT / "README.md").read_text()
-    (tmp_path / "models").mkdir()
-    for place in ("model.onnx", "models/a.onnx"):
-        shutil.copyfile(command.TESTDATA / "exports/tiny_bert.onnx", tmp_path / place)
+    for folder in ("models", "export", "samples"):
+        (tmp_path / folder).mkdir()
+    for place, name in {"model": "bert", "models/a": "bert", "export/model": "llama"}.items():
+        shutil.copyfile(exports.path(name), tmp_path / f"{place}.onnx")
+    sample = exports.feeds(judge.session(exports.path("bert")), 2, 8, "none", 0)
+    np.savez(tmp_path / "samples/0.npz", **sample)
     (tmp_path / "testdata").symlink_to(command.TESTDATA)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{command.BINARY.parent}:{os.environ['PATH']}")

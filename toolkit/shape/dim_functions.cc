@@ -38,6 +38,17 @@ bool IsClampOf(const Dim& clamped, const Dim& x) {
                  (min->operands[1] == x && min->operands[0].lowest() > 1));
 }
 
+// (x / a + c) / b is (x + c a) / (a b). So a chain of strides has one form, however it is grouped.
+std::optional<Dim> FlattenQuotient(const Dim& numerator, int64_t divisor) {
+  const Term first = DimAlgebra::TermsOf(numerator).front();
+  const int64_t offset = first.factors.empty() ? first.coefficient : 0;
+  const Dim rest = numerator - offset;
+  const Atom* inner = DimAlgebra::AsAtom(rest, Kind::kFloorDiv);
+  const int64_t inner_divisor = inner ? inner->operands[1].constant().value_or(0) : 0;
+  if (inner_divisor <= 0 || inner_divisor > INT32_MAX / divisor) return std::nullopt;
+  return FloorDiv(inner->operands[0] + offset * inner_divisor, inner_divisor * divisor);
+}
+
 }  // namespace
 
 std::vector<Dim> BroadcastMembers(const Dim& dim) {
@@ -123,6 +134,7 @@ Dim FloorDiv(const Dim& a, const Dim& b) {
   const Dim numerator = *DimAlgebra::FromTerms(std::move(rest));
   Dim integer_part = *DimAlgebra::FromTerms(std::move(whole));
   if (numerator.constant()) return integer_part;
+  if (const auto flat = FlattenQuotient(numerator, divisor)) return integer_part + *flat;
   return integer_part + DimAlgebra::Apply(Kind::kFloorDiv, {numerator, b},
                                           std::floor(numerator.lowest() / b.lowest()),
                                           std::floor(numerator.highest() / b.lowest()));

@@ -35,7 +35,13 @@ void InferProjectedAttention(Inference& it) {
   if (query.rank() != 3) return;
   Dim width = it.UnknownSize();
   if (it.node.op_type() == "GroupQueryAttention") {
-    if (it.node.input(1)) width = query.dim(2);
+    const int64_t heads = it.node.Int("num_heads", 0);
+    const int64_t packed_heads = heads + 2 * it.node.Int("kv_num_heads", 0);
+    if (it.node.input(1)) {
+      width = query.dim(2);
+    } else if (packed_heads > 0) {
+      width = FloorDiv(query.dim(2), packed_heads) * heads;
+    }
   } else if (value.rank() == 3 || value.rank() == 4) {
     width = value.rank() == 3 ? value.dim(2) : value.dim(1) * value.dim(3);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -89,9 +90,32 @@ std::optional<std::pair<const Atom*, const Atom*>> DifferingSymbols(const Dim& a
   return std::pair(p, q);
 }
 
+// The symbol that a size follows, and the least value of it for which the size is at least `least`.
+// For max(0, samples / 5 - 1) and 1, that is `samples` and 10.
+std::optional<std::pair<const Atom*, int64_t>> SolveAtLeast(const Dim& size, int64_t least) {
+  const std::vector<Term> terms = DimAlgebra::TermsOf(size);
+  if (size.constant() || terms.size() > 2 || (terms.size() == 2 && !terms[0].factors.empty()))
+    return std::nullopt;
+  const auto& [coefficient, factors] = terms.back();
+  const int64_t offset = terms.size() == 2 ? terms[0].coefficient : 0;
+  if (coefficient != 1 || factors.size() != 1 || std::abs(offset) > INT32_MAX) return std::nullopt;
+  least -= offset;
+  const Atom& atom = *factors[0];
+  if (least < 1 || least > INT32_MAX) return std::nullopt;
+  if (atom.kind == Atom::Kind::kSymbol) return std::pair(&atom, least);
+  if (atom.kind == Atom::Kind::kMax && std::ranges::count(atom.operands, Dim(0)) == 1)
+    return SolveAtLeast(atom.operands[atom.operands[0] == 0], least);
+  const int64_t divisor =
+      atom.kind == Atom::Kind::kFloorDiv ? atom.operands[1].constant().value_or(0) : 0;
+  if (divisor <= 0 || divisor > INT32_MAX) return std::nullopt;
+  return SolveAtLeast(atom.operands[0], least * divisor);
+}
+
+bool SlidesWindow(const Node& node) { return node.IsAnyOf({"AveragePool", "Conv", "MaxPool"}); }
+
 }  // namespace
 
-// The named dimensions of the inputs, in sets of those that are tied.
+// The dynamic dimensions of the inputs, in sets of those that are tied.
 class UsualShapes::Ties {
  public:
   explicit Ties(const Graph& graph) {
@@ -101,31 +125,33 @@ class UsualShapes::Ties {
       const Facts& facts = proven.Of(input);
       for (int axis = 0; axis < facts.rank(); ++axis) {
         const Atom* symbol = DimAlgebra::AsAtom(facts.dim(axis), Atom::Kind::kSymbol);
-        if (!symbol || symbol->name.empty()) continue;
+        if (!symbol) continue;
         sets_[symbol->key] = {facts.dim(axis), {{input, axis}}};
-        untied_ += !names.insert(symbol->name).second;
+        untied_ += !symbol->name.empty() && !names.insert(symbol->name).second;
       }
     }
   }
 
   void ApplyTo(ShapeAnalysis& shapes) const {
     for (const auto& [key, set] : sets_) {
-      if (set.axes.size() > 1) Apply(set.size, set.axes, shapes);
+      if (set.axes.size() > 1 || set.size.lowest() > 0) Apply(set.size, set.axes, shapes);
     }
   }
 
   // In running order, so that each node sees the ties that came before it.
   void Search(const Graph& graph, ShapeAnalysis& shapes) {
-    const std::vector<Node*> nodes = untied_ > 0 ? AllNodes(graph) : std::vector<Node*>();
+    const std::vector<Node*> nodes = sets_.empty() ? std::vector<Node*>() : AllNodes(graph);
     int64_t budget = kMaxForgottenPerNode * std::ssize(nodes);
     for (const Node* node : nodes) {
-      for (const auto& [a, b] : MatchedSizes(*node, shapes)) {
+      // A branch that no run takes may well have a window that does not fit.
+      if (SlidesWindow(*node) && &node->graph() == &graph) budget -= FitWindow(*node, shapes);
+      for (const auto& [a, b] : untied_ > 0 ? MatchedSizes(*node, shapes) : SizePairs()) {
         if (a == b) continue;
         for (const Dim& left : BroadcastMembers(a)) {
           for (const Dim& right : BroadcastMembers(b)) budget -= Tie(left, right, shapes);
         }
       }
-      if (untied_ == 0 || budget < 0) return;
+      if (budget < 0) return;
     }
   }
 
@@ -145,16 +171,43 @@ class UsualShapes::Ties {
     return forgotten;
   }
 
-  // Returns the number of values whose facts that outdates.
+  // These return the number of values whose facts they outdate.
+
+  // A dimension with a lower bound is a new symbol of the same name.
+  int64_t Raise(uint64_t key, int64_t least, ShapeAnalysis& shapes) {
+    const auto found = sets_.find(key);
+    if (found == sets_.end() || found->second.size.lowest() >= static_cast<double>(least)) return 0;
+    Set set = std::move(found->second);
+    sets_.erase(found);
+    key = CombineKeys(key, least);
+    set.size = DimAlgebra::FromAtom({.key = key,
+                                     .lowest = static_cast<double>(least),
+                                     .highest = set.size.highest(),
+                                     .name = set.size.name()});
+    const Set& raised = sets_[key] = std::move(set);
+    return Apply(raised.size, raised.axes, shapes);
+  }
+
+  int64_t FitWindow(const Node& node, ShapeAnalysis& shapes) {
+    int64_t forgotten = 0;
+    for (int axis = 2; axis < shapes.Of(node.output()).rank(); ++axis) {
+      const Dim size = shapes.Of(node.output()).dim(axis);
+      const auto bound = size.lowest() < 1 ? SolveAtLeast(size, 1) : std::nullopt;
+      if (bound) forgotten += Raise(bound->first->key, bound->second, shapes);
+    }
+    return forgotten;
+  }
+
   int64_t Tie(const Dim& a, const Dim& b, ShapeAnalysis& shapes) {
     const auto symbols = DifferingSymbols(a, b);
     if (!symbols || symbols->first->name != symbols->second->name) return 0;
     auto kept = sets_.find(symbols->first->key);
     auto absorbed = sets_.find(symbols->second->key);
     if (kept == sets_.end() || absorbed == sets_.end()) return 0;
-    // Less has been inferred from the smaller set, or else from the later input.
+    // The higher bound holds for both. Beyond that, less has been inferred from the smaller set, or
+    // else from the later input.
     const auto rank = [](const Set& set) {
-      return std::pair(std::ssize(set.axes), -set.axes[0].input->id());
+      return std::tuple(set.size.lowest(), std::ssize(set.axes), -set.axes[0].input->id());
     };
     if (rank(kept->second) < rank(absorbed->second)) std::swap(kept, absorbed);
     const std::vector<InputAxis> axes = std::move(absorbed->second.axes);

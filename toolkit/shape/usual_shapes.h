@@ -11,7 +11,8 @@ namespace onnxmill::internal {
 // The shapes of the runs that fused operators accept. They are sharper than the proven ones, by two
 // assumptions that those operators check for themselves, failing where one does not hold:
 //
-//  - Tensors are not empty.
+//  - Tensors are not empty. So an input is long enough for each convolution and pool that it goes
+//    through, and a size such as `samples / 320 - 1` is known not to be negative.
 //  - Two dimensions of the inputs are equal if they have the same name and some node needs them to
 //    be equal or to broadcast. We call them tied.
 //

@@ -20,6 +20,7 @@ mill_library(
     hdrs = ["folder.h"],
     implementation_deps = [
         ":samples",
+        "//api/jobs:generation_config",
         "//api/jobs:job_files",
         "//api/jobs:transform",
         "//api/reports:files",

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <chrono>
+#include <map>
 #include <span>
 
 #include "api/jobs/folder/outputs.h"
 #include "api/jobs/folder/samples.h"
+#include "api/jobs/generation_config.h"
 #include "api/jobs/job_files.h"
 #include "api/jobs/transform.h"
 #include "api/reports/files.h"
@@ -43,7 +45,8 @@ class Batch {
       status = RunModels(folder, Under(input, folder.path), Under(output, folder.path));
       if (!status.ok()) break;
     }
-    if (report_.models.empty() || IsSameFile(input, output)) return status;
+    if (report_.models.empty()) return status;
+    if (IsSameFile(input, output)) return status.ok() ? WriteGenerationConfigs(input) : status;
     report_.warnings = std::move(tree.warnings);
     if (!report_.dry_run) status.Update(MarkIfInsideInput(input, output));
     MILL_RETURN_IF_ERROR(status);
@@ -56,7 +59,7 @@ class Batch {
       for (const std::string& name : folder.others)
         report_.copied.push_back(JoinPath(target, name));
     }
-    return absl::OkStatus();
+    return WriteGenerationConfigs(input);
   }
 
   absl::Status RunListed(const std::vector<std::string>& inputs, const std::string& output) {
@@ -84,8 +87,10 @@ class Batch {
           .input = input, .output = JoinPath(output, NameOf(input)), .dry_run = save.dry_run});
       MILL_ASSIGN_OR_RETURN(models.emplace_back(), LoadModel(input));
       LoadedModel& loaded = models.back();
-      MILL_RETURN_IF_ERROR(InContext(
-          input, TransformModel(job_, loaded, OptionsFor(relative, input), resources_, report)));
+      Options options = OptionsFor(relative, input);
+      MILL_RETURN_IF_ERROR(ReadContextLength(input, options));
+      MILL_RETURN_IF_ERROR(
+          InContext(input, TransformModel(job_, loaded, options, resources_, report)));
       save.inputs.insert(save.inputs.end(), loaded.files.begin(), loaded.files.end());
       named.push_back({loaded.model.get(), NameOf(input)});
     }
@@ -129,6 +134,35 @@ class Batch {
           TransformFile(job_, input, JoinPath(to, NameOf(input)), options);
       MILL_RETURN_IF_ERROR(Tolerate(report.status()));
       if (report.ok()) report_.models.push_back(*std::move(report));
+    }
+    return absl::OkStatus();
+  }
+
+  // One for each folder of settings, which names its `model.onnx`, or else its first model.
+  absl::Status WriteGenerationConfigs(const std::string& top) {
+    if (!options_.passes.generation.is_wanted || report_.dry_run) return absl::OkStatus();
+    const auto is_above = [&](const Report& it) {
+      return IsConfiguredAbove(it.input) && !IsSameFile(FolderOf(it.input), top);
+    };
+    std::map<std::string, const Report*> chosen;
+    for (const Report& it : report_.models) {
+      const Report*& model =
+          chosen[is_above(it) ? FolderOf(FolderOf(it.output)) : FolderOf(it.output)];
+      if (!model || NameOf(it.output) == "model.onnx") model = &it;
+    }
+    for (const auto& [folder, model] : chosen) {
+      const std::string name = NameOf(model->output);
+      const std::string source = FolderOf(model->input);
+      const std::string path = JoinPath(folder, kGenerationConfig);
+      const absl::StatusOr<std::string> text = MakeGenerationConfig(
+          model->output, is_above(*model) ? JoinPath(NameOf(source), name) : name,
+          IsConfiguredAbove(model->input) ? FolderOf(source) : source, *options_.passes.goal.target,
+          report_.warnings);
+      MILL_RETURN_IF_ERROR(Tolerate(InContext("no " + path + " for " + name, text.status())));
+      if (!text.ok()) continue;
+      MILL_RETURN_IF_ERROR(WriteSmallFile(path, *text));
+      std::erase(report_.copied, path);
+      report_.written.push_back(path);
     }
     return absl::OkStatus();
   }

@@ -16,6 +16,7 @@ struct BatchReport {
   // Where weights are shared, each lists the shared files among its own.
   std::vector<Report> models;
   std::vector<std::string> copied;
+  std::vector<std::string> written;  // Neither models nor copies: genai_config.json.
   // Of the models that could not be processed, whose outputs are as they were. An error that
   // stopped the job comes last.
   std::vector<absl::Status> failures;

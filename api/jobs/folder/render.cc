@@ -28,6 +28,8 @@ std::string BatchReportToText(const BatchReport& report) {
   for (const std::string& path : report.copied) {
     absl::StrAppend(&text, report.dry_run ? "would copy to " : "copied to ", Printable(path), "\n");
   }
+  for (const std::string& path : report.written)
+    absl::StrAppend(&text, "wrote ", Printable(path), "\n");
   int64_t bytes = 0;
   for (const auto& [path, size] : SavedFiles(report)) bytes += size;
   const size_t count = report.models.size();
@@ -45,6 +47,7 @@ Json BatchReportToJson(const BatchReport& report) {
       .Set("models", ArrayOf(report.models, ReportToJson))
       .Set("files", std::move(files))
       .Set("copied", ArrayOf(report.copied))
+      .Set("written", ArrayOf(report.written))
       .Set("failures", ArrayOf(report.failures, std::mem_fn(&absl::Status::message)))
       .Set("warnings", ArrayOf(report.warnings));
 }

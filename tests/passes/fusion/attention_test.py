@@ -324,6 +324,34 @@ def test_soft_capping(tmp_path):
     check(capped("cap"), "ort-cpu", tmp_path, "Softmax=0 Tanh=0 Attention=1")
 
 
+@pytest.mark.parametrize(
+    ("cap", "target", "summary"),
+    [
+        ("high_cap", "onnx", "needs ONNX Runtime 1.27 or later"),
+        ("high_cap", "ort-cpu", "needs ONNX Runtime 1.27 or later"),
+        ("cap", "onnx", "--opset 27 would fuse 1 Attention"),
+        ("cap", "ort-cpu", "needs ONNX Runtime 1.32 or later, for opset 27"),
+    ],
+)
+def test_soft_capping_before_a_mask_is_right_wherever_it_loads(cap, target, summary, tmp_path):
+    parts = capped(cap) | PADDING
+    onnx.save(cases.Case("", block(**parts), []).model(), tmp_path / "in.onnx")
+    job = [tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", *TARGETS[target].split()]
+    assert summary in command.run("optimize", *job).stdout
+    if "1.32" not in summary or judge.is_newer_than("1.31"):
+        check(parts, target, tmp_path, "Softmax=1" if "would fuse" in summary else "Attention=1")
+
+
+def test_the_summary_counts_the_blocks_that_stay(tmp_path):
+    def summary(parts):
+        onnx.save(cases.Case("", block(**parts), []).model(), tmp_path / "in.onnx")
+        job = [tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--target", "ort-cpu"]
+        return command.run("optimize", *job).stdout
+
+    assert "1 attention block stays unfused" in summary({"outputs": ", float[B,4,S,S] weights"})
+    assert "unfused" not in summary({})
+
+
 LOOK_ALIKES = {
     "not over the last axis": {"weights": "weights = Softmax <axis = 2> (masked)"},
     "the scores are used elsewhere": {"outputs": ", float[B,4,S,S] product"},
@@ -335,7 +363,6 @@ LOOK_ALIKES = {
     "the scores are clamped": {"mask": "masked = Max (scores, minus)"},
     "capped after they are masked": added("S,S")
     | {"weights": "tanh = Tanh (masked)\n weights = Softmax (tanh)"},
-    "would apply the cap after the mask": capped("high_cap") | PADDING,
     "may be larger than the scores": {
         "query": project("q", "single_k", heads="heads1"),
         "key": project("k", "single_v", heads="heads1", perm="0, 2, 3, 1", to="kt"),

@@ -4,7 +4,7 @@ from tests.passes.fusion import support
 from tests.support import judge
 from tools import models
 
-_CAUSAL = ("clip", "gemma2", "gpt2", "gptneox", "llama", "mistral", "qwen2")
+_CAUSAL = ("clip", "gemma2", "gpt2", "gptneox", "llama", "mistral", "mixtral", "qwen2", "qwen3moe")
 
 
 def assert_same_results(name, session, tolerance=1e-4):

@@ -12,23 +12,17 @@ from tests.support import command, judge
 from tools import models
 
 MIB = 1 << 20
-# Its scores are capped at 2 and then masked, which ONNX Runtime does in the other order.
-CAPPED = "tiny-gemma2-eager-dynamo-tf5"
-EXPORTS = [it for it in models.names("tiny", "held-out") if "resnet" not in it and it != CAPPED]
+EXPORTS = [it for it in models.names("tiny", "held-out", "dynamic") if "resnet" not in it]
 
 
 @pytest.mark.parametrize("target", support.TARGETS)
 @pytest.mark.parametrize("name", EXPORTS)
 def test_every_block_is_fused(name, target, tmp_path):
-    support.fuse_whole(models.path(name), tmp_path / "out.onnx", target)
+    if "gemma2" in name and (target == "onnx" or not judge.is_newer_than("1.31")):
+        pytest.skip("its low cap needs opset 27")
+    routers = 2 if name.split("-")[1] in ("mixtral", "qwen3moe") else 0
+    support.fuse_whole(models.path(name), tmp_path / "out.onnx", target, routers)
     catalogue.assert_same_results(name, judge.session(tmp_path / "out.onnx", optimized=True))
-
-
-def test_a_low_cap_keeps_only_attention_unfused(tmp_path):
-    output = tmp_path / "out.onnx"
-    done = command.run("optimize", models.path(CAPPED), "-o", output, "--opset", 23, "--explain")
-    assert done.stdout.count("not fused") == done.stdout.count("the cap after the mask") == 2
-    catalogue.assert_same_results(CAPPED, judge.session(output, optimized=True))
 
 
 def generate(name, model, count=32):

@@ -1,6 +1,8 @@
 """The committed exports, fused for each target."""
 
+import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 from tests.passes.fusion import support
@@ -19,6 +21,31 @@ def test_every_block_is_fused(name, target, tmp_path):
             support.assert_agree(
                 fused, original, feeds(original, *shape), name in ("gpt2", "llama")
             )
+
+
+@pytest.mark.parametrize("target", support.TARGETS)
+@pytest.mark.parametrize(
+    ("name", "shapes"),
+    [
+        ("wav2vec2", [(1, 400), (2, 719), (2, 720), (3, 2345)]),
+        ("segformer", [(1, 3, 29, 29), (2, 3, 64, 45), (1, 3, 97, 66)]),
+    ],
+)
+def test_heads_after_strided_convolutions(name, shapes, target, tmp_path):
+    source = command.TESTDATA / "any_size" / f"tiny_{name}.onnx"
+    support.fuse_whole(source, tmp_path / "out.onnx", target)
+    key, random = onnx.load(source).graph.input[0].name, np.random.default_rng(0)
+    runs = [{key: random.standard_normal(shape, np.float32)} for shape in shapes]
+    judge.assert_same_results(source, tmp_path / "out.onnx", runs, 1e-4)
+
+
+def test_the_runtime_makes_no_slow_norm_of_a_cpu_result(tmp_path):
+    command.run("optimize", path("bert"), "-o", tmp_path / "out.onnx", "--target", "ort-cpu")
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "loaded.onnx")
+    onnxruntime.InferenceSession(tmp_path / "out.onnx", options)
+    loaded = judge.operators(onnx.load(tmp_path / "loaded.onnx"))
+    assert (loaded["LayerNormalization"], loaded["SkipLayerNormalization"]) == (4, 0)
 
 
 @pytest.mark.parametrize("target", support.TARGETS)

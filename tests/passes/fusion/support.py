@@ -29,13 +29,14 @@ def attention_count(operators: Counter[str]) -> int:
     return operators["Attention"] + operators["MultiHeadAttention"]
 
 
-def fuse_whole(source: Path, output: Path, target: str) -> Counter[str]:
-    """Optimizes an export, checks that no block is left, and returns the operators."""
+def fuse_whole(source: Path, output: Path, target: str, routers: int = 0) -> Counter[str]:
+    """Optimizes an export, checks that no block is left, and returns the operators. The Softmax
+    nodes that are `routers` of experts stay."""
     command.run("optimize", source, "-o", output, *TARGETS[target].split())
     before = judge.operators(onnx.load(source, load_external_data=False))
     after = judge.operators(onnx.load(output, load_external_data=False))
-    assert attention_count(after) == before["Softmax"], after
-    assert not any(after[name] for name in _UNFUSED), after
+    assert attention_count(after) == before["Softmax"] - routers, after
+    assert sum(after[name] for name in _UNFUSED) == routers, after
     # ONNX Runtime puts this one in the standard domain, where the checker does not know it.
     if not after["SimplifiedLayerNormalization"]:
         onnx.checker.check_model(output, full_check=True)
