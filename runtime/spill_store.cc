@@ -48,7 +48,7 @@ absl::StatusOr<ByteRange> SpillStore::Spill(int64_t bytes, Reader read) {
     MILL_RETURN_IF_ERROR(overflow->Open(temp_dir_));
     overflow_ = std::move(overflow);
   }
-  const ByteRange range{overflow_, overflow_->size()};
+  ByteRange range{overflow_, overflow_->size()};
   const Scratch buffer(kBytesAtOnce);
   for (int64_t done = 0; done < bytes; done += kBytesAtOnce) {
     const int64_t count = std::min(kBytesAtOnce, bytes - done);

@@ -34,8 +34,7 @@ void Replace(Value* old, Value* replacement) {
 absl::Status RedirectCacheShapes(const Decoder& decoder, GraphBuilder& builder) {
   const Model& model = decoder.tokens->graph().model();
   const auto redirect = [&](const Value& cache, const CacheLink& link) -> absl::Status {
-    const std::vector<Use> uses = cache.uses();
-    for (const auto& [node, index] : uses) {
+    for (const auto& [node, index] : std::vector(cache.uses())) {
       if (node->erased() || node == link.attention || node->is_exit()) continue;
       if (!node->Is("Shape"))
         return ModelError("'", cache.name(), "' is also read by ", Describe(*node));

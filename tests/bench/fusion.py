@@ -78,7 +78,8 @@ def _candidates(name: str, options: argparse.Namespace) -> Iterator[tuple[str, A
     threads = 1 if options.cpu_time else 0
     yield _ORIGINAL, _load(source, threads)
     flags = ["--int8"] if options.int8 else []
-    for tool in [*_TARGETS, *_peers(options)]:
+    tools: list[str | peers.Peer] = [*_TARGETS, *_peers(options)]
+    for tool in tools:
         peer = None if isinstance(tool, str) else tool
         label = tool if isinstance(tool, str) else tool.name
         with harness.scratch() as folder:

@@ -27,7 +27,7 @@ _MODEL = "smollm2"
 _NOISE = 1.02
 _STEPS = 32
 # By the length of the prompt.
-_ROUNDS = {128: 15, 2048: 5}
+_ROUNDS = {128: 15, 2048: 9}
 # An idle session's threads spin for a while, and would slow the one whose turn is next.
 _PAUSE_SECONDS = 0.3
 
@@ -66,7 +66,13 @@ def main() -> int:
     rows, ratios = [], []
     with harness.scratch() as scratch:
         ours, theirs = scratch / "ours", (options.keep or scratch) / "builder"
-        job = [models.path(_MODEL).parent, "-o", ours, "--int4", "--for-generation"]
+        job: list[str | Path] = [
+            models.path(_MODEL).parent,
+            "-o",
+            ours,
+            "--int4",
+            "--for-generation",
+        ]
         subprocess.run([options.binary, "optimize", *job], check=True, stdout=subprocess.DEVNULL)
         if not (theirs / "genai_config.json").exists():
             run_model_builder(str(models.ENTRIES[_MODEL].repo), theirs, "prune_lm_head=true")

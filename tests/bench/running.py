@@ -43,7 +43,7 @@ def _write_samples(folder: Path, make: Callable[[int], Arrays]) -> Path:
 
 
 def _verify_albert(binary: Path, folder: Path) -> Iterator[Goal]:
-    job = [models.path("albert-xxlarge-unshared"), "-o", folder / "model.onnx"]
+    job: list[str | Path] = [models.path("albert-xxlarge-unshared"), "-o", folder / "model.onnx"]
     run = _run(binary, "optimize", *job, "--fp16", "--verify", "--skip", "merge-constants", *_LIMIT)
     yield _within_limit("`--fp16 --verify` of a 3 GB ALBERT", run)
 
@@ -52,7 +52,7 @@ def _calibrate_llama(binary: Path, folder: Path) -> Iterator[Goal]:
     model = folder / "input/model.onnx"
     interface = synthetic.generate("llama", 12_000_000_000, model)
     samples = _write_samples(folder / "samples", lambda it: interface.feeds(1, 64, "none", 0, it))
-    job = [model, "-o", folder / "model.onnx"]
+    job: list[str | Path] = [model, "-o", folder / "model.onnx"]
     run = _run(binary, "optimize", *job, "--int4", "--calibration", samples, *_LIMIT)
     yield _within_limit("`--int4 --calibration` of a 12 GB Llama", run)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from .catalogue import ENTRIES, select
 from .interface import Array, Interface, Padding
 
-__all__ = ["Array", "Padding", "ensure", "feeds", "names", "path"]
+__all__ = ["ENTRIES", "Array", "Padding", "ensure", "feeds", "names", "path"]
 
 _PYTHON = Path(__file__).resolve().with_name("python")
 

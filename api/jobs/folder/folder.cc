@@ -158,7 +158,8 @@ class Batch {
           model->output, is_above(*model) ? JoinPath(NameOf(source), name) : name,
           IsConfiguredAbove(model->input) ? FolderOf(source) : source, *options_.passes.goal.target,
           report_.warnings);
-      MILL_RETURN_IF_ERROR(Tolerate(InContext("no " + path + " for " + name, text.status())));
+      MILL_RETURN_IF_ERROR(
+          Tolerate(InContext(absl::StrCat("no ", path, " for ", name), text.status())));
       if (!text.ok()) continue;
       MILL_RETURN_IF_ERROR(WriteSmallFile(path, *text));
       std::erase(report_.copied, path);
