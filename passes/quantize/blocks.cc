@@ -149,10 +149,23 @@ class Blockwise : public Method {
   }
 
   absl::StatusOr<int64_t> Prepare(Model& model, const std::vector<Weight*>& weights,
-                                  PassContext& context) const override {
-    if (!request_.options.max_size || !context.calibration) return 0;
-    return SplitVocabularies(model, weights,
-                             request_.options.min_elements.value_or(default_min_elements()));
+                                  PassContext& context) override {
+    const QuantizeOptions& options = request_.options;
+    const bool widens_frequent =
+        !options.max_size && !options.max_error && usual_.bits < 8 && request_.Compensates(context);
+    if (!widens_frequent && !(options.max_size && context.calibration)) return 0;
+    // A table that is only looked up has no logits to get wrong.
+    std::vector<Weight*> tables = weights;
+    std::erase_if(tables, [&](const Weight* it) {
+      return widens_frequent && std::ranges::all_of(it->uses, [](const WeightUse& use) {
+               return use.kind == WeightUse::Kind::kLookup;
+             });
+    });
+    MILL_ASSIGN_OR_RETURN(
+        const std::vector<Tensor> frequent,
+        SplitVocabularies(model, tables, options.min_elements.value_or(default_min_elements())));
+    if (widens_frequent) in_8_bits_ = frequent;
+    return std::ssize(frequent);
   }
 
   absl::Status Study(const Model& model, const std::vector<Weight*>& weights,
@@ -160,8 +173,8 @@ class Blockwise : public Method {
     std::vector<Weight*> matrices;
     for (Weight* weight : weights) {
       MILL_ASSIGN_OR_RETURN(const auto range, ValueRange(weight->tensor, context.resources));
-      weight->refusal =
-          RefuseRange(range, weight->IsMatrix() ? usual_.bits : 8, WillBeHalf(*weight, context));
+      weight->refusal = RefuseRange(range, weight->IsMatrix() ? FormatOf(*weight).bits : 8,
+                                    WillBeHalf(*weight, context));
       if (!weight->refusal.empty()) continue;
       weight->IsMatrix() ? matrices.push_back(weight) : StudyForStorage(*weight, cache_);
       ranges_[weight->name] = range;
@@ -179,7 +192,7 @@ class Blockwise : public Method {
       if (importance) {
         MILL_ASSIGN_OR_RETURN(sizes_[weight.name], MeasureSizes(weight, std::move(sizes)));
       }
-      SetFormat(weight, usual_, context);
+      SetFormat(weight, FormatOf(weight), context);
     }
     return absl::OkStatus();
   }
@@ -216,6 +229,12 @@ class Blockwise : public Method {
   }
 
  private:
+  BlockFormat FormatOf(const Weight& weight) const {
+    BlockFormat format = usual_;
+    if (std::ranges::count(in_8_bits_, weight.tensor) > 0) format.bits = 8;
+    return format;
+  }
+
   void SetFormat(Weight& weight, const BlockFormat& blocks, PassContext& context) const {
     weight.format = blocks.Name();
     weight.form = support_.ChooseBlockForm(weight, blocks, context.shapes);
@@ -249,6 +268,7 @@ class Blockwise : public Method {
   BlockFormat usual_;
   const QuantizeSupport& support_;
   std::shared_ptr<ScaleCache> cache_ = MakeScaleCache();
+  std::vector<Tensor> in_8_bits_;
   // By the weight's name.
   absl::flat_hash_map<std::string, kernels::Range> ranges_;
   absl::flat_hash_map<std::string, Tensor> importance_;

@@ -39,7 +39,7 @@ class Method {
 
   // Rewrites the float model into an equal one that quantizes better. Returns the number of
   // changes, after which the weights are found anew.
-  virtual absl::StatusOr<int64_t> Prepare(Model&, const std::vector<Weight*>&, PassContext&) const {
+  virtual absl::StatusOr<int64_t> Prepare(Model&, const std::vector<Weight*>&, PassContext&) {
     return 0;
   }
   // Reads the weights and calibrates. It fills in `format` and `quantized`, or else `refusal`.

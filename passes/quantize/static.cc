@@ -127,7 +127,7 @@ class StaticInt8 : public Method {
   int64_t LeastOpset(const Weight&, ShapeAnalysis&) const override { return since::kChannelScales; }
 
   absl::StatusOr<int64_t> Prepare(Model& model, const std::vector<Weight*>& weights,
-                                  PassContext& context) const override {
+                                  PassContext& context) override {
     if (!context.calibration) {
       return UsageError("--int8-static needs sample inputs; give --calibration DIR");
     }

@@ -37,7 +37,7 @@ class Halves {
         tokens_(table_.dims()[0]),
         frequent_tokens_(tokens_ / kTokensPerFrequentToken) {}
 
-  int64_t frequent_elements() const { return frequent_tokens_ * table_.dims()[1]; }
+  Tensor frequent() const { return Sliced(table_, 0, 0, frequent_tokens_); }
 
   absl::Status LowerProduct(const WeightUse& use, Lowering& lowering) const {
     return lowering.ReplaceProduct(
@@ -74,7 +74,7 @@ class Halves {
 
  private:
   Ref AddFrequent(Patch& patch) const {
-    return patch.Constant(Sliced(table_, 0, 0, frequent_tokens_), weight_.name + "_frequent");
+    return patch.Constant(frequent(), weight_.name + "_frequent");
   }
   Ref AddRare(Patch& patch) const {
     return patch.Constant(Sliced(table_, 0, frequent_tokens_, tokens_), weight_.name + "_rare");
@@ -88,23 +88,24 @@ class Halves {
 
 }  // namespace
 
-absl::StatusOr<int64_t> SplitVocabularies(Model& model, const std::vector<Weight*>& weights,
-                                          int64_t least_elements) {
-  if (model.opset() < since::kNegativeAxes) return 0;
+absl::StatusOr<std::vector<Tensor>> SplitVocabularies(Model& model,
+                                                      const std::vector<Weight*>& weights,
+                                                      int64_t least_elements) {
+  std::vector<Tensor> frequent;
+  if (model.opset() < since::kNegativeAxes) return frequent;
   Lowering lowering(model);
-  int64_t count = 0;
   for (const Weight* weight : weights) {
     if (!IsVocabulary(*weight)) continue;
     const Halves halves(*weight);
-    if (halves.frequent_elements() < least_elements) continue;
-    ++count;
+    if (halves.frequent().element_count() < least_elements) continue;
+    frequent.push_back(halves.frequent());
     for (const WeightUse& use : weight->uses) {
       MILL_RETURN_IF_ERROR(use.kind == Kind::kLookup ? halves.LowerLookup(use, lowering)
                                                      : halves.LowerProduct(use, lowering));
     }
   }
   MILL_RETURN_IF_ERROR(SortNodes(model.graph()));
-  return count;
+  return frequent;
 }
 
 }  // namespace onnxmill::internal

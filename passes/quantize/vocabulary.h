@@ -15,9 +15,10 @@ namespace onnxmill::internal {
 //   logits = Concat(MatMul(x, frequent), MatMul(x, rare))
 //   rows = Where(id < count, Gather(frequent, id), Gather(rare, id - count))
 //
-// No part has fewer than `least_elements`. Returns the number of tables that it cut. `weights` are
-// outdated then.
-absl::StatusOr<int64_t> SplitVocabularies(Model& model, const std::vector<Weight*>& weights,
-                                          int64_t least_elements);
+// No part has fewer than `least_elements`. Returns the frequent part of each table that it cut.
+// `weights` are outdated then.
+absl::StatusOr<std::vector<Tensor>> SplitVocabularies(Model& model,
+                                                      const std::vector<Weight*>& weights,
+                                                      int64_t least_elements);
 
 }  // namespace onnxmill::internal

@@ -1,4 +1,4 @@
-"""--max-size gives the frequent and the rare tokens of a vocabulary a format each."""
+"""With samples, the frequent and the rare tokens of a vocabulary get a format each."""
 
 import numpy as np
 import pytest
@@ -34,6 +34,22 @@ def test_the_frequent_tokens_get_more_bits(target, tmp_path):
     assert result.error(*_FREQUENT) < 0.06 and result.error(_EDGES) < 0.1
 
 
+@pytest.mark.parametrize("target", ["onnx", "ort-cpu"])
+def test_int4_keeps_8_bits_for_the_frequent_tokens(target, tmp_path):
+    result = quantize(tmp_path, _decoder(), "--int4", "--target", target, samples=_FREQUENT)
+    notes = result.notes("weights quantized")
+    assert ": 8 bits" in notes["table_frequent"]["text"]
+    assert all(": 4 bits" in notes[it]["text"] for it in ("table_rare", "w"))
+    assert result.error(*_FREQUENT) < 0.06
+
+
+def test_int4_leaves_a_table_whole_that_is_only_looked_up(tmp_path):
+    text = "g (int64[B,S] ids) => (float[B,S,64] y) { y = Gather(table, ids) }"
+    model = build(text, {"table": normal(_TOKENS, 64)})
+    result = quantize(tmp_path, model, "--int4", samples=_FREQUENT)
+    assert result.notes("weights quantized").keys() == {"table"}
+
+
 @pytest.mark.parametrize("ids", ["int64", "int32"])
 def test_every_id_finds_its_row_and_no_other_does(ids, tmp_path):
     samples = [{"ids": it["ids"].astype(ids)} for it in (_EDGES, *_FREQUENT)]
@@ -58,7 +74,9 @@ def test_an_untied_head_with_a_bias_is_cut(tmp_path):
     [
         (_TOKENS - 8, ["--max-size", 390_000], _FREQUENT),
         (_TOKENS, ["--max-size", 390_000], []),
-        (_TOKENS, ["--int4"], _FREQUENT),
+        (_TOKENS, ["--int4"], []),
+        (_TOKENS, ["--int4", "--rounding", "nearest"], _FREQUENT),
+        (_TOKENS, ["--weight-bits", 8], _FREQUENT),
         (_TOKENS, ["--max-size", 2_140_000, "--exclude", "table"], _FREQUENT),
         (_TOKENS, ["--max-size", 390_000, "--min-elements", 70_000], _FREQUENT),
         (_TOKENS, ["--max-size", "3MiB"], _FREQUENT),
