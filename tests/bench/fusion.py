@@ -1,6 +1,6 @@
 """Measures the latency of `--target ort-cpu` beside the original's and the peers'.
 
-    tools/models/python -m tests.bench.fusion --binary bazel-bin/cli/onnxmill [--peers]
+    tools/models/python --newest -m tests.bench.fusion --binary bazel-bin/cli/onnxmill [--peers]
 
 With `--int8` all are quantized: ours by that flag, and the original by ONNX Runtime's quantizer.
 Prints Markdown. The exit status is 1 if ours is more than 2% slower than any other. Wall time

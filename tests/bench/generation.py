@@ -1,7 +1,6 @@
 """Times SmolLM2 in onnxruntime-genai, from `--int4 --for-generation` and from Microsoft's builder.
 
-    PYTHONPATH=$(tools/environment python)/newest tools/models/python -m tests.bench.generation \\
-        --binary bazel-bin/cli/onnxmill
+    tools/models/python --newest -m tests.bench.generation --binary bazel-bin/cli/onnxmill
 
 The models take turns on the same random prompts. Prints Markdown. The exit status is 1 if ours is
 more than 2% slower anywhere. It needs a quiet machine.

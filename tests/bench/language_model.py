@@ -1,6 +1,7 @@
 """How close a quantized language model stays to float32, for its size, and what that took.
 
-    tools/models/python -m tests.bench.language_model --binary bazel-bin/cli/onnxmill --text FILE
+    tools/models/python --newest -m tests.bench.language_model \\
+        --binary bazel-bin/cli/onnxmill --text FILE
 
 FILE is the raw test split of WikiText-2. As `llama-perplexity --kl-divergence -c 512 --chunks 8`
 does, this judges the second halves of its first 8 rows of 512 tokens. Calibration takes 32 such

@@ -1,6 +1,7 @@
 """Compares quantized models with float32 on real inputs, beside ONNX Runtime's.
 
-    tools/models/python -m tests.bench.quantization_accuracy --binary bazel-bin/cli/onnxmill
+    tools/models/python --newest -m tests.bench.quantization_accuracy \\
+        --binary bazel-bin/cli/onnxmill
 
 Prints Markdown. Only --latency needs a quiet machine. The exit status is 1 if a result of ours is
 less accurate than the peer's.

@@ -1,6 +1,6 @@
 """--for-generation on the models of tools/models, in onnxruntime-genai. Not in the default run:
 
-PYTHONPATH=$(tools/environment python)/newest tools/models/python -m pytest tests/passes/generation
+tools/models/python --newest -m pytest tests/passes/generation
 """
 
 import pytest
