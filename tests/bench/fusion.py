@@ -51,8 +51,8 @@ _MODELS = {
     "vit-base": ("vit", [Workload("ViT-base", 1, 0, 10)]),
     "whisper-tiny": ("bart", [Workload("Whisper-tiny, encoder", 1, 0, 6)]),
     "wav2vec2": ("bert", [Workload("wav2vec2-base, 2 seconds", 100, 0, 8)]),
-    "dinov2": ("vit", [Workload("DINOv2-small, 224 x 288", 7, 0, 12)]),
-    "unet-shaped": ("unet", [Workload("A small UNet, 32 x 36", 16, 0, 8)]),
+    "dinov2": ("vit", [Workload("DINOv2-small, 224 x 288", 7, 0, 40)]),
+    "unet-shaped": ("unet", [Workload("A small UNet, 32 x 36", 16, 0, 24)]),
     "gpt2": ("gpt2", [Workload("GPT-2, one step after 128", 1, 128, 40)]),
     "smollm2": ("gpt2", [Workload("SmolLM2, one step after 128", 1, 128, 40)]),
 }
