@@ -43,7 +43,11 @@ def _int8_static(prepared: Path, output: Path) -> None:
             return next(samples, None)
 
     settings = {"per_channel": True, "reduce_range": True, "activation_type": QuantType.QUInt8}
-    quantize_static(prepared, output, Reader(), **settings)
+    # Scales for each channel need opset 13, and it does not convert an older model.
+    model = onnx.load(prepared)
+    if any(it.domain == "" and it.version < 13 for it in model.opset_import):
+        model = onnx.version_converter.convert_version(model, 13)
+    quantize_static(model, output, Reader(), **settings)
 
 
 def _int4(prepared: Path, output: Path) -> None:
