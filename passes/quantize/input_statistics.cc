@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <new>
+#include <numeric>
+#include <span>
 
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/box.h"
@@ -23,11 +25,31 @@ absl::Status ReadTokens(const Tensor& tensor, const Box& box, float* out) {
   return absl::OkStatus();
 }
 
+// Transformers for sound and pictures give a few tokens huge values, and a small error may move
+// those to other tokens. No weight can undo that, and one that was fitted to try would be ruined.
+// So no token's drift counts as longer than the median one's.
+void LimitDrifts(const FloatMatrix& drifts, int64_t tokens) {
+  const auto drift = [&](int64_t token) { return std::span(drifts.row(token), drifts.columns()); };
+  std::vector<double> lengths(tokens);
+  for (int64_t i = 0; i < tokens; ++i) {
+    const std::span<const float> it = drift(i);
+    lengths[i] = std::sqrt(std::transform_reduce(it.begin(), it.end(), it.begin(), 0.0));
+  }
+  std::vector<double> sorted = lengths;
+  std::ranges::sort(sorted);
+  const double limit = sorted[tokens / 2];
+  for (int64_t i = 0; i < tokens; ++i) {
+    if (lengths[i] <= limit) continue;
+    for (float& it : drift(i)) it *= static_cast<float>(limit / lengths[i]);
+  }
+}
+
 absl::Status AddTokens(const FloatMatrix& x, const FloatMatrix& drifts, int64_t tokens,
                        InputStatistics& sums, Resources& resources) {
   const int64_t channels = x.columns();
   const int64_t bands = (channels + kChannelsPerTask - 1) / kChannelsPerTask;
   sums.tokens += tokens;
+  if (drifts.rows() > 0) LimitDrifts(drifts, tokens);
   // The largest tasks come first.
   return resources.ParallelFor(drifts.rows() > 0 ? 2 * bands : bands, [&](int64_t task) {
     const bool is_drift = drifts.rows() > 0 && task < bands;

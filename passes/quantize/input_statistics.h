@@ -38,7 +38,7 @@ class FloatMatrix {
 struct InputStatistics {
   int64_t tokens = 0;
   FloatMatrix gram;   // The lower triangle of transpose(X) * X.
-  FloatMatrix drift;  // transpose(F - X) * X, or empty without F.
+  FloatMatrix drift;  // transpose(F - X) * X with the long rows of F - X shortened, or empty.
 };
 
 // For `count` of the channels on the last axis, from `first` on. `in_float` is empty, or matches

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.passes.quantize.support import build, normal, quantize
-from tests.support import command
+from tests.support import command, judge
 
 _PRODUCT = "g (float[N,%d] x) => (float[N,40] y) { y = MatMul(x, w) }"
 
@@ -56,6 +56,25 @@ def test_a_later_weight_makes_up_for_an_earlier_one(tmp_path):
     model = build(text, {"table": normal(12, 128), "w": normal(128, 40)})
     feeds = {"ids": np.arange(1200) % 12}
     assert _gain(tmp_path, model, ["--int4"], [feeds], feeds) < 0.4
+
+
+def test_a_huge_value_that_moves_to_another_token_does_no_harm(tmp_path):
+    """The token with the best score gets the spike, and rounding the table changes which it is."""
+    text = """g (int64[B,T] ids) => (float[B,T,40] y)
+        <int64 first = {0}, float sharpness = {1000}, int64[1] last = {2}> {
+        x = Gather(table, ids) scores = Gather<axis = 2>(x, first) sharp = Mul(scores, sharpness)
+        winner = Softmax<axis = 1>(sharp) column = Unsqueeze(winner, last) huge = Mul(column, spike)
+        h = Add(x, huge) y = MatMul(h, w) }"""
+    table = normal(4000, 128)
+    table[:, 0] = 1 + table[:, 0] / 100
+    model = build(text, {"table": table, "spike": normal(128) * 30, "w": normal(128, 40)})
+    seen, unseen = ({"ids": np.random.default_rng(it).integers(0, 4000, (8, 128))} for it in (1, 2))
+    result = quantize(tmp_path, model, "--int4", samples=[seen])
+    expected, actual = (
+        judge.session(it).run(None, unseen)[0] for it in (model.SerializeToString(), result.path)
+    )
+    errors = np.linalg.norm(actual - expected, axis=2) / np.linalg.norm(expected, axis=2)
+    assert np.median(errors) < 0.14
 
 
 def test_a_shared_weight_serves_all_its_inputs(tmp_path):
