@@ -99,7 +99,7 @@ def main() -> int:
             (
                 f"{_GOAL:.0%} of faults caught",
                 _caught(every),
-                len(missed) <= (1 - _GOAL) * len(every),
+                bool(every) and len(missed) <= (1 - _GOAL) * len(every),
             ),
             ("no sound result rejected", f"{rejected}/{len(sound)}", rejected == 0),
         ]
