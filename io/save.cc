@@ -42,6 +42,7 @@ absl::StatusOr<SaveResult> Save(const std::vector<NamedModel>& models, const std
   for (const NamedModel& model : models) names.push_back(model.file_name);
   io::Destination destination(folder, std::move(names), options.inputs, *options.file_system,
                               options.survey);
+  if (options.for_browser) destination.TakeBrowserNames();
   MILL_RETURN_IF_ERROR(destination.CheckModelPaths());
 
   std::vector<std::string> renamings;

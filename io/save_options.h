@@ -21,6 +21,9 @@ enum class MetadataMode { kAuto, kKeep, kSplit, kStrip };
 // Protobuf's limit is 2 GiB less one byte. The rest is left for what a runtime adds to a model.
 inline constexpr int64_t kDefaultMaxProtoSize = (int64_t{1} << 31) - (1 << 20);
 
+// Chrome's buffers end a little below 2 GiB.
+inline constexpr int64_t kLargestBrowserFile = 2'000'000'000;
+
 struct SaveOptions {
   // With kAuto, a shard size or safetensors asks for data files too.
   ExternalData external_data = ExternalData::kAuto;
@@ -31,6 +34,9 @@ struct SaveOptions {
   // of 64 KiB or more and 64 for the rest.
   int64_t align = 0;
   WeightsFormat weights_format = WeightsFormat::kRaw;
+  // Names raw data files as transformers.js does: NAME.onnx_data, NAME.onnx_data_1 and so on. They
+  // are cut at kLargestBrowserFile, unless there is a shard size.
+  bool for_browser = false;
   MetadataMode metadata = MetadataMode::kAuto;
   // Plans and checks, but writes nothing.
   bool dry_run = false;
@@ -46,6 +52,11 @@ struct SaveOptions {
   FileSystem* file_system = &RealFileSystem();
   // A survey of the output's folder that a series of saves shares, or null.
   FolderSurvey* survey = nullptr;
+
+  // The ceiling of each data file, or 0.
+  int64_t largest_data_file() const {
+    return shard_size == 0 && for_browser ? kLargestBrowserFile : shard_size;
+  }
 };
 
 // What the saver did beyond writing one file, in the order in which it resorts to them.

@@ -92,6 +92,9 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
                         Register(QuantizeFamily(options.quantize, goal), registry));
   MILL_ASSIGN_OR_RETURN(const Pipeline precision,
                         Register(PrecisionFamily(options.precision, goal), registry));
+  MILL_ASSIGN_OR_RETURN(const Pipeline lowering,
+                        RegisterOwn(goal.target->lowering_passes, registry));
+  MILL_RETURN_IF_ERROR(RegisterOwn(goal.target->optional_passes, registry).status());
   MILL_ASSIGN_OR_RETURN(const Pipeline last, RegisterOwn(goal.target->last_passes, registry));
 
   if (!goal.exclude.empty() && quantize.empty() && precision.empty() && !options.passes)
@@ -104,7 +107,10 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
   // behind.
   const Pipeline convert_opset = opset.empty() ? Pipeline() : Join({opset, simplify});
   MILL_ASSIGN_OR_RETURN(const Pipeline custom, RegisterOwn(own, registry));
-  const Pipeline optimize = Join({prepare, custom, simplify, convert_opset, fuse, simplify});
+  // Generation goes on from fused attention, which is then lowered only at the end.
+  const Pipeline after_fusion = generation.empty() ? lowering : Pipeline();
+  const Pipeline before_fusion = Join({prepare, custom, lowering, simplify, convert_opset});
+  const Pipeline optimize = Join({before_fusion, fuse, after_fusion, simplify});
   registry.pipelines = {
       {"prepare", "Bring the model into the form that other passes expect", prepare},
       {"clean-up", "Remove what is repeated or unused", clean_up},
@@ -113,7 +119,9 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
       {"optimize", "What the command of that name runs", optimize},
   };
 
-  const Pipeline convert = Join({custom.empty() ? Pipeline() : prepare, custom, opset});
+  const Pipeline convert =
+      lowering.empty() ? Join({custom.empty() ? Pipeline() : prepare, custom, opset})
+                       : Join({prepare, custom, lowering, clean_up, opset});
   Pipeline main = job == Job::kOptimize ? optimize : convert;
   if (options.passes) {
     MILL_ASSIGN_OR_RETURN(const Pipeline chosen, Expand(*options.passes, registry));
@@ -126,11 +134,13 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
   }
   if (!generation.empty()) {
     main = Join({main, {generation.front()}, simplify});
-    lower = Join({lower, {generation.back()}, clean_up});
+    lower = Join({lower, {generation.back()}, lowering, clean_up});
   }
   registry.selected = Join({edit, main, lower});
+  registry.common_stages = edit.size();
+  if (job == Job::kOptimize && !options.passes) registry.common_stages += before_fusion.size();
   // `convert` changes only what is asked, and its edits and adapters bring on no fault.
-  const bool rewrites = (job == Job::kOptimize || options.passes) && !main.empty();
+  const bool rewrites = (job == Job::kOptimize || options.passes || !lowering.empty()) && !main.empty();
   if (rewrites || !lower.empty()) Append(registry.selected, last);
   if (!registry.selected.empty()) Append(registry.selected, FinishPipeline());
   for (const std::string& pattern : options.skip) MILL_RETURN_IF_ERROR(Skip(pattern, registry));

@@ -22,6 +22,8 @@ struct Registry {
   std::vector<NamedPipeline> pipelines;
   // What the job and its options come to.
   Pipeline selected;
+  // How many of its first stages do the same whatever precision is asked for.
+  size_t common_stages = 0;
 };
 
 // The caller's `own` passes run after `prepare`, unless the options list the passes to run. Every

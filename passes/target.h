@@ -25,6 +25,13 @@ struct RuntimeNeeds {
   std::string reason;
 };
 
+// A node that the target won't run, or won't run where it is meant to.
+struct Obstacle {
+  const Node* node;
+  // The same for all nodes with this problem, such as "WebGPU has no kernel for it".
+  std::string reason;
+};
+
 // Which operators a runtime has. As it stands, it describes one that has them all.
 class KernelSupport {
  public:
@@ -39,6 +46,8 @@ class KernelSupport {
   // Whether some release gives wrong results with these attributes, so that no pass may form it.
   virtual bool Miscomputes(const Operation&) const { return false; }
   virtual RuntimeNeeds Check(const Model&, ShapeAnalysis&) const { return {}; }
+  // In the order of the nodes.
+  virtual std::vector<Obstacle> FindObstacles(const Model&, ShapeAnalysis&) const { return {}; }
 };
 
 // What a result is made for. A pass asks it, and never tests which target it has. Each of its four
@@ -49,6 +58,8 @@ struct Target {
   std::string runtime;  // For messages.
   // Whether verification may widen float16 that the CPU has no kernel for.
   bool runs_on_gpu = false;
+  // Whether a browser loads it, which limits the names and the sizes of its files.
+  bool runs_in_browser = false;
 
   const KernelSupport* kernels;
   const FusionSupport* fusion;            // passes/fusion/support.h
@@ -56,6 +67,11 @@ struct Target {
   const precision::FloatSupport* floats;  // passes/precision/support.h
   // passes/generation/support.h. Null if it can't serve --for-generation.
   const GenerationSupport* generation = nullptr;
+  // They rewrite what the runtime lacks in operators that it has. They run before simplification,
+  // and again after fusion, which may go by way of such an operator.
+  std::vector<Pass> lowering_passes;
+  // They run only where --passes names them.
+  std::vector<Pass> optional_passes;
   // They step around the runtime's faults, in ways that simplification would undo.
   std::vector<Pass> last_passes;
 };

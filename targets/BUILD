@@ -21,7 +21,10 @@ mill_library(
     hdrs = ["targets.h"],
     implementation_deps = [
         "//targets/onnx",
+        "//targets/openvino",
         "//targets/ort",
+        "//targets/ort_web",
+        "//targets/qnn",
     ],
     deps = ["//passes:family"],
 )

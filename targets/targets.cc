@@ -1,7 +1,10 @@
 #include "targets/targets.h"
 
 #include "targets/onnx/target.h"
+#include "targets/openvino/target.h"
 #include "targets/ort/targets.h"
+#include "targets/ort_web/target.h"
+#include "targets/qnn/target.h"
 
 namespace onnxmill::internal {
 
@@ -10,6 +13,9 @@ const std::vector<const Target*>& AllTargets() {
       &OnnxTarget(),
       &ort::CpuTarget(),
       &ort::CudaTarget(),
+      &ort_web::WebTarget(),
+      &openvino::OpenVinoTarget(),
+      &qnn::QnnTarget(),
   };
   return targets;
 }

@@ -38,9 +38,25 @@ mill_library(
 )
 
 mill_library(
+    name = "browser_config",
+    srcs = ["browser_config.cc"],
+    hdrs = ["browser_config.h"],
+    implementation_deps = ["//api/reports:json"],
+    deps = ["//api/reports:report"],
+)
+
+mill_library(
+    name = "obstacles",
+    srcs = ["obstacles.cc"],
+    hdrs = ["obstacles.h"],
+    deps = ["//passes:family"],
+)
+
+mill_library(
     name = "pass_runner",
     srcs = ["pass_runner.cc"],
     hdrs = ["pass_runner.h"],
+    implementation_deps = [":obstacles"],
     deps = [
         "//api/options",
         "//api/reports:report",
@@ -61,6 +77,7 @@ mill_library(
     ],
     hdrs = ["transform.h"],
     implementation_deps = [
+        ":browser_config",
         ":cache",
         ":generation_config",
         ":job_files",

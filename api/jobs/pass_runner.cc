@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "absl/strings/str_format.h"
+#include "api/jobs/obstacles.h"
 #include "check/calibration/calibration.h"
 #include "io/file_system.h"
 #include "io/save.h"
@@ -16,13 +17,21 @@ namespace {
 
 // A result that the runtime lacks a kernel for is still valid, and may be just what was asked for,
 // as with --opset or --bf16. So it is no error.
-void CheckAgainst(const Target& target, const Model& model, PassContext& context, Report& report) {
+void CheckAgainst(const Options& options, const Model& model, PassContext& context, Report& report) {
+  const Target& target = *options.passes.goal.target;
   RuntimeNeeds needs = target.kernels->Check(model, context.shapes);
   if (!needs.least_version.empty()) {
     report.least_runtime = {target.runtime, std::move(needs.least_version),
                             std::move(needs.reason)};
   } else if (!needs.reason.empty()) {
     report.notes.push_back({Note::Audience::kSummary, "runtime", "", std::move(needs.reason)});
+    return;
+  }
+  // Who names no target may well have a runtime with the model's custom operators.
+  if (!options.Names("target")) return;
+  for (const ObstacleGroup& group : FindObstacles(target, model, context.shapes)) {
+    const std::string warning = DescribeObstacles(target.name, group);
+    if (std::ranges::count(report.warnings, warning) == 0) report.warnings.push_back(warning);
   }
 }
 
@@ -67,7 +76,7 @@ absl::Status PassRunner::Run(Model& model, Report& report, const ChangeObserver&
   report.notes = std::move(context.notes);
   report.least_runtime.reset();
   if (!registry_.selected.empty())
-    CheckAgainst(*options_.passes.goal.target, model, context, report);
+    CheckAgainst(options_, model, context, report);
   report.after = Summarize(model, 0);
   return CheckSize(model);
 }
@@ -76,6 +85,7 @@ absl::StatusOr<int64_t> PassRunner::SavedBytes(const Model& model) {
   MILL_ASSIGN_OR_RETURN(const auto folder, TemporaryFolder::Make(options_.temp_dir));
   SaveOptions save = options_.save;
   save.dry_run = true;
+  save.for_browser = options_.passes.goal.target->runs_in_browser;
   save.survey = nullptr;
   MILL_ASSIGN_OR_RETURN(
       const SaveResult saved,

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "api/jobs/apply_checkpoint.h"
+#include "api/jobs/browser_config.h"
 #include "api/jobs/cache.h"
 #include "api/jobs/generation_config.h"
 #include "api/jobs/job_files.h"
@@ -17,6 +18,9 @@
 
 namespace onnxmill::internal {
 namespace {
+
+// WebAssembly has 4 GB, and holds the .onnx file twice while it loads it.
+constexpr int64_t kLargestProtoInBrowser = int64_t{1} << 30;
 
 // About what the model would take in files.
 absl::StatusOr<int64_t> BytesInMemory(const Model& model) {
@@ -69,6 +73,7 @@ absl::Status TransformAndSave(Job job, LoadedModel& loaded, const Options& optio
   // The saver's errors name their own file.
   if (!status.ok()) return status == saving ? status : InContext(report.input, status);
   report.after.bytes = report.saved.total_bytes();
+  if (options.passes.goal.target->runs_in_browser) NoteDataFilesForBrowser(report);
   report.warnings.insert(report.warnings.end(), report.saved.warnings.begin(),
                          report.saved.warnings.end());
   return absl::OkStatus();
@@ -138,6 +143,10 @@ absl::Status TransformUnlessCached(Job job, const Options& options, Report& repo
 
 SaveOptions SaveOptionsOf(const Options& options) {
   SaveOptions save = options.save;
+  save.for_browser = options.passes.goal.target->runs_in_browser;
+  if (save.for_browser && !options.Names("max-proto-size") &&
+      save.external_data != ExternalData::kNever)
+    save.max_proto_size = kLargestProtoInBrowser;
   if (options.progress) {
     save.progress = [progress = options.progress](int64_t done, int64_t total) {
       progress("saving", done, total);

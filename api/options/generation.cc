@@ -8,8 +8,7 @@ namespace {
 // The default target can't serve, so the first that can takes its place.
 absl::Status AskForGeneration(Options& options, std::string_view text) {
   MILL_ASSIGN_OR_RETURN(options.passes.generation.is_wanted, ParseBool(text));
-  const auto names_target = [](const auto& setting) { return setting.first == "target"; };
-  if (options.passes.generation.is_wanted && std::ranges::none_of(options.settings, names_target))
+  if (options.passes.generation.is_wanted && !options.Names("target"))
     options.passes.goal.target = *std::ranges::find_if(AllTargets(), &Target::generation);
   return absl::OkStatus();
 }

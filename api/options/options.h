@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -24,6 +25,8 @@ struct Registry;
 using ProgressCallback =
     std::function<void(std::string_view activity, int64_t done, int64_t total)>;
 
+enum class Variant { kFp32, kFp16, kQ8, kQ4, kQ4F16 };
+
 // The settings of every job. api/options gives them their names.
 struct Options {
   ResourceLimits limits;
@@ -43,12 +46,17 @@ struct Options {
 
   SaveOptions save;
   bool share_weights = false;
+  std::vector<Variant> variants;
   TrainingOptions training;
   CheckOptions check;
   std::vector<std::string> reports;
 
   // The flags that api/options has applied, by name and value.
   std::vector<std::pair<std::string, std::string>> settings;
+
+  bool Names(std::string_view flag) const {
+    return std::ranges::any_of(settings, [&](const auto& it) { return it.first == flag; });
+  }
 };
 
 }  // namespace onnxmill::internal

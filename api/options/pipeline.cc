@@ -28,7 +28,7 @@ absl::Status ChooseTarget(Options& options, std::string_view name) {
 void AddPipelineFlags(FlagTable& table) {
   table.StartGroup("Passes");
   Flag& target = table.Add("target", "TARGET", DescribeTargets(), ChooseTarget);
-  target.commands.emplace_back("passes");
+  target.commands.insert(target.commands.end(), {"inspect", "passes"});
   target.from_environment = true;
   table.Add("opset", "N", "Convert to this opset", [](Options& o, std::string_view text) {
     return Store(ParseInteger(text, 1), o.passes.goal.opset);

@@ -10,6 +10,12 @@ absl::Status SetWeightBits(Options& o, std::string_view text) {
   return absl::OkStatus();
 }
 
+absl::Status SetActivationBits(Options& o, std::string_view text) {
+  MILL_ASSIGN_OR_RETURN(const int index, ParseChoiceIndex(text, {"8", "16"}));
+  o.passes.quantize.activation_bits = 8 << index;
+  return absl::OkStatus();
+}
+
 // ONNX Runtime takes larger blocks without complaint, and then computes nonsense.
 absl::Status SetBlockSize(Options& o, std::string_view text) {
   MILL_ASSIGN_OR_RETURN(const int index, ParseChoiceIndex(text, {"16", "32", "64", "128", "256"}));
@@ -44,8 +50,10 @@ void AddQuantizeFlags(FlagTable& table) {
               return StoreChoice(text, {"portable", "full"},
                                  o.passes.quantize.int8_range.emplace());
             });
+  table.Add("activation-bits", "N", "Of the activations under --int8-static: 8 (default) or 16",
+            SetActivationBits);
   table.Add("calibration-method", "METHOD",
-            "How --int8-static finds ranges: minmax, percentile (default) or entropy",
+            "How --int8-static finds ranges: minmax (default at 16 bits), percentile (at 8) or entropy",
             [](Options& o, std::string_view text) {
               return StoreChoice(text, {"minmax", "percentile", "entropy"},
                                  o.passes.quantize.calibration_method.emplace());

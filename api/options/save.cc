@@ -15,6 +15,16 @@ absl::StatusOr<int64_t> ParseProtoSize(std::string_view text) {
   return bytes == int64_t{1} << 31 ? kDefaultMaxProtoSize : bytes;
 }
 
+absl::Status SetVariants(Options& options, std::string_view text) {
+  options.variants.clear();
+  for (const std::string& name : ParseList(text)) {
+    Variant variant{};
+    MILL_RETURN_IF_ERROR(StoreChoice(name, {"fp32", "fp16", "q8", "q4", "q4f16"}, variant));
+    if (std::ranges::count(options.variants, variant) == 0) options.variants.push_back(variant);
+  }
+  return options.variants.empty() ? UsageError("the list is empty") : absl::OkStatus();
+}
+
 }  // namespace
 
 void AddSaveFlags(FlagTable& table) {
@@ -53,6 +63,9 @@ void AddSaveFlags(FlagTable& table) {
       .commands.emplace_back("train-artifacts");
   table.AddSwitch("share-weights", "Save several models over one data file, in the folder OUT",
                   [](Options& o) -> bool& { return o.share_weights; });
+  table.Add("variants", "LIST",
+            "Write one model beside OUT for each of fp32, fp16, q8, q4 and q4f16 that is listed",
+            SetVariants);
 }
 
 }  // namespace onnxmill::internal

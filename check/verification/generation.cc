@@ -4,7 +4,9 @@
 #include <numeric>
 #include <random>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "check/comparison/numbers.h"
 #include "toolkit/base/status.h"
 #include "toolkit/shape/analysis.h"
@@ -65,7 +67,15 @@ const Value* AtInterface(const Value* value) {
 class Loop {
  public:
   Loop(const Decoder& built, const Prompts& prompts, PiecewiseSession& session)
-      : built_(built), session_(session), masks_(prompts.rows.size()) {
+      : built_(built),
+        session_(session),
+        pads_left_(TakesAnyPadding(ModelOf(built))),
+        masks_(prompts.rows.size()) {
+    rows.resize(masks_.size());
+    if (pads_left_) {
+      StartGrowingCaches();
+      return;
+    }
     int64_t longest = 0;
     for (const Tokens& row : prompts.rows) longest = std::max(longest, std::ssize(row));
     for (const CacheLink& link : FindCacheLinks(ModelOf(built))) {
@@ -73,7 +83,6 @@ class Loop {
       caches_.push_back(
           EmptyCache(*AtInterface(link.past), std::ssize(masks_), longest + kSteps + kTurnLength));
     }
-    rows.resize(masks_.size());
   }
 
   // Appends these tokens to the rows, and returns the likeliest next one of each.
@@ -81,11 +90,12 @@ class Loop {
     const size_t width = std::ranges::max(fresh, {}, &Tokens::size).size();
     std::vector<int64_t> counts;
     for (size_t i = 0; i < rows.size(); ++i) {
-      counts.push_back(std::ssize(fresh[i]));
+      const size_t padding = width - fresh[i].size();
+      counts.push_back(static_cast<int64_t>(pads_left_ ? width : fresh[i].size()));
       rows[i].tokens.insert(rows[i].tokens.end(), fresh[i].begin(), fresh[i].end());
       masks_[i].insert(masks_[i].end(), fresh[i].size(), 1);
-      masks_[i].insert(masks_[i].end(), width - fresh[i].size(), 0);
-      fresh[i].resize(width);
+      masks_[i].insert(masks_[i].end() - (pads_left_ ? std::ssize(fresh[i]) : 0), padding, 0);
+      fresh[i].insert(pads_left_ ? fresh[i].begin() : fresh[i].end(), padding, 0);
     }
     std::vector<NamedTensor> feeds = caches_;
     feeds.push_back(Feed(*built_.tokens, fresh));
@@ -114,8 +124,22 @@ class Loop {
   std::vector<Generated> rows;
 
  private:
+  // Such a model may have no fused attention left that would link its caches, but it has the names.
+  void StartGrowingCaches() {
+    absl::flat_hash_map<std::string, const Value*> outputs;
+    for (const Value* output : ModelOf(built_).graph().outputs()) outputs[output->name()] = output;
+    for (const Value* cache : built_.caches) {
+      const auto present =
+          outputs.find(absl::StrReplaceAll(cache->name(), {{"past_key_values", "present"}}));
+      if (present == outputs.end()) continue;
+      presents_.push_back(present->second);
+      caches_.push_back(EmptyCache(*cache, std::ssize(masks_), 0));
+    }
+  }
+
   const Decoder& built_;
   PiecewiseSession& session_;
+  bool pads_left_;
   std::vector<Tokens> masks_;
   std::vector<NamedTensor> caches_;
   std::vector<const Value*> presents_;

@@ -10,8 +10,7 @@ namespace onnxmill::internal {
 namespace {
 
 absl::Status Run(const Arguments& arguments, const Options& options) {
-  Resources resources(options.limits);
-  MILL_ASSIGN_OR_RETURN(const Rendering inspection, InspectFile(arguments.operands[0], resources));
+  MILL_ASSIGN_OR_RETURN(const Rendering inspection, InspectFile(arguments.operands[0], options));
   PrintWarnings(inspection.warnings);
   return PrintResult(options.json ? inspection.json : inspection.text);
 }

@@ -29,7 +29,13 @@ struct DataFiles {
 DataFiles PlanDataFiles(const std::vector<DataEntry>& tensors, const std::string& stem,
                         const SaveOptions& options);
 
+std::string DataFileName(std::string_view stem, size_t index, size_t count,
+                         const SaveOptions& options);
+
 // The stem of a name that we would give a data file or a sidecar; empty for any other name.
 std::string_view StemOfCompanion(std::string_view name);
+// The same for the names of SaveOptions::for_browser. Exporters use those too, so they are ours only
+// in such a save.
+std::string_view StemOfBrowserData(std::string_view name);
 
 }  // namespace onnxmill::internal::io

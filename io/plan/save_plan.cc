@@ -13,9 +13,7 @@ namespace onnxmill::internal::io {
 namespace {
 
 size_t LocationLength(const std::string& stem, const SaveOptions& options) {
-  const std::string_view shard = options.shard_size != 0 ? ".00001-of-00002" : "";
-  const bool raw = options.weights_format == WeightsFormat::kRaw;
-  return absl::StrCat(stem, shard, raw ? ".data" : ".safetensors").size();
+  return DataFileName(stem, 1, options.shard_size != 0 ? 2 : 1, options).size();
 }
 
 }  // namespace
@@ -87,12 +85,12 @@ void SavePlan::PlaceTensors(const Twins& twins, const std::string& stem,
 }
 
 void SavePlan::Finish(const SaveOptions& options) {
-  const auto oversized = std::ranges::count_if(companions_, [&](const FilePlan& file) {
-    return options.shard_size != 0 && file.size > options.shard_size;
-  });
+  const int64_t ceiling = options.largest_data_file();
+  const auto oversized = std::ranges::count_if(
+      companions_, [&](const FilePlan& file) { return ceiling != 0 && file.size > ceiling; });
   if (oversized > 0) {
     warnings_.push_back(absl::StrCat(oversized, " of the data files exceed the shard size of ",
-                                     FormatByteSize(options.shard_size),
+                                     FormatByteSize(ceiling),
                                      ", because a tensor can't be split between files"));
   }
   for (const auto& plan : plans_) {

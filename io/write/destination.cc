@@ -46,14 +46,6 @@ bool IsPlainlyAModel(const std::string& path, FileSystem& files) {
          (StartsAsBinaryModel(**file).value_or(false) || StartsAsTextModel(**file).value_or(false));
 }
 
-// Whether we would give `name` to a companion of the stem `wanted`, or of that stem with a number.
-bool IsCompanionName(std::string_view name, std::string_view wanted) {
-  std::string_view rest = StemOfCompanion(name);
-  if (!absl::ConsumePrefix(&rest, wanted)) return false;
-  return rest.empty() || (rest.size() > 1 && rest[0] == '.' &&
-                          std::ranges::all_of(rest.substr(1), absl::ascii_isdigit));
-}
-
 // Names that we would give a companion, but that other programs use too.
 bool IsForeign(const std::string& path, FileSystem& files) {
   if (path.ends_with(kSidecarExtension)) return !IsSidecar(path, files);
@@ -111,12 +103,28 @@ absl::Status Destination::CheckModelPaths() const {
   return absl::OkStatus();
 }
 
+std::string_view Destination::StemOf(std::string_view name) const {
+  const std::string_view stem = StemOfCompanion(name);
+  return stem.empty() && takes_browser_names_ ? StemOfBrowserData(name) : stem;
+}
+
+bool Destination::IsCompanionName(std::string_view name, std::string_view wanted) const {
+  std::string_view rest = StemOf(name);
+  if (!absl::ConsumePrefix(&rest, wanted)) return false;
+  return rest.empty() || (rest.size() > 1 && rest[0] == '.' &&
+                          std::ranges::all_of(rest.substr(1), absl::ascii_isdigit));
+}
+
+std::string Destination::PrefixOfCompanions(const std::string& stem) const {
+  return takes_browser_names_ ? stem : stem + ".";
+}
+
 NameSet Destination::TakenStems(const std::string& usual) const {
-  const std::string prefix = usual + ".";
+  const std::string prefix = PrefixOfCompanions(usual);
   NameSet taken;
   const auto take = [&](const NameSet& names) {
     for (auto it = names.lower_bound(prefix); it != names.end() && it->starts_with(prefix); ++it)
-      taken.emplace(StemOfCompanion(*it));
+      taken.emplace(StemOf(*it));
   };
   take(replaced_);
   // Most folders have no file of this stem, and then no model there has to be read.
@@ -124,7 +132,7 @@ NameSet Destination::TakenStems(const std::string& usual) const {
   if (std::ranges::none_of(survey_.NamesStartingWith(prefix), is_ours)) return taken;
   take(NeededByInputs());
   for (const std::string& name : survey_.NeededStartingWith(prefix)) {
-    if (IsNeededByOthers(name)) taken.emplace(StemOfCompanion(name));
+    if (IsNeededByOthers(name)) taken.emplace(StemOf(name));
   }
   return taken;
 }
@@ -179,7 +187,7 @@ bool Destination::IsNeededByOthers(const std::string& name) const {
 NameSet Destination::PresentCompanions() const {
   NameSet present;
   for (const std::string& wanted : wanted_stems_) {
-    for (const std::string& name : survey_.NamesStartingWith(wanted + ".")) {
+    for (const std::string& name : survey_.NamesStartingWith(PrefixOfCompanions(wanted))) {
       if (IsCompanionName(name, wanted)) present.insert(name);
     }
   }

@@ -31,6 +31,9 @@ class Destination {
   FolderSurvey& survey() const { return survey_; }
   std::string PathOf(std::string_view name) const { return JoinPath(folder_, name); }
 
+  // Counts the data files of SaveOptions::for_browser among ours.
+  void TakeBrowserNames() { takes_browser_names_ = true; }
+
   // Makes the answers below take in what other processes have done to the folder.
   void Refresh() const;
 
@@ -62,6 +65,10 @@ class Destination {
 
  private:
   const NameSet& NeededByInputs() const;
+  std::string_view StemOf(std::string_view name) const;
+  // Whether we would give `name` to a companion of the stem `wanted`, or of that with a number.
+  bool IsCompanionName(std::string_view name, std::string_view wanted) const;
+  std::string PrefixOfCompanions(const std::string& stem) const;
   NameSet TakenStems(const std::string& usual) const;
   bool IsReplaced(const std::string& model_path) const;
   NameSet PresentCompanions() const;
@@ -75,6 +82,7 @@ class Destination {
   FolderSurvey& survey_;
   mutable std::optional<NameSet> needed_by_inputs_;
   std::vector<std::string> wanted_stems_;
+  bool takes_browser_names_ = false;
 };
 
 }  // namespace onnxmill::internal::io

@@ -75,13 +75,12 @@ absl::StatusOr<Report> Convert(const Source& input, const std::string& output,
 absl::StatusOr<Report> Inspect(const Source& input, const Options& options) {
   return Guarded([&]() -> absl::StatusOr<Report> {
     MILL_ASSIGN_OR_RETURN(const auto resolved, Access::Resolve(options, "inspect"));
-    internal::Resources resources(resolved.limits);
     internal::Rendering rendering;
     if (const std::string* path = Access::PathOf(input)) {
-      MILL_ASSIGN_OR_RETURN(rendering, InspectFile(*path, resources));
+      MILL_ASSIGN_OR_RETURN(rendering, InspectFile(*path, resolved));
     } else {
       MILL_ASSIGN_OR_RETURN(const auto loaded, Access::Open(input));
-      MILL_ASSIGN_OR_RETURN(rendering, InspectModel(loaded, resources));
+      MILL_ASSIGN_OR_RETURN(rendering, InspectModel(loaded, resolved));
     }
     return MakeReport(std::move(rendering));
   });

@@ -63,7 +63,8 @@ absl::StatusOr<internal::Options> internal::Access::Resolve(const onnxmill::Opti
   for (auto& [name, value] : settings) {
     const auto flag = std::ranges::find(flags, name, &Flag::name);
     if (flag == flags.end()) continue;
-    if (name == "share-weights") return UsageError("--share-weights is for the command alone");
+    if (name == "share-weights" || name == "variants")
+      return UsageError("--", name, " is for the command alone");
     if (!saves && (flag->group == "Saving" || name == "cache-dir"))
       return UsageError("--", name, " does nothing to a model in memory; give it when saving");
     if (!flag->implicit_value.empty() && value == "true") value = flag->implicit_value;

@@ -7,6 +7,8 @@
 //   step     x           1 1 1 1            a b c x
 //            y           1 1 0 1            d e y
 //
+// A target may instead keep the padding in its cache and hide it by the mask, wherever it lies.
+//
 // It serves all the layers, or fails with the reason.
 
 #include "absl/container/flat_hash_map.h"
@@ -47,6 +49,7 @@ class Adapter {
                            *pass_.runtime));
     for (const auto& [node, layer] : layers_)
       MILL_RETURN_IF_ERROR(InContext(Describe(*node), MakePlan(*node, layer)));
+    if (support_.TakesAnyPadding()) SetTakesAnyPadding(model_);
     MILL_RETURN_IF_ERROR(LowerLayers());
     MILL_RETURN_IF_ERROR(CountPositionsFromMask(decoder_, context_length_, *pass_.runtime));
     SetContextLength(model_, context_length_);
@@ -62,10 +65,11 @@ class Adapter {
   };
 
   void NoteLimits(bool is_cut_short) const {
-    const std::string batches = decoder_.fixed_batch == 1
-                                    ? "It takes a single row, as the export did"
-                                    : "A batch may have padding only on the right of its prompts, "
-                                      "and then adds one token at a time";
+    std::string_view batches =
+        "A batch may have padding only on the right of its prompts, and then adds one token at a "
+        "time";
+    if (support_.TakesAnyPadding()) batches = "A batch may have padding on either side";
+    if (decoder_.fixed_batch == 1) batches = "It takes a single row, as the export did";
     pass_.notes.push_back(
         {Note::Audience::kSummary, "generation", "",
          absl::StrCat("built for generation: it takes up to ", context_length_, " tokens",
@@ -147,17 +151,20 @@ class Adapter {
         .last_positions = shared.Add(narrow, {shared.Add({"Squeeze"}, {last, shared.Ints({1})})}),
         .total_length =
             shared.Add(narrow, {shared.Add({"Squeeze"}, {AddLength(decoder_.mask, shared)})}),
+        .mask = decoder_.mask,
+        .tokens = decoder_.tokens,
     };
     // The rewrite of one layer may replace values that the match of the next one saw.
     const auto lower = [&](const Node& node, MatchContext&) -> Rewrite {
       const auto plan = plans_.find(&node);
-      if (plan == plans_.end()) return Decline("it is in a subgraph");
+      if (plan == plans_.end()) return Decline("it is in a subgraph, or has just been made");
       Layer layer;
       if (MatchLayer(node, context_, layer)) return InternalError(Describe(node), " changed");
       layer.attention.window = plan->second.window;
       Builder builder(node, context_);
       CachedOperands operands = lengths;
       if (plan->second.cos && layer.rotation) {
+        layer.attention.rotated_pairs = plan->second.cos.dims()[1];
         operands.cos = builder.patch.Constant(plan->second.cos, "rotary_cos");
         operands.sin = builder.patch.Constant(plan->second.sin, "rotary_sin");
       }
@@ -194,9 +201,9 @@ void AddMask(Decoder& decoder, Model& model) {
 
 // Generation loops give integers.
 void WidenMask(Value& mask) {
-  const DataType old = std::exchange(mask.declaration()->type.element, DataType::kInt64);
+  const DataType old = InputType(mask);
+  SetInputType(mask, DataType::kInt64);
   Graph& graph = mask.graph();
-  std::erase_if(graph.stray_declarations, [&](const auto& it) { return it.first == mask.name(); });
   const std::vector<Use> uses = mask.uses();
   Value* cast = GraphBuilder(graph, graph.nodes().front()).Add({"Cast", {{"to", old}}}, {&mask});
   for (const auto& [node, index] : uses) {

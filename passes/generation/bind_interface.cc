@@ -52,10 +52,8 @@ int64_t RemoveCacheCasts(Model& model) {
     const auto type = static_cast<DataType>(before->Int("to", 0));
     Value* input = before->input(0);
     Value* output = after->output();
-    input->declaration()->type.element = type;
+    SetInputType(*input, type);
     graph.output_declaration(output->uses()[0].index).type.element = type;
-    std::erase_if(graph.stray_declarations,
-                  [&](const auto& it) { return it.first == input->name(); });
     ReplaceValue(past, input);
     ReplaceValue(output, present);
     EraseIfUnused(past);

@@ -14,6 +14,7 @@ namespace onnxmill::internal {
 namespace {
 
 constexpr std::string_view kContextLength = "onnxmill.context_length";
+constexpr std::string_view kPadding = "onnxmill.padding";
 
 bool Mentions(const Value& value, std::string_view word) {
   return absl::StrContainsIgnoreCase(value.name(), word);
@@ -104,11 +105,25 @@ void SetContextLength(Model& model, int64_t length) {
   model.metadata.properties.emplace_back(kContextLength, std::to_string(length));
 }
 
+bool TakesAnyPadding(const Model& model) {
+  return std::ranges::any_of(model.metadata.properties, [](const auto& it) {
+    return it.first == kPadding && it.second == "any";
+  });
+}
+
+void SetTakesAnyPadding(Model& model) { model.metadata.properties.emplace_back(kPadding, "any"); }
+
 Dims CacheDims(const Value& cache, int64_t batch, int64_t length) {
   const std::vector<DeclaredDim>& shape = *cache.declaration()->type.shape;
   return {batch, *shape[1].size, length, *shape[3].size};
 }
 
 DataType InputType(const Value& input) { return input.declaration()->type.element; }
+
+void SetInputType(Value& input, DataType type) {
+  input.declaration()->type.element = type;
+  std::erase_if(input.graph().stray_declarations,
+                [&](const auto& it) { return it.first == input.name(); });
+}
 
 }  // namespace onnxmill::internal

@@ -38,8 +38,14 @@ std::vector<CacheLink> FindCacheLinks(const Model& model);
 std::optional<int64_t> ContextLengthOf(const Model& model);
 void SetContextLength(Model& model, int64_t length);
 
+// Whether such a result takes padding anywhere in its mask, and returns caches that are longer than
+// those that it took. Otherwise padding goes on the right, and a cache may have room to spare.
+bool TakesAnyPadding(const Model& model);
+void SetTakesAnyPadding(Model& model);
+
 // As the input declares them, with `batch` rows of `length` tokens.
 Dims CacheDims(const Value& cache, int64_t batch, int64_t length);
 DataType InputType(const Value& input);
+void SetInputType(Value& input, DataType type);
 
 }  // namespace onnxmill::internal

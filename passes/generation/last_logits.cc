@@ -7,7 +7,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/match.h"
 #include "passes/generation/passes.h"
 #include "passes/generation/positions.h"
 #include "toolkit/base/status.h"
@@ -43,9 +42,7 @@ bool IsPerToken(const Node& node, ShapeAnalysis& shapes) {
   if (row.inputs.gain != 0) return is_last(node.Int("axis", -1)) && others_are(is_vector);
   if (node.IsAnyOf({"Concat", "Split"}))
     return is_last(node.Int("axis", 0)) && others_are(is_vector);
-  const bool is_product = node.IsAnyOf({"MatMul", "MatMulInteger"}) ||
-                          (!node.is_standard() && absl::StrContains(node.op_type(), "MatMul") &&
-                           !HasTrait(node, trait::kMatrixProduct));
+  const bool is_product = node.Is("MatMul") || HasTrait(node, trait::kQuantizedProduct);
   return is_product && has_tokens(node.input(0)) && !has_tokens(node.input(1)) &&
          (!node.is_standard() || shapes.Of(node.input(1)).rank() == 2) &&
          others_are([](const Facts& it) { return it.dims().has_value(); });
@@ -92,8 +89,7 @@ absl::StatusOr<int64_t> KeepLastLogits(Model& model, PassContext& context) {
     }
   }
   GraphBuilder builder(graph, nullptr, "/last_token/");
-  Value* index = builder.Add({"Sub"}, {AddNewTokenCounts(decoder, builder), builder.Int(1)});
-  index = builder.Add({"Unsqueeze"}, {index, builder.Ints({1})});
+  Value* index = builder.Add({"Unsqueeze"}, {AddLastPlaces(decoder, builder), builder.Ints({1})});
   absl::flat_hash_map<const Value*, Value*> picked;
   const auto pick = [&](Value* value) {
     Value*& last = picked[value];

@@ -110,6 +110,7 @@ Refusal MatchLayer(const Node& node, MatchContext& context, Layer& layer) {
       .scale = node.Float("scale", 1 / std::sqrt(static_cast<float>(size))),
       .softcap = node.Float("softcap", 0),
       .is_interleaved = layer.rotation && layer.rotation->is_interleaved,
+      .type = facts.type,
   };
   return std::nullopt;
 }

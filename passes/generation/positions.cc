@@ -122,6 +122,37 @@ void RemoveInput(Value*& input, Value* replacement, GraphBuilder& builder) {
   graph.SetInputs(std::move(inputs));
 }
 
+// The columns of the new tokens, out of [B, T].
+Value* AddNewColumns(Value* all, const Decoder& decoder, GraphBuilder& builder) {
+  Value* start = builder.Add({"Neg"}, {AddLength(decoder.tokens, builder)});
+  return builder.Add({"Slice"}, {all, start, builder.Ints({INT64_MAX}), builder.Ints({1})});
+}
+
+// int64 [B, 1].
+Value* AddNewTokenCounts(const Decoder& decoder, GraphBuilder& builder) {
+  return AddRowSums(AddNewColumns(decoder.mask, decoder, builder), InputType(*decoder.mask),
+                    builder);
+}
+
+// int32 [B, S]: the real tokens of its row up to each new token, itself included.
+Value* AddRunningCounts(const Decoder& decoder, GraphBuilder& builder) {
+  Value* mask = AddCast(builder, decoder.mask, InputType(*decoder.mask), DataType::kInt32);
+  return AddNewColumns(builder.Add({"CumSum"}, {mask, builder.Int(1)}), decoder, builder);
+}
+
+// int64 [B, S]. Those of padding are valid, and mean nothing.
+Value* AddPositions(const Decoder& decoder, GraphBuilder& builder) {
+  if (TakesAnyPadding(decoder.mask->graph().model())) {
+    Value* counts =
+        AddCast(builder, AddRunningCounts(decoder, builder), DataType::kInt32, DataType::kInt64);
+    return builder.Add({"Max"}, {builder.Add({"Sub"}, {counts, builder.Int(1)}), builder.Int(0)});
+  }
+  Value* cached =
+      builder.Add({"Sub"}, {AddTokenCounts(decoder, builder), AddNewTokenCounts(decoder, builder)});
+  Value* steps = AddRange(builder.Ints({0}), AddLength(decoder.tokens, builder), builder);
+  return builder.Add({"Add"}, {cached, steps});
+}
+
 }  // namespace
 
 absl::StatusOr<int64_t> FindLongestContext(const Decoder& decoder,
@@ -196,11 +227,11 @@ Value* AddTokenCounts(const Decoder& decoder, GraphBuilder& builder) {
   return AddRowSums(decoder.mask, InputType(*decoder.mask), builder);
 }
 
-Value* AddNewTokenCounts(const Decoder& decoder, GraphBuilder& builder) {
-  Value* start = builder.Add({"Neg"}, {AddLength(decoder.tokens, builder)});
-  Value* fresh =
-      builder.Add({"Slice"}, {decoder.mask, start, builder.Ints({INT64_MAX}), builder.Ints({1})});
-  return AddRowSums(fresh, InputType(*decoder.mask), builder);
+Value* AddLastPlaces(const Decoder& decoder, GraphBuilder& builder) {
+  if (!TakesAnyPadding(decoder.mask->graph().model()))
+    return builder.Add({"Sub"}, {AddNewTokenCounts(decoder, builder), builder.Int(1)});
+  // The count is highest from the last real token on, and ArgMax takes the first of equals.
+  return builder.Add({"ArgMax", {{"axis", 1}}}, {AddRunningCounts(decoder, builder)});
 }
 
 absl::Status CountPositionsFromMask(Decoder& decoder, int64_t context_length, Runtime& runtime) {
@@ -226,9 +257,7 @@ absl::Status CountPositionsFromMask(Decoder& decoder, int64_t context_length, Ru
   }
 
   Value* length = AddLength(decoder.tokens, builder);
-  Value* cached =
-      builder.Add({"Sub"}, {AddTokenCounts(decoder, builder), AddNewTokenCounts(decoder, builder)});
-  Value* positions = builder.Add({"Add"}, {cached, AddRange(builder.Ints({0}), length, builder)});
+  Value* positions = AddPositions(decoder, builder);
   for (size_t i = 0; i < readers.size(); ++i) {
     const auto& [table, axes] = tables[i];
     Value* rows = builder.Add({"Gather"},

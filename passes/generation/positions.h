@@ -27,9 +27,10 @@ absl::StatusOr<std::optional<PositionTable>> Tabulate(Value* value, const Decode
                                                       const PositionalValues& positional,
                                                       int64_t context_length, Runtime& runtime);
 
-// int64 [B, 1]: the real tokens in each row, and those of them that are new.
+// int64 [B, 1]: the real tokens in each row.
 Value* AddTokenCounts(const Decoder& decoder, GraphBuilder& builder);
-Value* AddNewTokenCounts(const Decoder& decoder, GraphBuilder& builder);
+// int64 [B, 1]: the place of each row's last real token among the new ones.
+Value* AddLastPlaces(const Decoder& decoder, GraphBuilder& builder);
 // int64 [1]: the size of an input along its second axis.
 Value* AddLength(Value* input, GraphBuilder& builder);
 

@@ -20,6 +20,8 @@ struct CachedAttention {
   std::optional<int64_t> window;
   // Whether the rotary embedding pairs neighbours, and not halves.
   bool is_interleaved = false;
+  int64_t rotated_pairs = 0;  // Of each head, if the operator is given the tables.
+  DataType type = DataType::kFloat;
 };
 
 struct CachedOperands {
@@ -32,6 +34,8 @@ struct CachedOperands {
   Ref past_values;
   Ref last_positions;  // int32 [B]: of each row's last token, new ones included.
   Ref total_length;    // An int32 scalar: the width of the mask.
+  Ref mask;            // Integers, [B, T].
+  Ref tokens;          // The new ones, [B, S].
   // [positions, pairs], if the operator is to rotate the queries and the new keys.
   Ref cos;
   Ref sin;
@@ -45,6 +49,8 @@ class GenerationSupport {
   // Takes the place of the target's own. It must choose the standard Attention and RotaryEmbedding,
   // from which the passes of this folder go on.
   virtual const FusionSupport& fusion() const = 0;
+  // See the function of this name in decoder.h.
+  virtual bool TakesAnyPadding() const { return false; }
   // Why the operator can't serve, or nothing.
   virtual std::string Refuse(const CachedAttention& attention) const = 0;
   // Whether it can rotate that many pairs of each head itself.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -156,11 +157,7 @@ class Blockwise : public Method {
     if (!widens_frequent && !(options.max_size && context.calibration)) return 0;
     // A table that is only looked up has no logits to get wrong.
     std::vector<Weight*> tables = weights;
-    std::erase_if(tables, [&](const Weight* it) {
-      return widens_frequent && std::ranges::all_of(it->uses, [](const WeightUse& use) {
-               return use.kind == WeightUse::Kind::kLookup;
-             });
-    });
+    if (widens_frequent) std::erase_if(tables, std::mem_fn(&Weight::IsOnlyLookedUp));
     MILL_ASSIGN_OR_RETURN(
         const std::vector<Tensor> frequent,
         SplitVocabularies(model, tables, options.min_elements.value_or(default_min_elements())));

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <span>
 
+#include "passes/quantize/median.h"
 #include "toolkit/base/status.h"
 #include "toolkit/kernels/block_rounding.h"
 #include "toolkit/tensor/box.h"
@@ -64,11 +65,9 @@ std::vector<double> DiagonalOf(const FloatMatrix& matrix, const std::vector<floa
   return diagonal;
 }
 
-// Of those that are not 0.
-double MedianOf(std::vector<double> values) {
+double MedianOfNonZero(std::vector<double> values) {
   std::erase(values, 0);
-  std::ranges::sort(values);
-  return values.empty() ? 0 : values[values.size() / 2];
+  return Median(std::move(values));
 }
 
 // Of the Gram matrix, sorted and damped.
@@ -76,7 +75,7 @@ std::optional<FloatMatrix> CholeskyFactor(const InputStatistics& inputs,
                                           const std::vector<float>& factors, const Order& order,
                                           bool has_other_uses) {
   const std::vector<double> squares = DiagonalOf(inputs.gram, factors);
-  const double median = MedianOf(squares);
+  const double median = MedianOfNonZero(squares);
   if (median == 0 || !std::isfinite(std::ranges::max(squares))) return std::nullopt;
   const int64_t count = std::ssize(squares);
   const double share = kLeastDamping + kDampingOfChance * static_cast<double>(count) /

@@ -17,8 +17,9 @@ absl::Status Validate(const QuantizeOptions& options) {
   if (options.int8_range && !options.int8 && !options.int8_static) {
     return UsageError("--int8-range needs --int8 or --int8-static");
   }
-  if (options.calibration_method && !options.int8_static) {
-    return UsageError("--calibration-method needs --int8-static");
+  if ((options.calibration_method || options.activation_bits) && !options.int8_static) {
+    return UsageError(options.activation_bits ? "--activation-bits" : "--calibration-method",
+                      " needs --int8-static");
   }
   if ((options.block_size || options.asymmetric) && !options.blockwise()) {
     return UsageError(options.block_size ? "--block-size" : "--asymmetric",
@@ -53,7 +54,7 @@ absl::StatusOr<PassFamily> QuantizeFamily(const QuantizeOptions& options, const 
   };
   add("quantize-dynamic", "Store matrices in int8, and quantize their inputs in each run",
       options.int8, Quantization::kDynamicInt8, DynamicInt8Method);
-  add("quantize-static", "Quantize weights and calibrated activations to 8 bits",
+  add("quantize-static", "Quantize weights to 8 bits, and calibrated activations to 8 or 16",
       options.int8_static, Quantization::kOther, StaticInt8Method);
   add("quantize-blocks", "Store matrices in 4 or 8 bits, with a scale for each block",
       options.blockwise(), Quantization::kOther, BlockMethod);

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "passes/quantize/activations.h"
+#include "passes/quantize/median.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ops/operators.h"
 #include "toolkit/rewrite/match.h"
@@ -50,11 +51,8 @@ struct ChannelSums {
 
 Tensor Normalized(std::vector<double> sums) {
   if (sums.empty() || std::ranges::max(sums) == 0) return {};
-  std::vector<double> sorted = sums;
-  const auto median = sorted.begin() + std::ssize(sorted) / 2;
-  std::ranges::nth_element(sorted, median);
   const double largest = std::ranges::max(sums);
-  const double least = std::max(kLeastShare * *median, 1e-12 * largest);
+  const double least = std::max(kLeastShare * Median(sums), 1e-12 * largest);
   for (double& sum : sums) sum = std::max(sum, least) / largest;
   return MakeTensor(DataType::kFloat, {std::ssize(sums)}, sums);
 }

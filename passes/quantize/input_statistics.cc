@@ -6,6 +6,7 @@
 #include <numeric>
 #include <span>
 
+#include "passes/quantize/median.h"
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/box.h"
 #include "toolkit/tensor/value_recipes.h"
@@ -35,9 +36,7 @@ void LimitDrifts(const FloatMatrix& drifts, int64_t tokens) {
     const std::span<const float> it = drift(i);
     lengths[i] = std::sqrt(std::transform_reduce(it.begin(), it.end(), it.begin(), 0.0));
   }
-  std::vector<double> sorted = lengths;
-  std::ranges::sort(sorted);
-  const double limit = sorted[tokens / 2];
+  const double limit = Median(lengths);
   for (int64_t i = 0; i < tokens; ++i) {
     if (lengths[i] <= limit) continue;
     for (float& it : drift(i)) it *= static_cast<float>(limit / lengths[i]);

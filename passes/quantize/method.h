@@ -33,6 +33,8 @@ class Method {
   // For messages: "int8", "4 bits in blocks of 32".
   virtual std::string name() const = 0;
   virtual int64_t default_min_elements() const { return kDefaultMinElements; }
+  // Whether it also quantizes the constants that are no layer's weights.
+  virtual bool takes_all_constants() const { return false; }
   // Why the uses of a weight don't suit this method, or "". Reads no elements.
   virtual std::string Refusal(const Weight& weight, ShapeAnalysis& shapes) const = 0;
   virtual int64_t LeastOpset(const Weight& weight, ShapeAnalysis& shapes) const = 0;
@@ -54,6 +56,8 @@ class Method {
 
 std::unique_ptr<Method> DynamicInt8Method(const QuantizeRequest& request);
 std::unique_ptr<Method> StaticInt8Method(const QuantizeRequest& request);
+// What that is for a target that quantizes every operator.
+std::unique_ptr<Method> EveryOperatorMethod(const QuantizeRequest& request);
 std::unique_ptr<Method> BlockMethod(const QuantizeRequest& request);
 
 }  // namespace onnxmill::internal

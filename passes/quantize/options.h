@@ -30,6 +30,7 @@ struct QuantizeOptions {
 
   std::optional<Int8Range> int8_range;
   std::optional<CalibrationMethod> calibration_method;
+  std::optional<int> activation_bits;
   std::optional<int64_t> block_size;
   bool asymmetric = false;
   std::optional<int64_t> min_elements;

@@ -42,7 +42,8 @@ absl::StatusOr<std::vector<Weight>> Choose(const Method& method, const QuantizeR
   // A small constant that no method would take is no weight to the user.
   std::erase_if(weights, [&](const Weight& weight) {
     return (weight.Has(WeightUse::Kind::kOther) || weight.Has(WeightUse::Kind::kLayer)) &&
-           weight.tensor.element_count() < std::max(least, kDefaultMinElements);
+           (method.takes_all_constants() ||
+            weight.tensor.element_count() < std::max(least, kDefaultMinElements));
   });
   for (Weight& weight : weights) weight.label = Label(weight);
   for (Weight* weight : WithoutRefusal(weights)) {
@@ -54,8 +55,10 @@ absl::StatusOr<std::vector<Weight>> Choose(const Method& method, const QuantizeR
     if (weight->refusal.empty() && weight->tensor.element_count() < least)
       weight->refusal = absl::StrCat("it has fewer than ", least, " elements (--min-elements)");
   }
-  RefuseSpectralWeights(model, weights);
-  MILL_RETURN_IF_ERROR(RefuseTablesOfFactors(weights, context.resources));
+  if (!method.takes_all_constants()) {
+    RefuseSpectralWeights(model, weights);
+    MILL_RETURN_IF_ERROR(RefuseTablesOfFactors(weights, context.resources));
+  }
   MILL_RETURN_IF_ERROR(JoinTiedWeights(weights, context.resources));
   return weights;
 }
@@ -101,7 +104,7 @@ absl::Status NoteWeights(const QuantizeOptions& options, const std::vector<Weigh
       note.text = absl::StrCat(weight.label, ": ", weight.format,
                                weight.is_compensated ? ", compensated" : "");
     }
-    if (weight.refusal.empty() && options.measure_errors) {
+    if (weight.refusal.empty() && weight.quantized.codes && options.measure_errors) {
       MILL_ASSIGN_OR_RETURN(note.number, QuantizationError(weight.quantized, context.resources));
       absl::StrAppendFormat(&note.text, ", with a relative error of %.2g", *note.number);
     }

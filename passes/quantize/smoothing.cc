@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "passes/quantize/importance.h"
+#include "passes/quantize/median.h"
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/box.h"
 #include "toolkit/tensor/value_recipes.h"
@@ -27,8 +28,8 @@ std::vector<double> RelativeRoots(std::vector<double> squares) {
   std::erase_if(
       live, [least = kDeadShare * std::ranges::max(squares)](double it) { return it <= least; });
   if (live.empty()) return live;
-  std::ranges::sort(live);
-  for (double& it : squares) it = std::sqrt(it / live[live.size() / 2]);
+  const double median = Median(std::move(live));
+  for (double& it : squares) it = std::sqrt(it / median);
   return squares;
 }
 

@@ -1,9 +1,7 @@
 // Calibrated quantization, as QuantizeLinear and DequantizeLinear around the original nodes:
-// uint8 activations, int8 weights and int32 biases.
+// uint8 or uint16 activations, int8 weights and int32 biases.
 
 #include <algorithm>
-#include <cfloat>
-#include <cmath>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -13,43 +11,17 @@
 #include "passes/quantize/equalization.h"
 #include "passes/quantize/int8_weight.h"
 #include "passes/quantize/method.h"
+#include "passes/quantize/pairs.h"
 #include "passes/quantize/placement.h"
 #include "passes/quantize/smoothing.h"
-#include "toolkit/base/log.h"
 #include "toolkit/base/status.h"
-#include "toolkit/ir/builder.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/foreign_graph.h"
-#include "toolkit/ops/opsets.h"
-#include "toolkit/rewrite/match.h"
-#include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
 namespace {
 
 using Kind = WeightUse::Kind;
-
-// Leaves the other half of int32 to the sum of products.
-constexpr double kLargestBiasCode = 1 << 30;
-
-// The uint8 codes of an activation.
-struct Grid {
-  explicit Grid(const kernels::Range& range) {
-    const double low = std::min(range.min, 0.0f);
-    const double width = std::max(range.max, 0.0f) - low;
-    if (width / 255 < FLT_MIN) return;
-    scale = static_cast<float>(width / 255);
-    zero_point = std::clamp<int>(std::lround(-low / scale), 0, 255);
-  }
-
-  bool ClampsAtLeastTo(std::pair<double, double> bounds) const {
-    const double step = scale * (1 - 1e-6);
-    return -zero_point * step >= bounds.first && (255 - zero_point) * step <= bounds.second;
-  }
-
-  float scale = 1;
-  int zero_point = 0;
-};
 
 // Whether a runtime would fuse the node with the pairs around it.
 bool HasIntegerKernel(const Weight& weight, const WeightUse& use) {
@@ -57,41 +29,11 @@ bool HasIntegerKernel(const Weight& weight, const WeightUse& use) {
          weight.tensor.type() == DataType::kFloat && !use.node->input(0)->constant();
 }
 
-// The bias, if an integer kernel can add it to its sums.
-std::optional<std::vector<double>> IntegerBias(const Weight& weight, const WeightUse& use) {
-  const Node& node = *use.node;
-  const Tensor* bias = ConstantOf(node.input(2));
-  if (!bias || node.Float("alpha", 1) != 1 || node.Float("beta", 1) != 1) return std::nullopt;
-  if (use.kind == Kind::kProduct) {
-    const int64_t channels = weight.Matrix().dims()[use.crosswise ? 0 : 1];
-    if (bias->dims() != Dims{channels} && bias->dims() != Dims{1, channels}) return std::nullopt;
-  }
-  std::optional<std::vector<double>> values = ToDoubles(*bias);
-  const auto is_finite = [](double value) { return std::isfinite(value); };
-  return values && std::ranges::all_of(*values, is_finite) ? values : std::nullopt;
-}
-
 void InsertPair(const QuantizedValue& placed, const Grid& grid, const NodeSet& integer_nodes) {
   Value* value = placed.value;
   Graph& graph = *placed.graph;
-  Model& model = graph.model();
-  const std::string name = value->name();
   const std::vector<Use> uses = value->uses();
-  const auto constant = [&](const char* suffix, DataType type, double number) {
-    return graph.AddInitializer(model.FreshName(name + suffix), MakeScalar(type, number));
-  };
-  Value* scale = constant("_scale", DataType::kFloat, grid.scale);
-  Value* zero_point = constant("_zero_point", DataType::kUint8, grid.zero_point);
-  const auto bounds = placed.is_integer_result ? ClampBounds(value->producer()) : std::nullopt;
-  Value* source = bounds && grid.ClampsAtLeastTo(*bounds) ? value->producer()->input(0) : value;
-  Value* codes = GraphBuilder(graph).AddNamed(name + "_quantized", {"QuantizeLinear"},
-                                              {source, scale, zero_point});
-  Value* restored = GraphBuilder(graph).AddNamed(name + "_dequantized", {"DequantizeLinear"},
-                                                 {codes, scale, zero_point});
-  if (placed.is_integer_result && value->is_graph_output()) {
-    value->set_name(model.FreshName(name + "_float"));
-    restored->set_name(name);
-  }
+  Value* restored = AddPair(*value, graph, grid, placed.is_integer_result);
   for (const Use& use : uses) {
     const bool is_integer_input =
         integer_nodes.contains(use.node) && use.index == 0 && &use.node->graph() == &graph;
@@ -108,7 +50,8 @@ class StaticInt8 : public Method {
  public:
   StaticInt8(const QuantizeOptions& options, const QuantizeSupport& support)
       : range_(options.int8_range.value_or(Int8Range::kPortable)),
-        method_(options.calibration_method.value_or(CalibrationMethod::kPercentile)),
+        method_(CalibrationMethodOf(options)),
+        bits_(options.activation_bits.value_or(8)),
         support_(support) {}
 
   std::string name() const override { return "int8"; }
@@ -124,7 +67,7 @@ class StaticInt8 : public Method {
     return DynamicRefusal(weight, support_, shapes);
   }
 
-  int64_t LeastOpset(const Weight&, ShapeAnalysis&) const override { return since::kChannelScales; }
+  int64_t LeastOpset(const Weight&, ShapeAnalysis&) const override { return LeastOpsetOfPairs(bits_); }
 
   absl::StatusOr<int64_t> Prepare(Model& model, const std::vector<Weight*>& weights,
                                   PassContext& context) override {
@@ -155,32 +98,13 @@ class StaticInt8 : public Method {
     MILL_ASSIGN_OR_RETURN(
         const std::vector<kernels::Range> ranges,
         CalibrateRanges(model, values, method_, *context.calibration, add_to_means));
-    int64_t silent = 0;
+    NoteMissingRanges(values, ranges, context);
     for (size_t i = 0; i < values.size(); ++i) {
       const std::string& name = values[i]->name();
-      if (ranges[i].has_non_finite) {
-        non_finite_.insert(name);
-        context.notes.push_back({.topic = "activations kept in float",
-                                 .subject = name,
-                                 .text = "it is not finite on the calibration data"});
-      } else if (ranges[i].min == 0 && ranges[i].max == 0) {
-        ++silent;
-        context.notes.push_back({.topic = "activations without a calibrated range",
-                                 .subject = name,
-                                 .text = "it is 0 on every sample"});
-      } else if (ranges[i].min <= ranges[i].max) {
-        grids_.emplace(name, Grid(ranges[i]));
-        means_.emplace(name, means[i].Get());
-      } else {
-        context.notes.push_back({.topic = "activations without a calibrated range",
-                                 .subject = name,
-                                 .text = "it is in a loop, or no sample reached it"});
-      }
-    }
-    if (silent > 0) {
-      Log(LogLevel::kWarning,
-          absl::StrCat("--calibration gives no range for ", silent,
-                       " of the activations, being 0 on every sample; use real inputs"));
+      if (ranges[i].has_non_finite) non_finite_.insert(name);
+      if (!IsUsable(ranges[i])) continue;
+      grids_.emplace(name, Grid(ranges[i], bits_));
+      means_.emplace(name, means[i].Get());
     }
     return absl::OkStatus();
   }
@@ -191,11 +115,11 @@ class StaticInt8 : public Method {
     const IntegerInputs inputs = QuantizeActivations(model, weights);
     Lowering lowering(model);
     for (Weight* weight : weights) {
-      MILL_RETURN_IF_ERROR(MakeRoomForBiases(*weight, inputs));
+      MILL_RETURN_IF_ERROR(MakeRoomForBiases(*weight, inputs, range_));
       for (const WeightUse& use : weight->uses) {
         const bool keeps_node = use.kind == Kind::kConvolution || inputs.contains(use.node) ||
                                 float_nodes.contains(use.node);
-        MILL_RETURN_IF_ERROR(keeps_node ? Dequantize(*weight, use, inputs, lowering)
+        MILL_RETURN_IF_ERROR(keeps_node ? DequantizeWeight(*weight, use, inputs, lowering)
                                         : LowerDynamically(*weight, use, support_, lowering));
       }
     }
@@ -203,12 +127,6 @@ class StaticInt8 : public Method {
   }
 
  private:
-  struct IntegerInput {
-    float scale;
-    const std::vector<double>* means;
-  };
-  using IntegerInputs = absl::flat_hash_map<const Node*, IntegerInput>;
-
   std::vector<QuantizedValue> Place(const Model& model, const NodeSet& integer_nodes,
                                     absl::FunctionRef<bool(const Value&)> has_range) const {
     const auto can_read = [&](const Use& use) { return support_.ReadsDequantized(*use.node); };
@@ -254,62 +172,9 @@ class StaticInt8 : public Method {
     return nodes;
   }
 
-  // A bias is counted in steps of input scale * weight scale. Where it would take too many, as in
-  // a pruned channel, the weight's scale is raised. A grouped ConvTranspose repeats its scales.
-  absl::Status MakeRoomForBiases(Weight& weight, const IntegerInputs& inputs) const {
-    std::vector<float> scales;
-    for (const WeightUse& use : weight.uses) {
-      const auto bias = inputs.contains(use.node) ? IntegerBias(weight, use) : std::nullopt;
-      if (!bias) continue;
-      if (scales.empty()) {
-        MILL_ASSIGN_OR_RETURN(scales, ChannelScales(weight));
-      }
-      for (size_t i = 0; i < bias->size(); ++i) {
-        const double least_step = std::max(std::abs((*bias)[i]) / kLargestBiasCode, 2.0 * FLT_MIN);
-        float& scale = scales[i % scales.size()];
-        scale = std::clamp<double>(least_step / inputs.at(use.node).scale, scale, FLT_MAX);
-      }
-    }
-    if (!scales.empty()) SetChannelScales(weight, scales, range_);
-    return absl::OkStatus();
-  }
-
-  static absl::Status Dequantize(const Weight& weight, const WeightUse& use,
-                                 const IntegerInputs& inputs, Lowering& lowering) {
-    Patch patch;
-    const Tensor scales = ScalesOperand(weight);
-    const Tensor zeros = Tensor::FromBytes(DataType::kInt8, scales.dims(),
-                                           std::string(scales.element_count(), '\0'));
-    const Ref operand = patch.Add({"DequantizeLinear", {{"axis", use.node->Is("Conv") ? 0 : 1}}},
-                                  {AddCodes(patch, weight, use), AddScales(patch, weight),
-                                   patch.Constant(zeros, weight.name + "_zero_point")});
-    auto bias = inputs.contains(use.node) ? IntegerBias(weight, use) : std::nullopt;
-    if (bias) {
-      MILL_RETURN_IF_ERROR(CorrectBias(weight, use, *inputs.at(use.node).means, *bias));
-      MILL_ASSIGN_OR_RETURN(std::vector<float> steps, ChannelScales(weight));
-      for (float& step : steps) step *= inputs.at(use.node).scale;
-      patch.SetInput(*use.node, 2, AddBias(patch, use.node->input(2)->name(), *bias, steps));
-    }
-    return lowering.ReplaceOperand(use, operand, std::move(patch));
-  }
-
-  static Ref AddBias(Patch& patch, const std::string& name, const std::vector<double>& bias,
-                     const std::vector<float>& steps) {
-    std::vector<double> codes;
-    std::vector<double> scales;
-    for (size_t i = 0; i < bias.size(); ++i) {
-      scales.push_back(steps[i % steps.size()]);
-      codes.push_back(std::nearbyint(bias[i] / scales.back()));
-    }
-    const Dims dims = {std::ssize(bias)};
-    return patch.Add(
-        {"DequantizeLinear", {{"axis", 0}}},
-        {patch.Constant(MakeTensor(DataType::kInt32, dims, codes), name + "_quantized"),
-         patch.Constant(MakeTensor(DataType::kFloat, dims, scales), name + "_scale")});
-  }
-
   Int8Range range_;
   CalibrationMethod method_;
+  int bits_;
   const QuantizeSupport& support_;
   // By the value's name, which a clone of the model keeps.
   absl::flat_hash_map<std::string, Grid> grids_;
@@ -320,7 +185,9 @@ class StaticInt8 : public Method {
 }  // namespace
 
 std::unique_ptr<Method> StaticInt8Method(const QuantizeRequest& request) {
-  return std::make_unique<StaticInt8>(request.options, *request.goal.target->quantization);
+  const QuantizeSupport& support = *request.goal.target->quantization;
+  if (support.QuantizesEveryOperator()) return EveryOperatorMethod(request);
+  return std::make_unique<StaticInt8>(request.options, support);
 }
 
 }  // namespace onnxmill::internal

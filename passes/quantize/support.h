@@ -54,6 +54,9 @@ class QuantizeSupport {
   virtual absl::Status LowerInt8Recurrence(Node& node, const Weight& of_input,
                                            const Weight& of_state, Lowering& lowering) const;
 
+  // Whether the runtime computes in integers alone, so that --int8-static must put a pair around
+  // every operator, and not only around those that gain from it.
+  virtual bool QuantizesEveryOperator() const { return false; }
   // Whether the node may directly follow a QuantizeLinear and DequantizeLinear pair.
   virtual bool ReadsDequantized(const Node&) const { return true; }
 };

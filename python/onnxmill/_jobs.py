@@ -9,7 +9,7 @@ from ._model import Model, SavedFile, Source, as_input
 from ._options import (
     ComparisonOptions,
     ConvertOptions,
-    GeneralOptions,
+    InspectOptions,
     OptimizeOptions,
     Path,
     TrainingOptions,
@@ -46,7 +46,7 @@ def verify(a: Source, b: Source, **options: Unpack[ComparisonOptions]) -> Verifi
     return Verification(*_call.run("verify", options, lambda call: call.verify(first, second)))
 
 
-def inspect(src: Source, **options: Unpack[GeneralOptions]) -> Report:
+def inspect(src: Source, **options: Unpack[InspectOptions]) -> Report:
     """The interface, the operators and where the bytes are; or what a checkpoint holds."""
     model = as_input(src, options.get("temp_dir"))
     return _call.warn_of(Report(*_call.run("inspect", options, lambda call: call.inspect(model))))

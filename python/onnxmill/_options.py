@@ -12,6 +12,7 @@ Strings = str | Sequence[str]
 Samples = Path | Iterable[Mapping[str, ArrayLike]]
 Progress = Callable[[str, int, int], object]
 ExternalData = Literal["auto", "always", "never"]
+Target = Literal["onnx", "ort-cpu", "ort-cuda", "ort-web", "openvino", "qnn"]
 
 
 class GeneralOptions(TypedDict, total=False):
@@ -20,6 +21,10 @@ class GeneralOptions(TypedDict, total=False):
     progress: Progress | None
     temp_dir: Path | None
     threads: int | None
+
+
+class InspectOptions(GeneralOptions, total=False):
+    target: Target | None
 
 
 class ComparisonOptions(GeneralOptions, total=False):
@@ -44,7 +49,7 @@ class ConvertOptions(ComparisonOptions, total=False):
     opset: int | None
     passes: Strings | None
     skip: Strings | None
-    target: Literal["onnx", "ort-cpu", "ort-cuda"] | None
+    target: Target | None
     verify: bool | Literal["strict", "rollback", "off"] | None
 
     checkpoint: Path | None
@@ -64,6 +69,7 @@ class ConvertOptions(ComparisonOptions, total=False):
     fp16_weights: bool | None
     fp32: bool | None
 
+    activation_bits: Literal[8, 16] | None
     asymmetric: bool | None
     block_size: int | None
     calibration: Samples | None

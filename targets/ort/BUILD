@@ -16,5 +16,7 @@ mill_library(
     deps = [
         "//passes/generation",
         "//targets:standard",
+        "//targets/spell_out",
+        "//toolkit/proto:schema",
     ],
 )

@@ -39,9 +39,19 @@ BlockOperands AddPackedRows(Patch& patch, const Weight& weight, const WeightUse&
   return w;
 }
 
-absl::Status LowerLookup(const Weight& weight, const WeightUse& use, Lowering& lowering) {
+Ref AddCentres(Patch& patch, const Weight& weight) {
+  const int bits = weight.scheme->bits;
+  const Dims& blocks_and_rows = weight.quantized.scales.dims();
+  const Tensor centres =
+      FilledCodes(DataType::kUint8, {blocks_and_rows[1], blocks_and_rows[0]}, 1 << (bits - 1));
+  return patch.Constant(AsPackedRows(centres, bits, 8 / bits), weight.name + "_zero_point");
+}
+
+absl::Status LowerLookup(const Weight& weight, const WeightUse& use, bool needs_zero_points,
+                         Lowering& lowering) {
   Patch patch;
-  const BlockOperands w = AddPackedRows(patch, weight, use);
+  BlockOperands w = AddPackedRows(patch, weight, use);
+  if (needs_zero_points && !w.zero_points) w.zero_points = AddCentres(patch, weight);
   Ref rows = patch.Add(BlockOperation("GatherBlockQuantized", weight),
                        {w.codes, use.node->input(1), w.scales, w.zero_points});
   const int64_t width = weight.quantized.matrix.dims()[0];
@@ -57,15 +67,13 @@ int64_t NBitsForm::least_opset() const { return since::kNegativeAxes; }
 
 absl::Status NBitsForm::Lower(const Weight& weight, const WeightUse& use,
                               Lowering& lowering) const {
-  if (use.kind == WeightUse::Kind::kLookup) return LowerLookup(weight, use, lowering);
+  if (use.kind == WeightUse::Kind::kLookup) return LowerLookup(weight, use, kernel_.needs_zero_points, lowering);
   Operation operation = BlockOperation("MatMulNBits", weight);
   operation.attributes.emplace_back("K", weight.quantized.matrix.dims()[0]);
   operation.attributes.emplace_back("N", weight.quantized.matrix.dims()[1]);
-  // The CUDA kernel has no int8 form, and takes no bias.
-  const bool is_cpu = provider_ == Provider::kCpu;
-  if (is_cpu) RequestInt8Kernel(operation, weight.tensor.type());
+  if (kernel_.multiplies_in_int8) RequestInt8Kernel(operation, weight.tensor.type());
   return ReplaceAnyProduct(
-      weight, use, /*takes_bias=*/is_cpu, lowering, [&](Patch& patch, Ref input, Ref bias) {
+      weight, use, kernel_.takes_bias, lowering, [&](Patch& patch, Ref input, Ref bias) {
         const BlockOperands w = AddPackedRows(patch, weight, use);
         return patch.Add(operation, {AddSmoothing(patch, weight, input), w.codes, w.scales,
                                      w.zero_points, nullptr, bias});
@@ -77,7 +85,8 @@ const BlockForm* OwnQuantization::ChooseBlockForm(const Weight& weight, const Bl
   if (weight.HasCrosswiseUse() || weight.tensor.type() == DataType::kBfloat16) return nullptr;
   // GatherBlockQuantized misreads the rows of zero points that end in half a byte.
   const int64_t blocks = (weight.Matrix().dims()[0] + format.block_size - 1) / format.block_size;
-  if (weight.Has(WeightUse::Kind::kLookup) && format.asymmetric && blocks * format.bits % 8 != 0)
+  const bool has_zero_points = format.asymmetric || form_.kernel().needs_zero_points;
+  if (weight.Has(WeightUse::Kind::kLookup) && has_zero_points && blocks * format.bits % 8 != 0)
     return nullptr;
   const auto suits = [&](const WeightUse& use) { return HasSeparateProduct(use, shapes); };
   return std::ranges::all_of(weight.uses, suits) ? &form_ : nullptr;

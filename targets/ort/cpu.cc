@@ -73,7 +73,7 @@ Ref AddInt8Product(Patch& patch, const Int8Operands& operands, Ref bias, bool sh
 
 class CpuQuantization : public OwnQuantization {
  public:
-  CpuQuantization() : OwnQuantization(Provider::kCpu) {}
+  CpuQuantization() : OwnQuantization({.multiplies_in_int8 = true, .takes_bias = true}) {}
 
   absl::Status LowerInt8Product(const Weight& weight, const WeightUse& use,
                                 Lowering& lowering) const override {

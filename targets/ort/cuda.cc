@@ -47,7 +47,7 @@ struct Cuda {
 
   KernelWorkarounds kernels{Provider::kCuda};
   OwnFusion fusion;
-  OwnQuantization quantization{Provider::kCuda};
+  OwnQuantization quantization{{.needs_zero_points = true}};
   CudaFloats floats;
   FusionForGeneration<OwnFusion> generation_fusion;
   OwnGeneration generation{generation_fusion};

@@ -127,4 +127,13 @@ Rewrite OwnFusion::AbsorbProjections(const Node& attention, const PackedProjecti
                      std::move(patch));
 }
 
+// Only the standard operator takes grouped heads and a cap.
+Rewrite FusionWithPlainAttention::LowerAttention(AttentionBlock& block) const {
+  const Attention& attention = block.attention;
+  const bool wants_standard = attention.softcap != 0 || attention.key.count != attention.heads;
+  if (wants_standard && block.builder.context.HasOperator("Attention", since::kAttention))
+    return block.LowerToStandard(/*groups_heads=*/true);
+  return attention.softcap != 0 ? Decline("its cap needs opset 23") : LowerToMultiHead(block);
+}
+
 }  // namespace onnxmill::internal::ort

@@ -39,4 +39,13 @@ class OwnFusion : public FusionWorkarounds {
   static bool FitsPackedAttention(const Node& node, MatchContext& context);
 };
 
+// For a target that spells attention out again. Fusing it first builds each mask once and finite,
+// and drops the exporters' guards against NaN and their copies of grouped keys.
+class FusionWithPlainAttention : public OwnFusion {
+ public:
+  Rewrite LowerAttention(AttentionBlock& block) const override;
+  std::vector<Fusion> EmbeddingFusions() const override { return {}; }
+  bool AbsorbsProjections(const Node&, FusionContext&) const override { return false; }
+};
+
 }  // namespace onnxmill::internal::ort

@@ -76,13 +76,6 @@ ReleaseSet ReleasesWithKernel(Provider provider, std::string_view name, const Si
   return set | ReleasesWithKernel(Provider::kCpu, name, signature, types, float16);
 }
 
-OperandTypes TypesOf(const Node& node, ShapeAnalysis& shapes) {
-  OperandTypes types(node);
-  for (int i = 0; i < node.input_count(); ++i) types.inputs[i] = shapes.Of(node.input(i)).type;
-  for (int i = 0; i < node.output_count(); ++i) types.outputs[i] = shapes.Of(node.output(i)).type;
-  return types;
-}
-
 bool HasPart(const Node& node, std::string_view part) {
   int index = 0;
   if (absl::ConsumePrefix(&part, "input ") && absl::SimpleAtoi(part, &index))
@@ -202,6 +195,19 @@ std::string DescribeKernel(const Node& node, ShapeAnalysis& shapes) {
 
 }  // namespace
 
+OperandTypes TypesOf(const Node& node, ShapeAnalysis& shapes) {
+  OperandTypes types(node);
+  for (int i = 0; i < node.input_count(); ++i) types.inputs[i] = shapes.Of(node.input(i)).type;
+  for (int i = 0; i < node.output_count(); ++i) types.outputs[i] = shapes.Of(node.output(i)).type;
+  return types;
+}
+
+bool Serves(const KernelRow& row, const Signature& signature, const OperandTypes& types) {
+  return row.first_version <= signature.since_version &&
+         signature.since_version <= row.last_version &&
+         Suits(row, signature, types, /*widens_float16=*/false);
+}
+
 bool Kernels::HasOperator(std::string_view op_type, int64_t opset) const {
   return HasNewest(ReleasesWithKernel(provider_, op_type, FindSignature(op_type, opset), nullptr,
                                       Float16::kExact));
@@ -249,6 +255,17 @@ RuntimeNeeds Kernels::Check(const Model& model, ShapeAnalysis& shapes) const {
   }
   return {Releases()[first].name(),
           first == 0 ? "the oldest that onnxmill supports" : absl::StrCat("for ", cause)};
+}
+
+std::vector<Obstacle> Kernels::FindObstacles(const Model& model, ShapeAnalysis& shapes) const {
+  std::vector<Obstacle> obstacles;
+  Survey survey(provider_, model.opset(), shapes);
+  for (const Node* node : AllNodes(model.graph())) {
+    if (HasNewest(survey.ReleasesRunning(*node))) continue;
+    obstacles.push_back({node, absl::StrCat("ONNX Runtime ", Releases().back().name(),
+                                            " has no kernel for its types at opset ", model.opset())});
+  }
+  return obstacles;
 }
 
 bool Kernels::AlwaysHasKernel(const Node& node, const OperandTypes& types) const {

@@ -6,6 +6,7 @@
 
 #include "passes/target.h"
 #include "targets/ort/kernel_table.h"
+#include "toolkit/proto/schema.h"
 
 namespace onnxmill::internal::ort {
 
@@ -18,6 +19,11 @@ struct OperandTypes {
   std::vector<DataType> outputs;
 };
 
+OperandTypes TypesOf(const Node& node, ShapeAnalysis& shapes);
+
+// Whether these kernels take this version of an operator with these types.
+bool Serves(const KernelRow& row, const Signature& signature, const OperandTypes& types);
+
 // What ONNX Runtime can run with one provider. As the runtime does, it falls back from a GPU on the
 // CPU, there from float16 on float32, and from a missing kernel on the operator's definition.
 // Where it can't tell, as for a custom operator or an unknown type, it takes the node to run.
@@ -29,6 +35,7 @@ class Kernels : public KernelSupport {
   const Node* FindNodeLostAt(int64_t opset, const Model& model,
                              ShapeAnalysis& shapes) const override;
   RuntimeNeeds Check(const Model& model, ShapeAnalysis& shapes) const override;
+  std::vector<Obstacle> FindObstacles(const Model& model, ShapeAnalysis& shapes) const override;
 
   // Whether every release that loads the model's opset has a kernel for exactly these types.
   bool AlwaysHasKernel(const Node& node, const OperandTypes& types) const;

@@ -8,6 +8,7 @@
 #include "targets/ort/accuracy_level.h"
 #include "targets/ort/packed_attention.h"
 #include "targets/ort/shields.h"
+#include "targets/spell_out/spell_out.h"
 #include "targets/standard.h"
 #include "toolkit/ops/opsets.h"
 
@@ -135,6 +136,7 @@ Target TargetWithWorkarounds(std::string name) {
   target.fusion = fusion;
   target.quantization = quantization;
   target.floats = floats;
+  target.optional_passes = {SpellOutPass({IsRuntimeOperator})};
   target.last_passes = {ShieldTransposesPass(), ShieldScalesPass()};
   return target;
 }

@@ -39,3 +39,8 @@ def feeds(session: Any, batch: int, length: int, padding: str, past: int) -> dic
         ]
         values.setdefault(it.name, rng.standard_normal([batch, *rest], np.float32))
     return {name: values[name] for name in names}
+
+
+def fixed_shapes(values: dict[str, Any]) -> list[str]:
+    """The flags that give a model the shapes of these inputs."""
+    return [f"--input-shape={name}:{','.join(map(str, it.shape))}" for name, it in values.items()]

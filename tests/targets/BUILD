@@ -15,6 +15,7 @@ mill_test(
     pytest_test(
         name = release + "_runtime_test",
         srcs = glob(["*_test.py"]),
+        data = ["//tests/passes/generation:support.py"],
         env = {"ONNXMILL_TEST_OVERLAY": release},
     )
     for release in ("oldest", "newest")

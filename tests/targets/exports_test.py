@@ -16,7 +16,7 @@ PRECISIONS = {
     "--int4 --min-elements 256": 3e-2,
     "--int4 --min-elements 256 --fp16": 3e-2,
 }
-TARGETS = ["--target onnx", "--opset 23", "--target ort-cpu", "--target ort-cuda"]
+TARGETS = ["--opset 23", *(f"--target {it}" for it in ("onnx", "ort-cpu", "ort-cuda", "ort-web"))]
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)

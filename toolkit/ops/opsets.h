@@ -47,6 +47,7 @@ inline constexpr int64_t kReductionAxesInput = 18;
 inline constexpr int64_t kGelu = 20;
 // QuantizeLinear and DequantizeLinear take a scale for each block, and 4-bit codes.
 inline constexpr int64_t kBlockScales = 21;
+inline constexpr int64_t kSixteenBitCodes = 21;
 // Convolutions, pools and recurrent layers take bfloat16 too.
 inline constexpr int64_t kBfloat16Everywhere = 22;
 // RMSNormalization and RotaryEmbedding came with it.

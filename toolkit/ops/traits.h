@@ -60,6 +60,8 @@ inline constexpr Traits kRecurrent = 1ULL << 15;
 inline constexpr Traits kAttention = 1ULL << 16;
 // It fails where the batch or the sequence of input 0 is empty.
 inline constexpr Traits kRejectsEmpty = 1ULL << 17;
+// It multiplies each row of input 0 by the matrix whose codes are input 1.
+inline constexpr Traits kQuantizedProduct = 1ULL << 25;
 
 // Numbers.
 

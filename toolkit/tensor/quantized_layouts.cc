@@ -15,23 +15,43 @@
 namespace onnxmill::internal {
 namespace {
 
-class ZerosRecipe : public Recipe {
+class FilledRecipe : public Recipe {
  public:
-  ZerosRecipe(DataType type, Dims dims) : Recipe({"zeros", {}, {}, type, std::move(dims)}) {}
+  FilledRecipe(DataType type, Dims dims, uint8_t code)
+      : Recipe({"filled", {code}, {}, type, std::move(dims)}) {}
 
   absl::Status Compute(const Box& box, void* out) const override {
-    std::memset(out, 0, box.element_count());
+    std::memset(out, static_cast<int>(parameters()[0]), box.element_count());
     return absl::OkStatus();
   }
 };
 
-Tensor PaddedRows(const Tensor& codes, int64_t multiple) {
-  const int64_t missing = DivideUp(codes.dims()[1], multiple) * multiple - codes.dims()[1];
-  if (missing == 0) return codes;
-  const Dims dims = {codes.dims()[0], missing};
-  return Concatenated(
-      {codes, Tensor::FromRecipe(std::make_shared<ZerosRecipe>(codes.type(), dims))}, 1);
-}
+class UnpackedRecipe : public Recipe {
+ public:
+  UnpackedRecipe(const Tensor& rows, int bits, int64_t count, bool is_centred)
+      : Recipe({"unpacked",
+                {bits},
+                {rows},
+                is_centred ? DataType::kInt8 : DataType::kUint8,
+                {rows.dims()[0], count}}) {}
+
+  absl::Status Compute(const Box& box, void* out) const override {
+    const int64_t bits = parameters()[0];
+    const int centre = type() == DataType::kInt8 ? 1 << (bits - 1) : 0;
+    const int64_t first = box.start[1] * bits / 8;
+    const int64_t width = DivideUp((box.start[1] + box.extent[1]) * bits, 8) - first;
+    const Box source{{box.start[0], first}, {box.extent[0], width}};
+    const Scratch bytes(source.element_count());
+    MILL_RETURN_IF_ERROR(operand(0).ReadBox(source, bytes.data()));
+    auto* code = static_cast<uint8_t*>(out);
+    for (int64_t row = 0; row < box.extent[0]; ++row) {
+      const uint8_t* packed = bytes.data<uint8_t>() + row * width;
+      for (int64_t i = 0, bit = box.start[1] * bits % 8; i < box.extent[1]; ++i, bit += bits)
+        *code++ = ((packed[bit >> 3] >> (bit & 7)) & ((1 << bits) - 1)) - centre;
+    }
+    return absl::OkStatus();
+  }
+};
 
 // The same elements, in square tiles. A tile of a few long rows would cut through every block that
 // it touches, and search it whole where the scales are too many to keep.
@@ -112,6 +132,20 @@ Tensor AsTypedCodes(const Tensor& codes, int bits) {
 Tensor AsPackedRows(const Tensor& codes, int bits, int64_t multiple) {
   const Tensor padded = PaddedRows(codes, multiple);
   return bits == 8 ? padded : Through<NibblesRecipe>(padded);
+}
+
+Tensor FromPackedRows(const Tensor& rows, int bits, int64_t count, bool is_centred) {
+  return Tensor::FromRecipe(std::make_shared<UnpackedRecipe>(rows, bits, count, is_centred));
+}
+
+Tensor PaddedRows(const Tensor& codes, int64_t multiple) {
+  const int64_t missing = DivideUp(codes.dims()[1], multiple) * multiple - codes.dims()[1];
+  if (missing == 0) return codes;
+  return Concatenated({codes, FilledCodes(codes.type(), {codes.dims()[0], missing}, 0)}, 1);
+}
+
+Tensor FilledCodes(DataType type, Dims dims, uint8_t code) {
+  return Tensor::FromRecipe(std::make_shared<FilledRecipe>(type, std::move(dims), code));
 }
 
 }  // namespace onnxmill::internal

@@ -14,4 +14,14 @@ Tensor AsTypedCodes(const Tensor& codes, int bits);
 // `multiple` codes, which must fill whole bytes, and packed by itself.
 Tensor AsPackedRows(const Tensor& codes, int bits, int64_t multiple);
 
+// The reverse, for 2, 4 or 8 bits: the first `count` codes of each row. With `is_centred` they are
+// int8, less 2^(bits - 1).
+Tensor FromPackedRows(const Tensor& rows, int bits, int64_t count, bool is_centred);
+
+// Each row padded with zeros to a multiple of `multiple` codes.
+Tensor PaddedRows(const Tensor& codes, int64_t multiple);
+
+// A tensor of a one-byte type whose elements are all the same.
+Tensor FilledCodes(DataType type, Dims dims, uint8_t code);
+
 }  // namespace onnxmill::internal

@@ -139,6 +139,10 @@ ENTRIES: dict[str, Entry] = {
         *decoders(),
         *_dynamic(),
         *_tiny(),
+        # With `tiny`, the families that an NPU is commonly given.
+        _random("npu", "convnext", "eager", "script", 5),
+        _random("npu", "mobilenet", "eager", "script", 5),
+        _random("npu", "whisper-encoder", "sdpa", "script", 5),
         # Families to try the fusions on, never to develop them against.
         _random("held-out", "mistral", "sdpa", "script", 5),
         _random("held-out", "gemma2", "eager", "dynamo", 5),

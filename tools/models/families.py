@@ -71,6 +71,8 @@ _WHISPER = {
 }
 _CLIP = {"text_config": _TEXT, "vision_config": _IMAGE, "projection_dim": 16}
 _RESNET = {"embedding_size": 8, "hidden_sizes": [16, 32], "depths": [2, 2], "num_labels": 10}
+_CONVNEXT = {"hidden_sizes": [16, 32], "depths": [2, 2], "num_stages": 2, "image_size": 32}
+_MOBILENET = {"depth_multiplier": 0.35, "image_size": 64, "num_labels": 10}
 _GEMMA2 = {
     **_GROUPED,
     **{"sliding_window": 4, "query_pre_attn_scalar": 16},
@@ -124,6 +126,7 @@ FAMILIES = {
     ),
     "bert": Family("BertModel", "encoder", _TEXT),
     "clip": Family("CLIPModel", "clip", _CLIP),
+    "convnext": Family("ConvNextForImageClassification", "vision", _CONVNEXT),
     "deberta": Family("DebertaV2Model", "encoder", _DEBERTA),
     "detr": Family("DetrForObjectDetection", "detection", _DETR),
     "dinov2": Family("Dinov2Model", "any-size", _PATCHES),
@@ -136,6 +139,7 @@ FAMILIES = {
     "llama": Family("LlamaForCausalLM", "decoder", _GROUPED),
     "mistral": Family("MistralForCausalLM", "decoder", {**_GROUPED, "sliding_window": 4}),
     "mixtral": Family("MixtralForCausalLM", "decoder", {**_EXPERTS, "num_local_experts": 4}),
+    "mobilenet": Family("MobileNetV2ForImageClassification", "vision", _MOBILENET),
     "mpnet": Family("MPNetModel", "encoder", _OFFSET_TEXT),
     "phi": Family("PhiForCausalLM", "decoder", {**_TEXT, "hidden_size": 64}),
     "qwen2": Family("Qwen2ForCausalLM", "decoder", {**_GROUPED, "tie_word_embeddings": True}),

@@ -5,8 +5,10 @@
 #include <map>
 #include <span>
 
+#include "api/jobs/browser_config.h"
 #include "api/jobs/folder/outputs.h"
 #include "api/jobs/folder/samples.h"
+#include "api/jobs/folder/variants.h"
 #include "api/jobs/generation_config.h"
 #include "api/jobs/job_files.h"
 #include "api/jobs/transform.h"
@@ -38,6 +40,7 @@ class Batch {
     if (std::ranges::all_of(tree.folders, [](const auto& it) { return it.models.empty(); })) {
       return ModelError(input, ": the folder holds no .onnx file");
     }
+    if (!options_.variants.empty()) LeaveOutOldVariants(input, tree);
     LeaveOutOldReports(input, options_.reports, tree);
     MILL_RETURN_IF_ERROR(CheckOutputs(input, output, options_, tree));
     absl::Status status;
@@ -47,7 +50,7 @@ class Batch {
     }
     if (report_.models.empty()) return status;
     if (IsSameFile(input, output)) return status.ok() ? WriteGenerationConfigs(input) : status;
-    report_.warnings = std::move(tree.warnings);
+    report_.warnings.insert(report_.warnings.end(), tree.warnings.begin(), tree.warnings.end());
     if (!report_.dry_run) status.Update(MarkIfInsideInput(input, output));
     MILL_RETURN_IF_ERROR(status);
     for (const FolderContents& folder : tree.folders) {
@@ -59,7 +62,18 @@ class Batch {
       for (const std::string& name : folder.others)
         report_.copied.push_back(JoinPath(target, name));
     }
+    MILL_RETURN_IF_ERROR(UpdateBrowserConfigs());
     return WriteGenerationConfigs(input);
+  }
+
+  absl::Status RunVariants(const std::string& input, const std::string& output) {
+    const std::string path = IsModelPath(output) ? output : JoinPath(output, NameOf(input));
+    JobFiles files(options_);
+    files.AddModel(input);
+    // Only the variant that OUT names may take the input's place.
+    for (std::string& it : VariantPaths(path, options_)) files.AddOutput(it, it == path ? input : "");
+    MILL_RETURN_IF_ERROR(files.Check());
+    return TransformVariants(job_, input, path, options_, report_);
   }
 
   absl::Status RunListed(const std::vector<std::string>& inputs, const std::string& output) {
@@ -128,6 +142,11 @@ class Batch {
     for (const std::string& input : inputs) {
       Options options = OptionsFor(folder.path, input);
       options.save.survey = &survey;
+      if (!options.variants.empty()) {
+        MILL_RETURN_IF_ERROR(Tolerate(
+            TransformVariants(job_, input, JoinPath(to, NameOf(input)), options, report_)));
+        continue;
+      }
       // One report covers all the models, and needs the details that --json asks for.
       options.json |= !std::exchange(options.reports, {}).empty();
       absl::StatusOr<Report> report =
@@ -138,9 +157,24 @@ class Batch {
     return absl::OkStatus();
   }
 
+  absl::Status UpdateBrowserConfigs() {
+    if (!options_.passes.goal.target->runs_in_browser || report_.dry_run) return absl::OkStatus();
+    for (const std::string& path : std::vector(report_.copied)) {
+      if (NameOf(path) != "config.json") continue;
+      const absl::StatusOr<bool> is_changed = UpdateBrowserConfig(path, report_.models);
+      MILL_RETURN_IF_ERROR(Tolerate(is_changed.status()));
+      if (!is_changed.value_or(false)) continue;
+      std::erase(report_.copied, path);
+      report_.written.push_back(path);
+    }
+    return absl::OkStatus();
+  }
+
   // One for each folder of settings, which names its `model.onnx`, or else its first model.
   absl::Status WriteGenerationConfigs(const std::string& top) {
-    if (!options_.passes.generation.is_wanted || report_.dry_run) return absl::OkStatus();
+    if (!options_.passes.generation.is_wanted || report_.dry_run ||
+        options_.passes.goal.target->runs_in_browser)
+      return absl::OkStatus();
     const auto is_above = [&](const Report& it) {
       return IsConfiguredAbove(it.input) && !IsSameFile(FolderOf(it.input), top);
     };
@@ -169,7 +203,7 @@ class Batch {
   }
 
   absl::Status Tolerate(const absl::Status& status) {
-    if (!absl::IsFailedPrecondition(status) && !absl::IsAborted(status)) return status;
+    if (!IsOfOneModel(status)) return status;
     report_.failures.push_back(status);
     return absl::OkStatus();
   }
@@ -191,7 +225,7 @@ class Batch {
 }  // namespace
 
 bool IsBatch(const std::vector<std::string>& inputs, const Options& options) {
-  return inputs.size() != 1 || options.share_weights || IsFolder(inputs[0]);
+  return inputs.size() != 1 || options.share_weights || !options.variants.empty() || IsFolder(inputs[0]);
 }
 
 absl::StatusOr<BatchReport> TransformBatch(Job job, const std::vector<std::string>& inputs,
@@ -201,9 +235,11 @@ absl::StatusOr<BatchReport> TransformBatch(Job job, const std::vector<std::strin
     return UsageError("unexpected argument '", inputs[1], "'; give one model, one folder, or ",
                       "several models with --share-weights");
   }
-  if (!options.checkpoint.empty())
+  const bool has_one_model = !has_folder && !options.variants.empty();
+  if (!options.variants.empty()) MILL_RETURN_IF_ERROR(CheckVariantOptions(job, options));
+  if (!options.checkpoint.empty() && !has_one_model)
     return UsageError("--checkpoint belongs to one model; give just that");
-  if (!IsFolder(output) && (FindFile(output) || IsModelPath(output))) {
+  if (!has_one_model && !IsFolder(output) && (FindFile(output) || IsModelPath(output))) {
     return UsageError("-o ", output, ": with ",
                       has_folder ? "a folder as input" : "--share-weights",
                       ", the output is a folder");
@@ -211,7 +247,7 @@ absl::StatusOr<BatchReport> TransformBatch(Job job, const std::vector<std::strin
   MILL_RETURN_IF_ERROR(ValidateSaveOptions(options.save));
   Batch batch(job, options);
   absl::Status status =
-      has_folder ? batch.RunFolder(inputs[0], output) : batch.RunListed(inputs, output);
+      has_folder ? batch.RunFolder(inputs[0], output) : has_one_model ? batch.RunVariants(inputs[0], output) : batch.RunListed(inputs, output);
   BatchReport report = std::move(batch).Take();
   if (!status.ok() && report.models.empty() && report.failures.empty()) return status;
   const absl::Status written = WriteReports(report.models, options.reports);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/jobs/folder/samples.h"
+#include "api/jobs/folder/variants.h"
 #include "api/jobs/job_files.h"
 #include "api/reports/files.h"
 #include "toolkit/base/status.h"
@@ -90,12 +91,14 @@ absl::Status CheckOutputs(const std::string& input, const std::string& output,
     }
     for (const std::string& name : folder.others)
       files.AddInput(JoinPath(from, name), "a file of the input folder");
-    for (const auto* names : {&folder.models, &folder.others}) {
-      for (const std::string& name : *names) {
-        targets.push_back(JoinPath(Under(output, folder.path), name));
-        files.AddOutput(targets.back(), JoinPath(from, name));
-      }
+    const auto add_output = [&](const std::string& name, const std::string& source) {
+      targets.push_back(JoinPath(Under(output, folder.path), name));
+      files.AddOutput(targets.back(), JoinPath(from, source));
+    };
+    for (const std::string& name : folder.models) {
+      for (const std::string& variant : VariantPaths(name, options)) add_output(variant, name);
     }
+    for (const std::string& name : folder.others) add_output(name, name);
   }
   MILL_RETURN_IF_ERROR(CheckOutputInsideInput(input, output, targets, tree.warnings));
   return files.Check();

@@ -14,6 +14,8 @@ mill_library(
     ],
     visibility = visible_above("api"),
     deps = [
+        "//api/jobs:obstacles",
+        "//api/options",
         "//api/reports:json",
         "//api/reports:report",
     ],

@@ -8,14 +8,14 @@
 
 namespace onnxmill::internal {
 
-absl::StatusOr<Rendering> InspectFolder(const std::string& top, Resources& resources) {
+absl::StatusOr<Rendering> InspectFolder(const std::string& top, const Options& options) {
   MILL_ASSIGN_OR_RETURN(ModelTree tree, ListModelTree(top, /*skip=*/""));
   Rendering all{.warnings = std::move(tree.warnings)};
   Json models = Json::Array();
   for (const FolderContents& folder : tree.folders) {
     for (const std::string& name : folder.models) {
       const std::string path = JoinPath(folder.path, name);
-      MILL_ASSIGN_OR_RETURN(const Rendering one, InspectFile(JoinPath(top, path), resources));
+      MILL_ASSIGN_OR_RETURN(const Rendering one, InspectFile(JoinPath(top, path), options));
       MILL_ASSIGN_OR_RETURN(Json json, Json::Parse(one.json));
       models.Push(std::move(json).Set("path", path));
       absl::StrAppend(&all.text, all.text.empty() ? "" : "\n", Printable(path), "\n", one.text);

@@ -80,14 +80,15 @@ int64_t Inspection::duplicate_bytes() const {
   return total;
 }
 
-absl::StatusOr<Rendering> InspectFile(const std::string& path, Resources& resources) {
-  if (FindFile(path).value_or(FileInfo()).is_folder()) return InspectFolder(path, resources);
+absl::StatusOr<Rendering> InspectFile(const std::string& path, const Options& options) {
+  if (FindFile(path).value_or(FileInfo()).is_folder()) return InspectFolder(path, options);
   if (IsCheckpoint(path)) return InspectCheckpoint(path);
   MILL_ASSIGN_OR_RETURN(const LoadedModel loaded, LoadModel(path, {.allow_absent_data = true}));
-  return InspectModel(loaded, resources);
+  return InspectModel(loaded, options);
 }
 
-absl::StatusOr<Rendering> InspectModel(const LoadedModel& loaded, Resources& resources) {
+absl::StatusOr<Rendering> InspectModel(const LoadedModel& loaded, const Options& options) {
+  Resources resources(options.limits);
   const Model& model = *loaded.model;
   const absl::StatusOr<Footprint> footprint = MeasureFootprint(model);
   MILL_RETURN_IF_ERROR(InContext(loaded.name(), footprint.status()));
@@ -108,6 +109,11 @@ absl::StatusOr<Rendering> InspectModel(const LoadedModel& loaded, Resources& res
   absl::StripAsciiWhitespace(&inspection.producer);
   DescribeInterface(model, inspection);
   MILL_ASSIGN_OR_RETURN(inspection.duplicates, FindDuplicates(*footprint, resources));
+  if (options.Names("target")) {
+    ShapeAnalysis shapes;
+    inspection.target = options.passes.goal.target->name;
+    inspection.obstacles = FindObstacles(*options.passes.goal.target, model, shapes);
+  }
   return Rendering{InspectionToText(inspection), InspectionToJson(inspection).ToString(),
                    inspection.warnings};
 }

@@ -6,12 +6,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "api/jobs/obstacles.h"
+#include "api/options/options.h"
 #include "api/reports/json.h"
 #include "api/reports/rendering.h"
 #include "api/reports/report.h"
 #include "io/load.h"
 #include "io/source_file.h"
-#include "toolkit/base/resources.h"
 
 namespace onnxmill::internal {
 
@@ -58,18 +59,21 @@ struct Inspection {
   std::vector<Weight> weights;
   // Most wasteful first. Tensors whose data is absent are not compared.
   std::vector<Duplicates> duplicates;
+  // Both only with --target.
+  std::string target;
+  std::vector<ObstacleGroup> obstacles;
   std::vector<std::string> warnings;
 
   int64_t duplicate_bytes() const;
 };
 
 // Reads only as much of the weights as it takes to find the duplicates.
-absl::StatusOr<Rendering> InspectModel(const LoadedModel& loaded, Resources& resources);
+absl::StatusOr<Rendering> InspectModel(const LoadedModel& loaded, const Options& options);
 absl::StatusOr<Rendering> InspectCheckpoint(const std::string& path);
 // Each model in it, at any depth.
-absl::StatusOr<Rendering> InspectFolder(const std::string& top, Resources& resources);
+absl::StatusOr<Rendering> InspectFolder(const std::string& top, const Options& options);
 // Any of those. A model's data may be absent.
-absl::StatusOr<Rendering> InspectFile(const std::string& path, Resources& resources);
+absl::StatusOr<Rendering> InspectFile(const std::string& path, const Options& options);
 
 // The text shows the heads of the long lists, and leaves the warnings to the caller.
 std::string InspectionToText(const Inspection& inspection);

@@ -32,6 +32,13 @@ Json DuplicatesToJson(const Inspection::Duplicates& group) {
       .Set("wasted_bytes", group.wasted_bytes());
 }
 
+Json ObstaclesToJson(const ObstacleGroup& group) {
+  return Json::Object()
+      .Set("operator", group.op_type)
+      .Set("reason", group.reason)
+      .Set("nodes", ArrayOf(group.nodes));
+}
+
 template <typename Pairs>
 Json ObjectOf(const Pairs& pairs) {
   Json object = Json::Object();
@@ -49,7 +56,7 @@ Json InspectionToJson(const Inspection& inspection) {
   for (const Opset& opset : it.opsets) {
     opsets.Set(opset.domain.empty() ? "ai.onnx" : opset.domain, opset.version);
   }
-  return Json::Object()
+  Json json = Json::Object()
       .Set("kind", "model")
       .Set("files", SourceFilesToJson(it.files))
       .Set("absent_files", ArrayOf(it.absent_files))
@@ -72,6 +79,9 @@ Json InspectionToJson(const Inspection& inspection) {
       .Set("tensors", ArrayOf(it.weights, WeightToJson))
       .Set("duplicates", ArrayOf(it.duplicates, DuplicatesToJson))
       .Set("warnings", ArrayOf(it.warnings));
+  if (!it.target.empty())
+    json.Set("target", it.target).Set("obstacles", ArrayOf(it.obstacles, ObstaclesToJson));
+  return json;
 }
 
 }  // namespace onnxmill::internal

@@ -19,3 +19,5 @@ pytest_test(
     data = ["support.py"],
     env = {"ONNXMILL_TEST_OVERLAY": "newest"},
 )
+
+exports_files(["support.py"])

@@ -28,6 +28,18 @@ def test_gives_the_originals_logits(source, target, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("flags", "tolerance"), [("", 1e-4), ("--fp16", 0.02), ("--int4 --fp16 --min-elements 0", 0.7)]
+)
+@pytest.mark.parametrize("source", support.EXPORTS, ids=lambda it: it.stem)
+def test_the_browser_may_pad_on_the_left(source, flags, tolerance, tmp_path):
+    output, report = build(source, tmp_path, "--target", "ort-web", *flags.split())
+    assert report["warnings"] == []
+    runs, expected = support.steps_with_left_padding(source, output, support.PROMPTS, 6)
+    session = judge.session(output, optimized=True)
+    judge.assert_close([session.run(None, it)[0] for it in runs], expected, tolerance)
+
+
+@pytest.mark.parametrize(
     ("flags", "tolerance"),
     [
         ("--fp16", 0.02),

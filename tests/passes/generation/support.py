@@ -22,7 +22,7 @@ _TYPES = {
 }
 
 
-def _caches(session: Any, batch: int, length: int) -> dict[str, Any]:
+def empty_caches(session: Any, batch: int, length: int) -> dict[str, Any]:
     return {
         it.name: np.zeros((batch, it.shape[1], length, it.shape[3]), _TYPES[it.type])
         for it in session.get_inputs()
@@ -32,7 +32,7 @@ def _caches(session: Any, batch: int, length: int) -> dict[str, Any]:
 
 def greedy(original: Any, prompt: list[int], count: int) -> tuple[list[int], list[Any]]:
     """The next tokens, and the logits that chose each. The caches follow the logits, in order."""
-    caches, fresh, tokens, scores = _caches(original, 1, 0), prompt, [], []
+    caches, fresh, tokens, scores = empty_caches(original, 1, 0), prompt, [], []
     for step in range(count):
         positions = np.arange(len(prompt) + step)[-len(fresh) :]
         known = caches | {"position_ids": positions[None], "cache_position": positions}
@@ -61,7 +61,7 @@ def assert_same_logits(
         session = judge.session(result, optimized)
         ids = np.array([prompt + [0] * (width - len(prompt)) for prompt in prompts])
         mask = (np.arange(width) < np.array([[len(it)] for it in prompts])).astype(np.int64)
-        caches = _caches(session, len(prompts), width + steps + 3)
+        caches = empty_caches(session, len(prompts), width + steps + 3)
         for step in range(steps):
             binding = session.io_binding()
             binding.bind_cpu_input("input_ids", ids)
@@ -76,6 +76,24 @@ def assert_same_logits(
             judge.assert_close(list(logits), [it[step][None] for _, it in expected], tolerance)
             ids = np.array([[tokens[step]] for tokens, _ in expected])
             mask = np.pad(mask, ((0, 0), (0, 1)), constant_values=1)
+
+
+def steps_with_left_padding(
+    original: Path, result: Path, prompts: list[list[int]], steps: int
+) -> tuple[list[dict[str, Any]], list[Any]]:
+    """The inputs of each step as transformers.js gives them, with the caches that the result makes
+    on a CPU; and the logits that the original gives each row alone."""
+    reference, session = judge.session(original), judge.session(result)
+    alone = [greedy(reference, prompt, steps) for prompt in prompts]
+    width = max(map(len, prompts))
+    ids = np.array([[0] * (width - len(prompt)) + prompt for prompt in prompts])
+    mask, caches, runs = (ids > 0).astype(np.int64), empty_caches(session, len(prompts), 0), []
+    for step in range(steps):
+        runs.append(caches | {"input_ids": ids, "attention_mask": mask})
+        caches = dict(zip(caches, session.run(None, runs[-1])[1:], strict=True))
+        ids = np.array([[tokens[step]] for tokens, _ in alone])
+        mask = np.pad(mask, ((0, 0), (0, 1)), constant_values=1)
+    return runs, [np.array([it[step][None] for _, it in alone]) for step in range(steps)]
 
 
 def export_folder(model: Path, folder: Path, **config: object) -> Path:

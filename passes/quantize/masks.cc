@@ -1,0 +1,128 @@
+#include "passes/quantize/masks.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "absl/container/flat_hash_set.h"
+#include "passes/quantize/activations.h"
+#include "passes/quantize/constant_codes.h"
+#include "toolkit/base/status.h"
+#include "toolkit/ir/edit.h"
+#include "toolkit/ops/operators.h"
+#include "toolkit/tensor/contents.h"
+
+namespace onnxmill::internal {
+namespace {
+
+// No score is this large, and a mask's constant is larger.
+constexpr float kLeastMask = 5e3;
+// A key that scores this much less than another has a ten-millionth of its weight.
+constexpr float kHidingGap = 16;
+// For scores beyond those of the samples.
+constexpr float kMargin = 1.25;
+constexpr double kMostError = 1e-3;
+
+// Whether a huge element of the input goes on as a huge element, or not at all.
+bool CarriesMask(const Node& node) {
+  return HasTrait(node, trait::kRearranges) ||
+         node.IsAnyOf({"Add", "Clip", "Concat", "Max", "Min", "Mul", "Neg", "Sub", "Sum", "Trilu",
+                       "Where"});
+}
+
+// The nodes whose results reach nothing but a Softmax, by way of others like them.
+absl::flat_hash_set<const Node*> FindNodesBeforeSoftmax(const Graph& graph) {
+  absl::flat_hash_set<const Node*> found;
+  const auto leads_there = [&](const Use& use) {
+    return use.node->Is("Softmax") || found.contains(use.node);
+  };
+  const std::vector<Node*> nodes = graph.nodes();
+  for (const Node* node : std::views::reverse(nodes)) {
+    if (CarriesMask(*node) && std::ranges::all_of(node->outputs(), [&](const Value* it) {
+          return std::ranges::all_of(it->uses(), leads_there);
+        }))
+      found.insert(node);
+  }
+  return found;
+}
+
+struct Masks {
+  std::vector<Use> constants;
+  std::vector<const Value*> scores;  // The inputs of the Softmax nodes that those reach.
+};
+
+absl::StatusOr<Masks> FindMasks(const Graph& graph, Resources& resources) {
+  const absl::flat_hash_set<const Node*> candidates = FindNodesBeforeSoftmax(graph);
+  absl::flat_hash_set<const Node*> masked;
+  Masks masks;
+  for (Node* node : graph.nodes()) {
+    if (node->Is("Softmax") && masked.contains(node->input(0)->producer()))
+      masks.scores.push_back(node->input(0));
+    for (int i = 0; candidates.contains(node) && i < node->input_count(); ++i) {
+      const Value* input = node->input(i);
+      if (input && masked.contains(input->producer())) masked.insert(node);
+      if (!input || !input->constant() || input->constant()->type() != DataType::kFloat) continue;
+      MILL_ASSIGN_OR_RETURN(const kernels::Range range, ValueRange(*input->constant(), resources));
+      if (!range.has_non_finite && range.magnitude() < kLeastMask) continue;
+      masks.constants.push_back({node, i});
+      masked.insert(node);
+    }
+  }
+  return masks;
+}
+
+// Gives each use the value beside it, and leaves in its place the one that the use had.
+void Exchange(const std::vector<Use>& uses, std::vector<Value*>& values) {
+  for (size_t i = 0; i < uses.size(); ++i) {
+    const auto [node, index] = uses[i];
+    node->SetInput(index, std::exchange(values[i], node->input(index)));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<ScoreFloors> NarrowMasks(Model& model, PassContext& context) {
+  Graph& graph = model.graph();
+  MILL_ASSIGN_OR_RETURN(const Masks masks, FindMasks(graph, context.resources));
+  ScoreFloors floors;
+  if (masks.scores.empty()) return floors;
+  std::vector<std::pair<float, float>> seen(masks.scores.size());
+  MILL_RETURN_IF_ERROR(
+      context.calibration->Observe(model, masks.scores, [&](int64_t, size_t i, const Tensor& it) {
+        return ForEachRunOfFloats(it, [&](std::span<const float> run) {
+          for (const float score : run) {
+            if (score > -kLeastMask)
+              seen[i] = {std::min(seen[i].first, score), std::max(seen[i].second, score)};
+          }
+        });
+      }));
+  float span = 0;
+  for (size_t i = 0; i < seen.size(); ++i) {
+    span = std::max(span, seen[i].second - seen[i].first);
+    floors[masks.scores[i]->name()] = seen[i].first - kHidingGap;
+  }
+  const float limit = kMargin * span + kHidingGap;
+  MILL_ASSIGN_OR_RETURN(const auto before,
+                        context.calibration->Record(model, context.calibration->all_samples()));
+  ConstantPool pool;
+  GraphBuilder builder(graph, nullptr, "", &pool);
+  std::vector<Value*> others;
+  for (const auto& [node, index] : masks.constants) {
+    const Value& old = *node->input(index);
+    others.push_back(builder.Constant(Limited(*old.constant(), limit), old.name()));
+  }
+  Exchange(masks.constants, others);
+  MILL_ASSIGN_OR_RETURN(const double error, before->WorstError(model));
+  // Then a constant was no mask, but something like a temperature.
+  const bool is_harmful = !(error <= kMostError);
+  if (is_harmful) Exchange(masks.constants, others);
+  for (Value* unused : others) {
+    if (!unused->erased()) EraseIfUnused(unused);
+  }
+  if (is_harmful) return ScoreFloors();
+  context.notes.push_back({.topic = "masks narrowed",
+                           .text = absl::StrCat("a hidden score is lowered by ", limit),
+                           .number = limit});
+  return floors;
+}
+
+}  // namespace onnxmill::internal
