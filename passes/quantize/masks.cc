@@ -29,11 +29,13 @@ bool CarriesMask(const Node& node) {
                        "Where"});
 }
 
-// The nodes whose results reach nothing but a Softmax, by way of others like them.
+// The nodes whose results reach nothing but a Softmax or a test for 0, by way of others like them.
 absl::flat_hash_set<const Node*> FindNodesBeforeSoftmax(const Graph& graph) {
   absl::flat_hash_set<const Node*> found;
   const auto leads_there = [&](const Use& use) {
-    return use.node->Is("Softmax") || found.contains(use.node);
+    const bool tests_for_zero =
+        use.node->Is("Cast") && use.node->Int("to", 0) == static_cast<int>(DataType::kBool);
+    return use.node->Is("Softmax") || tests_for_zero || found.contains(use.node);
   };
   const std::vector<Node*> nodes = graph.nodes();
   for (const Node* node : std::views::reverse(nodes)) {

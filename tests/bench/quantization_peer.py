@@ -2,8 +2,8 @@
 
     tools/models/python tests/bench/quantization_peer.py IN FOLDER MODE...
 
-Pre-processes IN as recommended, and writes FOLDER/MODE.onnx. `int8-static` calibrates on the .npz
-files of FOLDER/calibration.
+Pre-processes IN as recommended, and writes FOLDER/MODE.onnx. `int8-static` and `qnn` calibrate on the
+.npz files of FOLDER/calibration.
 """
 
 import argparse
@@ -14,6 +14,15 @@ from typing import Any
 
 import numpy as np
 import onnx
+
+
+class _Samples:
+    def __init__(self, output: Path) -> None:
+        self._paths = iter(sorted(output.with_name("calibration").glob("*.npz")))
+
+    def get_next(self) -> Any:
+        path = next(self._paths, None)
+        return dict(np.load(path)) if path else None
 
 
 def _prepare(model: Path, prepared: Path) -> None:
@@ -36,18 +45,12 @@ def _int8(prepared: Path, output: Path) -> None:
 def _int8_static(prepared: Path, output: Path) -> None:
     from onnxruntime.quantization import QuantType, quantize_static
 
-    samples = (dict(np.load(it)) for it in sorted(output.with_name("calibration").glob("*.npz")))
-
-    class Reader:
-        def get_next(self) -> Any:
-            return next(samples, None)
-
     settings = {"per_channel": True, "reduce_range": True, "activation_type": QuantType.QUInt8}
     # Scales for each channel need opset 13, and it does not convert an older model.
     model = onnx.load(prepared)
     if any(it.domain == "" and it.version < 13 for it in model.opset_import):
         model = onnx.version_converter.convert_version(model, 13)
-    quantize_static(model, output, Reader(), **settings)
+    quantize_static(model, output, _Samples(output), **settings)
 
 
 def _int4(prepared: Path, output: Path) -> None:
@@ -74,7 +77,24 @@ def _int4(prepared: Path, output: Path) -> None:
     quantizer.model.save_model_to_file(str(output))
 
 
-_MODES = {"int8": _int8, "int8-static": _int8_static, "int4": _int4}
+def _qnn(prepared: Path, output: Path) -> None:
+    """With 16-bit activations, as its documentation recommends."""
+    from onnxruntime.quantization import QuantType, quantize
+    from onnxruntime.quantization.execution_providers import qnn
+
+    fused = output.with_name("qnn-fused.onnx")
+    model = fused if qnn.qnn_preprocess_model(prepared, fused, fuse_layernorm=True) else prepared
+    config = qnn.get_qnn_qdq_config(
+        model,
+        _Samples(output),
+        activation_type=QuantType.QUInt16,
+        weight_type=QuantType.QInt8,
+        per_channel=True,
+    )
+    quantize(model, output, config)
+
+
+_MODES = {"qnn": _qnn, "int8": _int8, "int8-static": _int8_static, "int4": _int4}
 
 
 def main() -> None:
