@@ -26,7 +26,10 @@ mill_library(
     name = "flags",
     srcs = glob(["*.cc"]) + ["table.h"],
     hdrs = ["flags.h"],
-    implementation_deps = ["@re2"],
+    implementation_deps = [
+        "//passes/training:cluster_choices",
+        "@re2",
+    ],
     deps = [
         ":flag",
         ":options",

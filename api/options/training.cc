@@ -1,6 +1,9 @@
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "api/options/table.h"
+#include "passes/training/cluster_choices.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -17,6 +20,33 @@ absl::Status AddExtraOutput(Options& o, std::string_view text) {
     return UsageError("'", text, "' is given twice");
   o.training.extra_outputs.emplace_back(text);
   return absl::OkStatus();
+}
+
+absl::Status SetRecompute(Options& o, std::string_view text) {
+  RecomputeOptions& it = o.training.recompute;
+  it = {.probe_level = it.probe_level, .keeps_boundaries = it.keeps_boundaries};
+  o.training.has_recompute = true;
+  it.layers = text == "layers";
+  if (it.layers || text == "none") return absl::OkStatus();
+  if (absl::EndsWithIgnoreCase(text, ".json")) return Store(ParsePath(text), it.file);
+  if (absl::StrContains(text, ':')) return Store(ParseClusterChoices(text), it.clusters);
+  if (!text.empty() && absl::ascii_isdigit(text[0])) return Store(ParseByteSize(text), it.budget);
+  return UsageError("'", text,
+                    "' is not layers, none, a size, CLUSTER:STRATEGY:COUNT or a .json file");
+}
+
+absl::Status SetProbe(Options& o, std::string_view text) {
+  MILL_ASSIGN_OR_RETURN(const int index, ParseChoiceIndex(text, {"0:0", "0:1", "1:0", "1:1"}));
+  o.training.recompute.probe_level = index / 2;
+  o.training.recompute.keeps_boundaries = index % 2 == 1;
+  return absl::OkStatus();
+}
+
+absl::Status SetSize(Options& o, std::string_view text) {
+  const size_t sign = text.rfind('=');
+  if (sign == std::string_view::npos) return UsageError("'", text, "' is not NAME=SIZE");
+  return Store(ParseInteger(text.substr(sign + 1), 1, INT32_MAX),
+               o.training.sizes[std::string(text.substr(0, sign))]);
 }
 
 }  // namespace
@@ -50,6 +80,14 @@ void AddTrainingFlags(FlagTable& table) {
               return absl::OkStatus();
             });
   table.Add("extra-output", "NAME", "Also return this value, after the loss", AddExtraOutput)
+      .repeatable = true;
+  table.Add("recompute", "PLAN",
+            "Save memory by recomputing: layers, a budget such as 1GiB, CLUSTER:STRATEGY:COUNT,... "
+            "or a .json file of those; none only lists the clusters",
+            SetRecompute);
+  table.Add("recompute-probe", "LEVEL:BOUNDARY",
+            "Which clusters to look for, as in ONNX Runtime (default: 1:0)", SetProbe);
+  table.Add("dim", "NAME=SIZE", "Estimate memory at this size; the models stay dynamic", SetSize)
       .repeatable = true;
   table.Add("prefix", "TEXT", "Start the name of each file with this", SetPrefix);
   table.AddSwitch("nominal-checkpoint", "Also write a checkpoint without values",

@@ -9,9 +9,23 @@ mill_library(
 )
 
 mill_library(
+    name = "cluster_choices",
+    srcs = ["cluster_choices.cc"],
+    hdrs = ["cluster_choices.h"],
+    deps = [
+        ":options",
+        "//toolkit/base",
+    ],
+)
+
+mill_library(
     name = "training",
-    srcs = glob(["*.cc"]) + [
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["cluster_choices.cc"],
+    ) + [
         "export_traps.h",
+        "ignored_labels.h",
         "math_builder.h",
         "names.h",
         "rule.h",
@@ -26,6 +40,7 @@ mill_library(
     implementation_deps = [
         "//passes:selection",
         "//passes/edit",
+        "//toolkit/ops",
         "@re2",
     ],
     deps = [

@@ -1,17 +1,16 @@
 #include "passes/training/losses.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "passes/edit/lookup.h"
+#include "passes/training/ignored_labels.h"
 #include "passes/training/math_builder.h"
 #include "passes/training/names.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
 namespace {
-
-// As in PyTorch and Hugging Face's data sets.
-constexpr int64_t kIgnoredLabel = -100;
 
 Value* Total(MathBuilder& m, Value* terms) {
   return m.Add({"ReduceSum", {{"keepdims", 0}}}, {terms});
@@ -34,8 +33,27 @@ Value* CrossEntropy(MathBuilder& m, Value* logits, Value* labels) {
   return m.Div(m.Add({"Neg"}, {Total(m, m.Masked(counts, picked))}), count);
 }
 
+// The target itself, in a run where it has the expected shape. In any other, the node that is named
+// after the problem looks past the end of a list, and so fails.
+Value* CheckShape(MathBuilder& m, Value* target, DataType type, Value* expected) {
+  const auto with_rank = [&](Value* shape) { return m.Concat({shape, m.ShapeOf(shape)}); };
+  Value* agree = m.Add({"Equal"}, {with_rank(m.ShapeOf(target)), with_rank(expected)});
+  Value* misses = Total(m, m.Add({"Cast", {{"to", DataType::kInt64}}}, {m.Add({"Not"}, {agree})}));
+  Value* zero = m.AddNamed("the_target_does_not_have_the_shape_of_the_prediction", {"Gather"},
+                           {m.Constant(MakeTensor(type, {1}, {0})), misses});
+  return m.Reshape(m.Plus(target, zero), expected);
+}
+
+Value* EmitCrossEntropy(MathBuilder& m, const PerTokenTail& tail, Value* logits, Value* labels,
+                        bool is_float) {
+  Value* tokens = tail.empty() ? logits : tail.first_input();
+  labels = CheckShape(m, labels, DataType::kInt64, m.ShapeOf(tokens, 0, -1));
+  if (!tail.empty()) std::tie(logits, labels) = tail.RebuildForLabelled(labels, m);
+  return CrossEntropy(m, is_float ? logits : m.AsNumber(logits), labels);
+}
+
 Value* EmitLoss(MathBuilder& m, Loss loss, Value* x, Value* target) {
-  if (loss == Loss::kCrossEntropy) return CrossEntropy(m, x, target);
+  target = CheckShape(m, target, DataType::kFloat, m.ShapeOf(x));
   if (loss == Loss::kBceWithLogits)
     return Mean(m, m.Sub(m.Add({"Softplus"}, {x}), m.Mul(x, target)));
   Value* difference = m.Sub(x, target);
@@ -82,7 +100,8 @@ absl::StatusOr<int64_t> KeepInputs(const TrainingOptions& options, Model& model)
 }
 
 absl::StatusOr<int64_t> AddLoss(const TrainingOptions& options, size_t user_inputs, Model& model,
-                                ShapeAnalysis& shapes) {
+                                PassContext& context) {
+  ShapeAnalysis& shapes = context.shapes;
   Graph& graph = model.graph();
   Names names(model);
   Value* prediction =
@@ -93,6 +112,10 @@ absl::StatusOr<int64_t> AddLoss(const TrainingOptions& options, size_t user_inpu
   for (const std::string& name : options.extra_outputs)
     outputs.emplace_back(names.Find(name), TypeOfOutput(graph, *names.Find(name), shapes));
 
+  std::vector<const Value*> results = {prediction};
+  for (size_t i = 1; i < outputs.size(); ++i) results.push_back(outputs[i].first);
+  const PerTokenTail tail(results, context.usual_shapes.For(graph));
+
   Value* target = graph.AddInput(model.FreshName("target"));
   target->set_declaration({std::move(target_type)});
   std::vector<Value*> inputs = graph.inputs();
@@ -101,8 +124,10 @@ absl::StatusOr<int64_t> AddLoss(const TrainingOptions& options, size_t user_inpu
 
   MathBuilder m(graph, shapes);
   m.Begin(kLossName, DataType::kFloat);
-  if (type.element != DataType::kFloat) prediction = m.AsNumber(prediction);
-  outputs[0] = {EmitLoss(m, *options.loss, prediction, target),
+  const bool is_float = type.element == DataType::kFloat;
+  outputs[0] = {options.loss == Loss::kCrossEntropy
+                    ? EmitCrossEntropy(m, tail, prediction, target, is_float)
+                    : EmitLoss(m, *options.loss, is_float ? prediction : m.AsNumber(prediction), target),
                 Type::OfTensor(DataType::kFloat, {})};
   graph.ClearOutputs();
   for (auto& [value, declared] : outputs) graph.AddOutput(value, {std::move(declared)});
@@ -124,7 +149,7 @@ Pass KeepLossInputsPass(TrainingOptions options) {
 Pass AddLossPass(TrainingOptions options, size_t user_inputs) {
   return {"add-loss", "Append the loss",
           [options = std::move(options), user_inputs](Model& model, PassContext& context) {
-            return AddLoss(options, user_inputs, model, context.shapes);
+            return AddLoss(options, user_inputs, model, context);
           }};
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "passes/training/losses.h"
 #include "passes/training/rule.h"
+#include "toolkit/rewrite/match.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -63,7 +65,25 @@ Gradient Softmax(Backward& b) {
   return m.Mul(y, m.Sub(b.g(), SumAlongAxis(b, m.Mul(b.g(), y))));
 }
 
+// Cross-entropy picks one class of each row, so the gradient that reaches its LogSoftmax is a few
+// numbers scattered over zeros. This finds that ScatterElements.
+const Node* SparseGradient(const Backward& b) {
+  const Node* copy = Producer(b.g(), "Identity");
+  const Node* scatter = copy ? Producer(copy->input(0), "ScatterElements") : nullptr;
+  const Node* picker = SoleUser(b.y(), "GatherElements");
+  const Node* zeros = scatter ? Producer(scatter->input(0), "ConstantOfShape") : nullptr;
+  if (!picker || !zeros || picker->Int("axis", 0) != b.node.Int("axis", -1)) return nullptr;
+  // In a model of the user's, the indices may cover only some of the rows.
+  return picker->name().starts_with(absl::StrCat(kLossName, "/")) ? scatter : nullptr;
+}
+
 Gradient LogSoftmax(Backward& b) {
+  // This keeps two tensors of the logits' size at a time, where the general form keeps four.
+  if (const Node* scatter = SparseGradient(b)) {
+    Value* share = b.m.Add({"Neg"}, {SumAlongAxis(b, scatter->input(2))});
+    return b.m.Add(scatter->operation(), {b.m.Mul(b.m.Add({"Exp"}, {b.y()}), share),
+                                          scatter->input(1), scatter->input(2)});
+  }
   return b.m.Sub(b.g(), b.m.Mul(b.m.Add({"Exp"}, {b.y()}), SumAlongAxis(b, b.g())));
 }
 
@@ -76,16 +96,16 @@ struct Norm {
 };
 
 // For the scale and the bias, this is still to be summed.
-Value* NormGradient(Backward& b, const Norm& norm) {
+Value* NormGradient(Backward& b, const Norm& norm, Value* x, Value* of_result) {
   MathBuilder& m = b.m;
-  if (b.input == 2) return b.g();
+  if (b.input == 2) return of_result;
   const auto mean = [&](Value* value) { return m.Add({"ReduceMean"}, {value, m.Ints(norm.axes)}); };
-  Value* centred = m.Sub(b.x(), norm.mean ? norm.mean : mean(b.x()));
+  Value* centred = m.Sub(x, norm.mean ? norm.mean : mean(x));
   Value* variance = norm.variance ? norm.variance : mean(m.Mul(centred, centred));
   Value* deviation = m.Add({"Sqrt"}, {m.Plus(variance, m.Number(b.node.Float("epsilon", 1e-5F)))});
   Value* normalized = m.Div(centred, deviation);
-  if (b.input == 1) return m.Mul(b.g(), normalized);
-  Value* g = m.Mul(b.g(), norm.scale);
+  if (b.input == 1) return m.Mul(of_result, normalized);
+  Value* g = m.Mul(of_result, norm.scale);
   if (!norm.mean) g = m.Sub(m.Sub(g, mean(g)), m.Mul(normalized, mean(m.Mul(g, normalized))));
   return m.Div(g, deviation);
 }
@@ -96,7 +116,7 @@ Gradient LayerNorm(Backward& b) {
     MILL_ASSIGN_OR_RETURN(const int rank, b.RankOf(b.x()));
     axis -= rank;
   }
-  Value* gradient = NormGradient(b, {AxesFrom(axis, 0), b.x(1)});
+  Value* gradient = NormGradient(b, {AxesFrom(axis, 0), b.x(1)}, b.x(), b.g());
   return b.input == 0 ? gradient : b.Unbroadcast(gradient);
 }
 
@@ -122,10 +142,25 @@ Gradient ChannelNorm(Backward& b) {
     norm.mean = per_channel(3);
     norm.variance = per_channel(4);
   }
-  Value* gradient = NormGradient(b, norm);
+  Value* gradient = NormGradient(b, norm, b.x(), b.g());
   return b.input == 0
              ? gradient
              : m.Add({"ReduceSum", {{"keepdims", 0}}}, {gradient, m.Ints(all_but_channels)});
+}
+
+// Up to opset 20 the scale and the bias have an element for each group, and then for each channel.
+Gradient GroupNorm(Backward& b) {
+  MathBuilder& m = b.m;
+  const int64_t groups = b.node.Int("num_groups", 1);
+  // [batch, groups, parameters of a group, the rest].
+  Value* each = m.Div(m.ShapeOf(b.x(1)), m.Int(groups));
+  const auto grouped = [&](Value* value) {
+    return m.Add({"Reshape"}, {value, m.Concat({m.Ints({0, groups}), each, m.Ints({-1})})});
+  };
+  Norm norm{{2, 3}, m.Add({"Reshape"}, {b.x(1), m.Ints({groups, -1, 1})})};
+  Value* gradient = NormGradient(b, norm, grouped(b.x()), grouped(b.g()));
+  if (b.input == 0) return m.Reshape(gradient, m.ShapeOf(b.x()));
+  return m.Flat(m.Add({"ReduceSum", {{"keepdims", 0}}}, {gradient, m.Ints({0, 3})}));
 }
 
 }  // namespace
@@ -134,6 +169,7 @@ GradientRules ReductionRules() {
   return {
       {"BatchNormalization", ChannelNorm},
       {"GlobalAveragePool", Mean},
+      {"GroupNormalization", GroupNorm},
       {"InstanceNormalization", ChannelNorm},
       {"LayerNormalization", LayerNorm},
       {"LogSoftmax", LogSoftmax},

@@ -1,14 +1,16 @@
-// Gradients of convolution and pooling. Sizes are worked out in the graph, so they may be dynamic.
+// Gradients of convolution, pooling and resizing. Sizes are worked out in the graph, so they may be dynamic.
 
 #include <numeric>
 
 #include "passes/training/rule.h"
+#include "toolkit/rewrite/match.h"
 
 namespace onnxmill::internal {
 namespace {
 
 // How the windows of a node lie on its input. Together they span the "canvas": the input with its
-// padding, less what the last stride does not reach.
+// padding, less what the last stride does not reach. A ConvTranspose has its windows on its output,
+// and one for each element of its input.
 class Windows {
  public:
   // `kernel` is a vector of sizes.
@@ -51,13 +53,15 @@ class Windows {
     const auto reach = [&](Value* count, const Dims& step) {
       return m.Mul(m.Sub(count, m.Int(1)), m.Ints(step));
     };
-    Value* canvas =
-        m.Plus(m.Plus(reach(m.ShapeOf(b.y(), 2), strides), reach(kernel, dilations)), m.Int(1));
-    Value* excess = m.Sub(canvas, m.ShapeOf(b.x(), 2));
+    const bool is_transposed = b.node.Is("ConvTranspose");
+    Value* counts = m.ShapeOf(is_transposed ? b.x() : b.y(), 2);
+    Value* canvas = m.Plus(m.Plus(reach(counts, strides), reach(kernel, dilations)), m.Int(1));
+    Value* excess = m.Sub(canvas, m.ShapeOf(is_transposed ? b.y() : b.x(), 2));
     Value* before = m.Ints(list("pads", 0));
-    if (const std::string_view mode = b.node.String("auto_pad", ""); mode.starts_with("SAME")) {
-      Value* total = m.Add({"Max"}, {excess, m.Int(0)});
-      before = m.Div(m.Plus(total, m.Int(mode == "SAME_LOWER")), m.Int(2));
+    const std::string_view mode = b.node.String("auto_pad", "");
+    if (mode.starts_with("SAME") || b.node.Ints("output_shape")) {
+      Value* total = m.Add({"Max"}, {m.Plus(excess, m.Ints(list("output_padding", 0))), m.Int(0)});
+      before = m.Div(m.Plus(total, m.Int(mode != "SAME_UPPER")), m.Int(2));
     }
     pads_ = m.Concat({m.Ints({0, 0}), before, m.Ints({0, 0}), m.Sub(excess, before)});
   }
@@ -82,11 +86,11 @@ Dims Reordering(Dims leading, size_t rank) {
   return leading;
 }
 
-// A convolution of the canvas by the output's gradient, in which the batch plays the channels.
-Value* ConvWeightGradient(Backward& b, const Windows& windows, int64_t groups) {
+// A convolution of the canvas by what the windows give, in which the batch plays the channels.
+Value* ConvWeightGradient(Backward& b, const Windows& windows, int64_t groups, Value* canvas,
+                          Value* of_windows) {
   MathBuilder& m = b.m;
   const size_t rank = windows.strides.size() + 2;
-  Value* canvas = windows.ToCanvas(b.x());
   Value* batch = m.SizeAlong(b.x(), 0);
   Value* per_group = m.SizeAlong(b.x(1), 1);
   Value* extent = m.ShapeOf(canvas, 2);
@@ -95,7 +99,7 @@ Value* ConvWeightGradient(Backward& b, const Windows& windows, int64_t groups) {
                               m.Concat({per_group, m.Mul(batch, m.Int(groups)), extent}));
   Value* gradient = m.Add(
       {"Conv", {{"dilations", windows.strides}, {"group", groups}, {"strides", windows.dilations}}},
-      {pictures, AddTranspose(m, b.g(), Reordering({1, 0}, rank))});
+      {pictures, AddTranspose(m, of_windows, Reordering({1, 0}, rank))});
   return AddTranspose(m, gradient, Reordering({1, 0}, rank));
 }
 
@@ -103,10 +107,16 @@ Gradient Conv(Backward& b) {
   MathBuilder& m = b.m;
   MILL_ASSIGN_OR_RETURN(const Windows windows, Windows::Of(b, m.ShapeOf(b.x(1), 2)));
   const int64_t groups = b.node.Int("group", 1);
+  const bool is_transposed = b.node.Is("ConvTranspose");
+  if (b.input == 0 && is_transposed)
+    return m.Add({"Conv", windows.Attributes(groups)}, {windows.ToCanvas(b.g()), b.x(1)});
   if (b.input == 0)
     return windows.FromCanvas(
         m.Add({"ConvTranspose", windows.Attributes(groups)}, {b.g(), b.x(1)}));
-  if (b.input == 1) return ConvWeightGradient(b, windows, groups);
+  if (b.input == 1) {
+    return ConvWeightGradient(b, windows, groups, windows.ToCanvas(is_transposed ? b.g() : b.x()),
+                              is_transposed ? b.x() : b.g());
+  }
   Dims all_but_channels = Reordering({}, windows.strides.size() + 2);
   std::erase(all_but_channels, 1);
   return m.Add({"ReduceSum", {{"keepdims", 0}}}, {b.g(), m.Ints(all_but_channels)});
@@ -137,10 +147,53 @@ Gradient AveragePool(Backward& b) {
                    m.ShapeOf(b.x()));
 }
 
+// Every mode is linear, and treats each axis by itself. So resizing the identity along one axis gives
+// that axis's matrix, [new size, old size], and the gradient is multiplied by each in turn.
+Gradient Resize(Backward& b) {
+  MathBuilder& m = b.m;
+  if (b.input > 0) return nullptr;
+  if (b.node.String("coordinate_transformation_mode", "") == "tf_crop_and_resize" ||
+      b.node.String("keep_aspect_ratio_policy", "stretch") != "stretch")
+    return ModelError("it crops, or keeps an aspect ratio");
+  MILL_ASSIGN_OR_RETURN(const int rank, b.RankOf(b.x()));
+  Operation operation = b.node.operation();
+  std::erase_if(operation.attributes, [](const Attribute& it) { return it.name == "axes"; });
+  const Dims axes = b.node.Ints("axes") ? *b.node.Ints("axes") : Reordering({}, rank);
+  const Tensor* stated = ConstantOf(b.x(2));
+  const auto scales = stated && !b.x(3) ? ToDoubles(*stated) : std::nullopt;
+  const Facts& from = m.shapes().Of(b.x());
+  const Facts& to = m.shapes().Of(b.y());
+  Value* g = b.g();
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    const int64_t axis = axes[i] < 0 ? axes[i] + rank : axes[i];
+    if (axis < 0 || axis >= rank) return ModelError("one of its axes is out of range");
+    if (scales ? i < std::ssize(*scales) && (*scales)[i] == 1
+               : b.x(3) && to.rank() == rank && from.dim(axis) == to.dim(axis))
+      continue;
+    // Shaped as a picture, for which every mode has a kernel.
+    Value* size = m.SizeAlong(b.x(), axis);
+    Value* identity = m.Add({"EyeLike"}, {m.Filled(m.Concat({size, size}), 0)});
+    Value* picture = m.Add({"Unsqueeze"}, {identity, m.Ints({0, 1})});
+    Value* factors = nullptr;
+    Value* sizes = nullptr;
+    if (b.x(3)) {
+      sizes = m.Concat({m.Ints({1, 1}), m.SizeAlong(b.y(), axis), size});
+    } else {
+      Value* one = m.Constant(MakeTensor(DataType::kFloat, {1}, {1}));
+      factors = m.Concat({one, one, m.Add({"Gather"}, {b.x(2), m.Ints({i})}), one});
+    }
+    Value* matrix = m.Add({"Squeeze"}, {m.Add(operation, {picture, nullptr, factors, sizes}), m.Ints({0, 1})});
+    Dims swap = Reordering({}, rank);
+    std::swap(swap[axis], swap.back());
+    g = AddTranspose(m, m.Add({"MatMul"}, {AddTranspose(m, g, swap), matrix}), swap);
+  }
+  return g;
+}
+
 }  // namespace
 
 GradientRules WindowRules() {
-  return {{"AveragePool", AveragePool}, {"Conv", Conv}, {"MaxPool", MaxPool}};
+  return {{"AveragePool", AveragePool}, {"Conv", Conv}, {"ConvTranspose", Conv}, {"MaxPool", MaxPool}, {"Resize", Resize}};
 }
 
 }  // namespace onnxmill::internal

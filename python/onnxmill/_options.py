@@ -101,6 +101,7 @@ class OptimizeOptions(ConvertOptions, total=False):
 
 
 class TrainingOptions(GeneralOptions, total=False):
+    dim: Mapping[str, int] | Strings | None
     dry_run: bool | None
     external_data: ExternalData | None
     extra_output: Strings | None
@@ -111,4 +112,6 @@ class TrainingOptions(GeneralOptions, total=False):
     optimizer: Literal["adamw", "sgd"] | None
     portable: bool | None
     prefix: str | None
+    recompute: Size | Path | None
+    recompute_probe: Literal["0:0", "0:1", "1:0", "1:1"] | None
     requires_grad: Strings

@@ -6,6 +6,7 @@ pytest_test(
         "artifacts_test.py",
         "checkpoint_test.py",
         "gradients_test.py",
+        "recompute_test.py",
     ],
     data = ["support.py"],
 )

@@ -51,6 +51,36 @@ CASES = [
         "c = Less (x, zero) a = Add (v, v) y = Where (c, w, a)",
     ),
     ("float[2,3] w", "a = Cast<to=11> (w) b = Mul (a, a) y = CastLike (b, x)"),
+    *(
+        ("float[2,3] w", f"a = {op}<seed=1.0> (w) b = Sub (a, a) c = Add (b, w) y = Mul (c, w)")
+        for op in ("RandomNormalLike", "RandomUniformLike")
+    ),
+    *(
+        (
+            "float[2,2,3,3] w, float[2,2,2,3] v" + (", float[2] c" if "group" not in it else ""),
+            f"y = ConvTranspose{attributes(it)} (w, v{', c' if 'group' not in it else ''})",
+        )
+        for it in [
+            *WINDOWS[:4],
+            *WINDOWS[5:],
+            'strides=[2,1], auto_pad="SAME_LOWER"',
+            "strides=[2,2], output_padding=[1,0], pads=[0,1,1,0]",
+            "strides=[2,2], output_shape=[5,6]",
+            "group=2",
+        ]
+    ),
+    *(
+        (f"float[1,2,3,4] w, {size}", f"y = Resize<{mode}> (w, , {'s' if 'float' in size else ', s'})")
+        for mode in (
+            'mode="nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor"',
+            'mode="linear"',
+            'mode="linear", coordinate_transformation_mode="align_corners"',
+            'mode="linear", antialias=1',
+            'mode="cubic"',
+        )
+        for size in ("float[4] s = {1, 1, 2, 0.6}", "int64[4] s = {1, 2, 2, 7}")
+    ),
+    ("float[2,3] w, float[1] s = {2}", "y = Resize<axes=[1]> (w, , s)"),
     # Whether these broadcast depends on the run.
     ("float[3] w", "a = Mul (x, w) b = Mul (other, w) y = Mul (a, b)"),
     ("float[3] w", "a = Mul (x, w) s = Shape (other) y = Expand (a, s)"),
@@ -235,6 +265,34 @@ def test_rule(declarations, nodes, tmp_path):
         assert trained == weights - ({"m_grad", "pos_grad"} if "BatchNorm" in nodes else set())
 
 
+HEADS = "float[2,4,3,2] w, float[2,2,3,2] k, float[2,2,3,2] v"
+NEWER = [
+    ("float[2,4,3] w, float[4] pos, float[4] c", "y = GroupNormalization<num_groups=2> (w, pos, c)"),
+    ("float[2,2,3] w, float[3] v", "y = RMSNormalization (w, v)"),
+    (HEADS, "y = Attention (w, k, v)"),
+    (HEADS, "y = Attention<is_causal=1, scale=0.3, softcap=2.0> (w, k, v)"),
+    (HEADS + ", float[3,3] m", "y = Attention (w, k, v, m)"),
+    (HEADS + ", bool[3,3] m = {1,0,0, 1,0,1, 0,1,1}", "y = Attention (w, k, v, m)"),
+    ("float[2,3,4] w, float[2,3,4] k", "y = Attention<q_num_heads=2, kv_num_heads=2> (w, k, k)"),
+    *(
+        ("float[1,2,3,4] w, float[1,3,2] c, float[1,3,2] s", f"y = RotaryEmbedding{it} (w, c, s)")
+        for it in ("", "<interleaved=1>")
+    ),
+    (
+        "float[1,2,8] w, float[3,1] c, float[3,1] s, int64[1,2] at = {2, 0}",
+        "y = RotaryEmbedding<num_heads=2, rotary_embedding_dim=2> (w, c, s, at)",
+    ),
+]
+
+
+@pytest.mark.parametrize(("declarations", "nodes"), NEWER, ids=[it[1] for it in NEWER])
+def test_fused_operator(declarations, nodes, tmp_path):
+    proto = support.model(f"g () => (float[] y) <{declarations}> {{ {nodes} }}", opset=23)
+    target = np.ones(forward_session(proto).run(None, {})[0].shape, np.float32)
+    trained = check(proto, tmp_path, {}, {"target": target}, lambda y: np.mean((y - target) ** 2))
+    assert len(trained) == declarations.count("float")
+
+
 def log_softmax(logits):
     shifted = logits - logits.max(-1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
@@ -278,6 +336,49 @@ def test_labels_that_are_all_ignored_or_out_of_range(tmp_path):
     for label in (-1, 5):
         with pytest.raises(Exception, match="range|bounds"):
             run(session, feeds | {"labels": np.full((2, 4), label)})
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("rows", [(1, 4), (2, 1), (4, 2)])
+def test_a_target_of_another_shape_fails(loss, rows, tmp_path):
+    proto = support.model(SEQUENCES)
+    session = gradient_session(proto, tmp_path, "--loss", loss, optimized=True)
+    targets = {"target": np.zeros((*rows, 5), "f"), "labels": np.zeros(rows, np.int64)}
+    with pytest.raises(Exception, match="does_not_have_the_shape_of_the_prediction"):
+        run(session, X | targets | support.weights(proto))
+
+
+HEAD = """g (float[B,S,3] x) => (float[B,S,5] y) <float[3,3] w, float[3] pos, float[3,5] v> {
+  p = MatMul (x, w)
+  mixed = %s (p%s)
+  n = LayerNormalization (mixed, pos)
+  r = Add (n, x)
+  y = MatMul (r, v)
+}"""
+
+
+@pytest.mark.parametrize(
+    ("node", "flags", "skipping"),
+    [
+        (("Softmax<axis=-1>", ""), [], ["w", "pos", "v"]),
+        (("Softmax<axis=1>", ""), [], ["pos", "v"]),
+        (("Softmax<axis=-1>", ""), ["--extra-output", "r"], ["v"]),
+        (("Softmax<axis=-1>", ""), ["--extra-output", "y"], []),
+    ],
+)
+def test_ignored_tokens_skip_the_nodes_that_treat_each_by_itself(node, flags, skipping, tmp_path):
+    proto = support.model(HEAD % node)
+    flags = ["--loss", "cross-entropy", *flags]
+    check(proto, tmp_path, X, {"labels": LABELS}, LOSSES["cross-entropy"], flags)
+    model = onnx.load(tmp_path / "out/gradient_model.onnx")
+    readers = {
+        weight: next(it.output[0] for it in model.graph.node if weight in it.input[1:])
+        for weight in ("w", "pos", "v")
+    }
+    model.graph.output.extend(onnx.ValueInfoProto(name=it) for it in readers.values())
+    values = run(judge.session(model.SerializeToString()), X | {"labels": LABELS} | support.weights(proto))
+    # Six labels count, and one row is spare.
+    assert [weight for weight, name in readers.items() if len(values[name]) == 7] == skipping
 
 
 def test_a_lookup_in_half_precision(tmp_path):

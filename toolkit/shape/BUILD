@@ -3,7 +3,10 @@ load("//tools:layers.bzl", "visible_above")
 
 mill_library(
     name = "shape",
-    srcs = glob(["*.cc"]) + [
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["costs.cc"],
+    ) + [
         "inference.h",
         "polynomial.h",
     ],
@@ -20,4 +23,12 @@ mill_library(
         "//toolkit/ops",
         "//toolkit/proto:schema",
     ],
+)
+
+mill_library(
+    name = "costs",
+    srcs = ["costs.cc"],
+    hdrs = ["costs.h"],
+    visibility = visible_above("toolkit/shape"),
+    deps = [":shape"],
 )

@@ -11,10 +11,12 @@ mill_library(
         "//api/reports:render",
         "//io/checkpoint",
         "//passes/training",
+        "//passes/training:cluster_choices",
     ],
     visibility = visible_above("api"),
     deps = [
         "//api/options",
         "//api/reports:json",
+        "//passes/recompute",
     ],
 )

@@ -4,9 +4,11 @@
 #include <atomic>
 #include <chrono>
 
+#include "absl/strings/str_join.h"
 #include "api/jobs/training/models.h"
 #include "api/jobs/transform.h"
 #include "io/checkpoint/checkpoint.h"
+#include "passes/training/cluster_choices.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
@@ -72,6 +74,21 @@ absl::Status RefuseToReplaceInput(const std::vector<Artifact>& artifacts,
   return absl::OkStatus();
 }
 
+// ONNX Runtime's file is a list of strings, each of one or more entries.
+absl::Status ReadClusterChoices(RecomputeOptions& options) {
+  if (options.file.empty()) return absl::OkStatus();
+  MILL_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(options.file));
+  const auto read = [&]() -> absl::Status {
+    MILL_ASSIGN_OR_RETURN(const Json json, Json::Parse(text));
+    const std::vector<Json> items = json.items();
+    if (!json.is_array() || std::ranges::any_of(items, [](const Json& it) { return !it.string(); }))
+      return UsageError("it is not a list of strings, such as [\"Div+Erf+:1:-1\"]");
+    MILL_ASSIGN_OR_RETURN(options.clusters, ParseClusterChoices(absl::StrJoin(StringsOf(json), ",")));
+    return absl::OkStatus();
+  };
+  return InContext(options.file, read());
+}
+
 }  // namespace
 
 absl::Status ValidateTrainingOptions(const TrainingOptions& options) {
@@ -80,6 +97,10 @@ absl::Status ValidateTrainingOptions(const TrainingOptions& options) {
         "--requires-grad is missing; name the weights to train, or give '.*' for all");
   if (!options.loss)
     return UsageError("--loss is missing; give mse, l1, cross-entropy or bce-with-logits");
+  const RecomputeOptions& recompute = options.recompute;
+  if (!options.has_recompute &&
+      (!options.sizes.empty() || recompute.probe_level != 1 || recompute.keeps_boundaries))
+    return UsageError("--dim and --recompute-probe do nothing without --recompute; add it");
   return absl::OkStatus();
 }
 
@@ -90,10 +111,13 @@ absl::StatusOr<TrainingReport> WriteTrainingArtifacts(LoadedModel loaded, const 
   if (const auto info = FindFile(folder); folder.empty() || (info && !info->is_folder()))
     return UsageError("'", folder, "' is not a folder; the artifacts need one");
   Resources resources(options.limits);
-  const auto models = MakeTrainingModels(std::move(loaded.model), options, resources);
+  Options with_plan = options;
+  MILL_RETURN_IF_ERROR(InContext("--recompute", ReadClusterChoices(with_plan.training.recompute)));
+  const auto models = MakeTrainingModels(std::move(loaded.model), with_plan, resources);
   MILL_RETURN_IF_ERROR(InContext(loaded.name(), models.status()));
 
   TrainingReport report{.dry_run = options.save.dry_run, .warnings = loaded.warnings};
+  if (options.training.has_recompute) report.recomputation = models->recomputation;
   Checkpoint checkpoint;
   for (const auto& [name, tensor, is_trained] : models->parameters) {
     (is_trained ? checkpoint.trained : checkpoint.frozen).push_back({name, tensor});

@@ -4,6 +4,7 @@
 #include "api/reports/json.h"
 #include "io/load.h"
 #include "io/save.h"
+#include "passes/recompute/recompute.h"
 
 namespace onnxmill::internal {
 
@@ -12,6 +13,7 @@ struct TrainingReport {
   std::vector<std::string> frozen;
   int64_t trained_elements = 0;
   int64_t frozen_elements = 0;
+  std::optional<RecomputeReport> recomputation;  // With --recompute.
   SaveResult saved;
   bool dry_run = false;
   std::vector<std::string> warnings;

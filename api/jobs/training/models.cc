@@ -66,10 +66,20 @@ absl::StatusOr<TrainingModels> MakeTrainingModels(std::unique_ptr<Model> model,
   models.training = Clone(*model);
   MILL_RETURN_IF_ERROR(run(*models.training, {AccumulateGradientsPass(models.parameters)},
                            {"accumulate-gradients"}));
+  // Each model gets its own gates, which wait for what that model does with its gradients.
+  const auto recompute = [&](Model& subject, RecomputeReport& report) {
+    if (!training.has_recompute) return absl::OkStatus();
+    const StepInterface interface{user_inputs + 1, training.sizes};
+    return run(subject, {RecomputePass(training.recompute, interface, report)}, {"recompute"});
+  };
+  MILL_RETURN_IF_ERROR(recompute(*models.training, models.recomputation));
+  for (const std::string& warning : models.recomputation.warnings) models.warnings.push_back(warning);
   models.optimizer = MakeOptimizerModel(training.optimizer, *model);
   if (training.portable) {
     MILL_RETURN_IF_ERROR(
         run(*model, {PortableModelPass(models.parameters)}, {"make-portable", "remove-dead-code"}));
+    RecomputeReport unused;
+    MILL_RETURN_IF_ERROR(recompute(*model, unused));
     models.gradient = std::move(model);
   }
   return models;

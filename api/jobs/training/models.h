@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/options/options.h"
+#include "passes/recompute/recompute.h"
 #include "passes/training/parameters.h"
 
 namespace onnxmill::internal {
@@ -12,6 +13,7 @@ struct TrainingModels {
   std::unique_ptr<Model> eval;
   std::unique_ptr<Model> optimizer;
   std::unique_ptr<Model> gradient;  // Only with --portable.
+  RecomputeReport recomputation;  // Of `training`.
   std::vector<std::string> warnings;
 };
 
