@@ -46,6 +46,7 @@ struct CheckOptions {
   std::string calibration;
   std::optional<Policy> policy;  // By default kOff, but kStrict in a zoo.
   bool writes_reproducer = true;
+  bool latency = false;  // Whether they time the input and the result.
   VerifyOptions verify;
   // Results are looked up by Options::settings, which must then describe every other option.
   std::string cache_dir;

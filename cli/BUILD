@@ -23,6 +23,7 @@ mill_library(
     deps = [
         ":arguments",
         "//api/options",
+        "//toolkit/base/os",
     ],
 )
 
@@ -37,7 +38,10 @@ mill_binary(
         ":command",
         "//api:version",
         "//api/options:flags",
+        "//cli/commands:completion",
+        "//cli/commands:diff",
         "//cli/commands:inspect",
+        "//cli/commands:profile",
         "//cli/commands:passes",
         "//cli/commands:train_artifacts",
         "//cli/commands:transform",

@@ -4,10 +4,11 @@
 // which gives them back to the system sooner. The libraries leave the choice to their host.
 
 #include <mimalloc.h>
-#include <sys/prctl.h>
 
 #include <cstdlib>
 #include <new>
+
+#include "toolkit/base/os/program.h"
 
 // A sanitizer brings an allocator of its own.
 #ifndef NDEBUG_SANITIZER
@@ -23,7 +24,7 @@ __attribute__((used,
 
 // It then forbids them to the whole process, and so to ONNX Runtime's, which inherits that.
 __attribute__((constructor)) void LeaveHugePagesToOthers() {
-  prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
+  onnxmill::internal::AllowHugePages();
 }
 
 }  // namespace

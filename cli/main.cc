@@ -1,59 +1,42 @@
-#include <unistd.h>
-
-#include <atomic>
-#include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <new>
 
 #include "api/options/flags.h"
 #include "api/version.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "toolkit/base/os/program.h"
 #include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
 namespace {
 
-std::atomic<int> caught_signal = 0;
-
-// The job stops at its next check and cleans up. A second signal ends the process at once.
-void CatchSignals() {
-  struct sigaction action = {};
-  action.sa_handler = [](int signal) { caught_signal = signal; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction before = {};
-    sigaction(signal, nullptr, &before);
-    if (before.sa_handler != SIG_IGN || signal != SIGHUP) sigaction(signal, &action, nullptr);
-  }
-  // A file size limit then fails the write, as a full disk does.
-  std::signal(SIGXFSZ, SIG_IGN);
+std::vector<Command> AllCommands() {
+  std::vector<Command> commands = {
+      OptimizeCommand(), ConvertCommand(), InspectCommand(),        VerifyCommand(), DiffCommand(),
+      ProfileCommand(),  ZooCommand(),     TrainArtifactsCommand(), PassesCommand(),
+  };
+  for (Command& command : commands) command.syntax.flags = FlagsOf(command.syntax.name);
+  commands.push_back(CompletionCommand(commands));
+  return commands;
 }
 
 // `bazel run` starts us elsewhere, and says where the user is.
 void ReturnToUsersFolder() {
   const char* folder = std::getenv("BUILD_WORKING_DIRECTORY");
-  char here[4096];
-  const bool in_runfiles =
-      getcwd(here, sizeof here) &&
-      std::string_view(here).find("/onnxmill.runfiles/") != std::string_view::npos;
-  if (folder && in_runfiles && chdir(folder) != 0)
-    Log(LogLevel::kWarning, absl::StrCat("can't change to ", folder));
+  std::error_code error;
+  const std::string here = std::filesystem::current_path(error);
+  if (!folder || here.find("/onnxmill.runfiles/") == std::string::npos) return;
+  std::filesystem::current_path(folder, error);
+  if (error) Log(LogLevel::kWarning, absl::StrCat("can't change to ", folder));
 }
 
 absl::Status Run(int argc, char** argv) {
-  const std::vector<Command> commands = {
-      OptimizeCommand(), ConvertCommand(), InspectCommand(),
-
-      VerifyCommand(),   ZooCommand(),     TrainArtifactsCommand(),
-
-      PassesCommand(),
-  };
+  const std::vector<Command> commands = AllCommands();
   std::vector<CommandSyntax> syntax;
-  for (const Command& command : commands) {
-    syntax.push_back(command.syntax);
-    syntax.back().flags = FlagsOf(command.syntax.name);
-  }
+  syntax.reserve(commands.size());
+  for (const Command& command : commands) syntax.push_back(command.syntax);
   MILL_ASSIGN_OR_RETURN(const Arguments arguments, ParseArguments(argc, argv, syntax));
   if (arguments.wants_version) return PrintResult(DescribeVersions() + "\n");
   if (!arguments.help.empty()) return PrintResult(arguments.help);
@@ -64,7 +47,7 @@ absl::Status Run(int argc, char** argv) {
   MILL_RETURN_IF_ERROR(ApplySettings(command.syntax.name, arguments.settings, options));
   SetLogLevel(options.log_level);
   if (!IsLogged(LogLevel::kInfo)) options.progress = MakeProgressLine();
-  options.limits.is_cancelled = [] { return caught_signal != 0; };
+  options.limits.is_cancelled = [] { return CaughtSignal() != 0; };
   ReturnToUsersFolder();
   CatchSignals();
   return command.run(arguments, options);
@@ -93,7 +76,7 @@ int ExitStatus(const absl::Status& status) {
     case absl::StatusCode::kUnavailable:
       return 4;
     case absl::StatusCode::kCancelled:
-      return 128 + caught_signal;
+      return 128 + CaughtSignal();
     default:
       return 5;
   }

@@ -1,11 +1,10 @@
 #include "cli/terminal.h"
 
-#include <unistd.h>
-
 #include <chrono>
 #include <cstdio>
 
 #include "absl/strings/str_format.h"
+#include "toolkit/base/os/program.h"
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
 
@@ -35,7 +34,7 @@ void Draw(std::string_view activity, int64_t done, int64_t total) {
 }  // namespace
 
 ProgressCallback MakeProgressLine() {
-  return isatty(STDERR_FILENO) ? ProgressCallback(Draw) : nullptr;
+  return ErrorsGoToTerminal() ? ProgressCallback(Draw) : nullptr;
 }
 
 void ClearProgressLine() {

@@ -1,1 +1,7 @@
 exports_files(["passes.md"])
+
+filegroup(
+    name = "docs",
+    srcs = glob(["*.md"]),
+    visibility = ["//tests:__subpackages__"],
+)

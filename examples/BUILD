@@ -9,9 +9,11 @@ package(default_visibility = ["//tests:__subpackages__"])
         deps = ["//:onnxmill"],
     )
     for name in [
+        "builtin_passes",
         "custom_pass",
+        "pixel_shuffle",
         "safetensors_converter",
     ]
 ]
 
-exports_files(["custom_pass.cc"])
+exports_files(["custom_pass.cc", "pixel_shuffle.cc", "pixel_shuffle.py"])

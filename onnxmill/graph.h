@@ -12,6 +12,7 @@
 namespace onnxmill {
 
 namespace internal {
+class Dim;
 struct Edits;
 class Graph;
 class Node;
@@ -26,6 +27,25 @@ using Attributes = std::map<std::string, AttributeValue>;
 
 // A size, or the name of a dynamic one.
 using Dimension = std::variant<int64_t, std::string>;
+
+// The size of an axis, which may depend on the inputs, as "batch*sequence" does.
+class Size {
+ public:
+  Size(int64_t constant = 0);  // NOLINT(google-explicit-constructor)
+
+  std::optional<int64_t> constant() const;
+  std::string ToString() const;
+
+  // True means equal in every run, and false only that this is not proven. Two inputs may call a
+  // dimension "batch" and still be given different sizes.
+  friend bool operator==(const Size& a, const Size& b);
+  friend Size operator+(const Size& a, const Size& b);
+  friend Size operator*(const Size& a, const Size& b);
+
+ private:
+  friend struct internal::Access;
+  std::shared_ptr<const internal::Dim> inner_;
+};
 
 // The default one stands for an omitted input, converts to false, and has no name, producer, user
 // or weight.
@@ -64,6 +84,10 @@ class Node {
   Value output(int index = 0) const;
   // Nothing if it is absent, or of a kind that AttributeValue lacks.
   std::optional<AttributeValue> attribute(std::string_view name) const;
+  // All but those of such kinds.
+  Attributes attributes() const;
+  // Whether an edit has taken it out of the graph since it was listed.
+  bool is_removed() const;
 
  private:
   friend struct internal::Access;
@@ -82,6 +106,20 @@ class Graph {
   std::vector<Node> nodes() const;
   // The graph in an attribute of a node of this graph, such as an If's "then_branch".
   std::optional<Graph> Subgraph(Node node, std::string_view attribute) const;
+  // All of those, by their attributes.
+  std::map<std::string, Graph> Subgraphs(Node node) const;
+
+  // What is proven of a value, as the graph is now. It is kUndefined, or nothing, if even the type
+  // or the rank is not known.
+  DataType TypeOf(Value value) const;
+  std::optional<std::vector<Size>> SizesOf(Value value) const;
+  int64_t opset() const;
+  // As --target names it. Outside a pass it is "onnx".
+  std::string target() const;
+  // Whether the target has this standard operator at the model's opset.
+  bool TargetHas(std::string_view op) const;
+  // In a pass, adds a line to the job's summary.
+  void Note(std::string text);
 
   Value AddInput(std::string name, DataType type, const std::vector<Dimension>& shape);
   Value AddWeight(std::string name, const Tensor& tensor);
@@ -101,6 +139,17 @@ class Graph {
   // Moves every use but those by the replacement's own node, and removes what that leaves unused.
   // Outputs keep their names.
   void Replace(Value old, Value replacement);
+  void SetAttribute(Node node, const std::string& name, const AttributeValue& value);
+  void RemoveAttribute(Node node, std::string_view name);
+  // The name must be new to the model. An input or an output may be renamed too.
+  void Rename(Value value, std::string name);
+  void Rename(Node node, std::string name);
+  // Nothing may use the node's results. What only it used goes with it.
+  void Remove(Node node);
+  // Takes a value off the outputs of this graph, and removes what that leaves unused.
+  void RemoveOutput(Value value);
+  // Takes away an input of this graph that nothing uses.
+  void RemoveInput(Value value);
 
  private:
   friend struct internal::Access;

@@ -66,6 +66,16 @@ class Tensor {
   // For small tensors of floats, integers or bool.
   absl::StatusOr<std::vector<double>> ToDoubles() const;
 
+  // These read nothing: the result is computed piece by piece when it is read or saved. They need
+  // elements of whole bytes. A negative axis counts from the end.
+  absl::StatusOr<Tensor> Transposed(const std::vector<int64_t>& permutation) const;
+  absl::StatusOr<Tensor> Reshaped(std::vector<int64_t> dims) const;
+  // Between float, double, float16 and bfloat16, by way of float.
+  absl::StatusOr<Tensor> Cast(DataType type) const;
+  // The elements from `begin` up to `end`, which must lie within the axis.
+  absl::StatusOr<Tensor> Sliced(int64_t axis, int64_t begin, int64_t end) const;
+  static absl::StatusOr<Tensor> Concatenate(const std::vector<Tensor>& parts, int64_t axis);
+
  private:
   friend struct internal::Access;
   explicit Tensor(std::shared_ptr<const internal::Tensor> inner) : inner_(std::move(inner)) {}

@@ -36,7 +36,7 @@ absl::StatusOr<Pipeline> RegisterOwn(const std::vector<Pass>& passes, Registry& 
     if (pass.name.empty() || std::ranges::count(registry.passes, pass.name, &Pass::name) > 0)
       return UsageError("a pass needs a name of its own, which '", pass.name, "' is not");
     registry.passes.push_back(pass);
-    pipeline.push_back({{pass.name}});
+    pipeline.push_back({{pass.name}, pass.repeats});
   }
   return pipeline;
 }
@@ -47,8 +47,9 @@ absl::StatusOr<Pipeline> Expand(const std::vector<std::string>& names, const Reg
     const auto named = std::ranges::find(registry.pipelines, name, &NamedPipeline::name);
     if (named != registry.pipelines.end()) {
       Append(pipeline, named->pipeline);
-    } else if (std::ranges::count(registry.passes, name, &Pass::name) > 0) {
-      pipeline.push_back({{name}});
+    } else if (const auto pass = std::ranges::find(registry.passes, name, &Pass::name);
+               pass != registry.passes.end()) {
+      pipeline.push_back({{name}, pass->repeats});
     } else {
       return UsageError("--passes: no pass or pipeline is called '", name,
                         "'; `onnxmill passes` lists them");
@@ -79,7 +80,10 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
   Registry registry;
   const Goal& goal = options.goal;
   MILL_ASSIGN_OR_RETURN(const Pipeline edit, Register(EditFamily(options.edit, goal), registry));
-  MILL_ASSIGN_OR_RETURN(const Pipeline simplify, Register(SimplifyFamily(goal), registry));
+  MILL_ASSIGN_OR_RETURN(Pipeline simplify, Register(SimplifyFamily(goal), registry));
+  for (const Pass& pass : own) {
+    if (pass.repeats) simplify.back().passes.push_back(pass.name);
+  }
   MILL_ASSIGN_OR_RETURN(const Pipeline opset, Register(OpsetFamily(goal), registry));
   const bool generates = options.generation.is_wanted && goal.target->generation;
   const FusionSupport& fusion =

@@ -2,10 +2,9 @@ load("//tools:cc.bzl", "mill_binary")
 
 mill_binary(
     name = "onnxmill/_native.so",
-    srcs = ["native.cc"],
+    srcs = ["binding.h", "native.cc", "native_graph.cc"],
     linkopts = ["-Wl,--version-script=$(location exports.lds)"],
     linkshared = True,
-    precompiled = None,
     deps = [
         "exports.lds",
         "//api/options:flags",

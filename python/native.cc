@@ -2,23 +2,16 @@
 // package.
 
 #include <atomic>
+#include <deque>
 #include <variant>
 
 #include "api/options/flags.h"
 #include "io/weights.h"
-#include "nanobind/nanobind.h"
-#include "nanobind/ndarray.h"
 #include "nanobind/stl/filesystem.h"
-#include "nanobind/stl/map.h"
-#include "nanobind/stl/optional.h"
-#include "nanobind/stl/pair.h"
-#include "nanobind/stl/string.h"
-#include "nanobind/stl/string_view.h"
 #include "nanobind/stl/tuple.h"
-#include "nanobind/stl/variant.h"
-#include "nanobind/stl/vector.h"
 #include "onnxmill/internal/access.h"
 #include "onnxmill/internal/transform.h"
+#include "python/binding.h"
 #include "toolkit/base/text.h"
 
 namespace onnxmill {
@@ -26,25 +19,12 @@ namespace {
 
 namespace nb = nanobind;
 using internal::Access;
+using internal::python::Failure;
+using internal::python::Take;
 using Path = std::filesystem::path;
 using Input = std::variant<Path, const Model*>;
 using Printed = std::pair<std::string, std::string>;  // Text and JSON.
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
-struct Failure : std::exception {
-  explicit Failure(absl::Status status) : status(std::move(status)) {}
-  absl::Status status;
-};
-
-void Check(absl::Status status) {
-  if (!status.ok()) throw Failure(std::move(status));
-}
-
-template <typename T>
-T Take(absl::StatusOr<T> result) {
-  Check(result.status());
-  return *std::move(result);
-}
 
 void Translate(const std::exception_ptr& thrown, void*) {
   try {
@@ -78,6 +58,24 @@ class Call {
     });
   }
 
+  // `run` returns whether it succeeded. It stays here, since jobs copy their options without the GIL.
+  void AddPass(std::string name, nb::object run, bool repeats) {
+    options_.Add(Pass{std::move(name),
+                      [&run = own_passes_.emplace_back(std::move(run))](Graph graph) {
+                        const nb::gil_scoped_acquire gil;
+                        return nb::cast<bool>(run(Graph(graph))) ? absl::OkStatus() : absl::CancelledError();
+                      },
+                      repeats});
+  }
+  void AddPattern(std::string name, std::string op, nb::object match, bool repeats) {
+    options_.Add(Pattern{std::move(name), std::move(op),
+                         [&match = own_passes_.emplace_back(std::move(match))](Node node, Patch& patch) {
+                           const nb::gil_scoped_acquire gil;
+                           if (!nb::cast<bool>(match(Node(node), Patch(patch)))) throw Failure(absl::CancelledError());
+                         },
+                         repeats});
+  }
+
   void Cancel() { is_cancelled_ = true; }
   // While this is on, the job calls `pause` between its units of work.
   void RequestPause(bool on) { should_pause_ = on; }
@@ -99,6 +97,15 @@ class Call {
   Printed Verify(const Input& a, const Input& b) const {
     return Print(Take(onnxmill::Verify(SourceOf(a), SourceOf(b), options_)).report);
   }
+  Printed Diff(const Input& a, const Input& b) const {
+    return Print(Take(onnxmill::Diff(SourceOf(a), SourceOf(b), options_)));
+  }
+  Printed Profile(const std::vector<Input>& inputs) const {
+    std::vector<Source> sources;
+    sources.reserve(inputs.size());
+    for (const Input& input : inputs) sources.push_back(SourceOf(input));
+    return Print(Take(onnxmill::Profile(sources, options_)));
+  }
   Printed TrainArtifacts(const Input& input, const Path& folder) const {
     return Print(Take(onnxmill::TrainArtifacts(SourceOf(input), folder, options_)));
   }
@@ -112,46 +119,18 @@ class Call {
 
   nb::object progress_;
   nb::object pause_;
+  std::deque<nb::object> own_passes_;
   std::atomic<bool> should_pause_ = false;
   std::atomic<bool> is_cancelled_ = false;
   Options options_;
 };
 
-using ConstBytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using Bytes = nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
-Value SetWeight(Model& model, Value value, int type, std::vector<int64_t> dims,
-                const ConstBytes& bytes) {
-  const Tensor tensor = Take(Tensor::FromMemory(DataType{type}, std::move(dims), bytes.data(),
-                                                static_cast<int64_t>(bytes.size()),
-                                                std::make_shared<ConstBytes>(bytes)));
-  const Value weight = model.graph().SetWeight(value, tensor);
-  Check(Access::TakeMisuse(model));
-  return weight;
-}
-
-std::vector<std::pair<nb::bytes, Value>> WithNames(const std::vector<Value>& values) {
-  std::vector<std::pair<nb::bytes, Value>> named;
-  for (const Value value : values)
-    named.emplace_back(nb::bytes(value.name().data(), value.name().size()), value);
-  return named;
-}
-
 void BindModel(nb::module_& module) {
-  nb::class_<Value>(module, "Value")
-      .def("type", [](Value value) { return static_cast<int>(value.weight().value().type()); })
-      .def("dims", [](Value value) { return value.weight().value().dims(); })
-      .def("byte_size", [](Value value) { return value.weight().value().byte_size(); })
-      .def("read", [](Value value, const Bytes& out) {
-        const Tensor tensor = value.weight().value();
-        const nb::gil_scoped_release release;
-        Check(tensor.Read(0, static_cast<int64_t>(out.size()), out.data()));
-      });
   nb::class_<Model>(module, "Model")
       .def("clone", [](const Model& model) { return Take(model.Clone()); })
-      .def("inputs", [](Model& model) { return WithNames(model.graph().inputs()); })
-      .def("weights", [](Model& model) { return WithNames(model.graph().weights()); })
-      .def("set_weight", SetWeight);
+      .def("graph", &Model::graph, nb::keep_alive<0, 1>())
+      .def("import_domain", &Model::ImportDomain);
+  module.def("create", [](int64_t opset) { return Take(Model::Create(opset)); });
   module.def("load", [](const Path& path) { return Take(Model::Load(path)); }, WithoutGil());
   module.def("load_bytes", [](const nb::bytes& bytes, const Path& folder) {
     std::string copy(bytes.c_str(), bytes.size());
@@ -166,10 +145,11 @@ void BindModel(nb::module_& module) {
       WithoutGil());
 }
 
-// Each flag of a command, and whether it may be given again.
-std::map<std::string, bool> Flags(std::string_view command) {
-  std::map<std::string, bool> flags;
-  for (const internal::Flag& flag : internal::FlagsOf(command)) flags[flag.name] = flag.repeatable;
+// Each flag of a command: the name of its value, its choices, and whether it may be given again.
+auto Flags(std::string_view command) {
+  std::map<std::string, std::tuple<std::string, std::vector<std::string>, bool>> flags;
+  for (const internal::Flag& flag : internal::FlagsOf(command))
+    flags[flag.name] = {flag.value_name, flag.choices, flag.repeatable};
   return flags;
 }
 
@@ -187,15 +167,20 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   module.def("printable",
              [](std::string_view text) { return onnxmill::internal::Printable(text); });
   module.def("flags", onnxmill::Flags);
+  onnxmill::internal::python::BindGraph(module);
   onnxmill::BindModel(module);
   nb::class_<Call>(module, "Call")
       .def(nb::init<const std::vector<onnxmill::internal::Setting>&, nb::object, nb::object>(),
            nb::arg(), nb::arg().none(), nb::arg())
+      .def("add_pass", &Call::AddPass)
+      .def("add_pattern", &Call::AddPattern)
       .def("cancel", &Call::Cancel)
       .def("request_pause", &Call::RequestPause)
       .def("transform", &Call::Transform, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
       .def("save", &Call::Save, WithoutGil())
       .def("inspect", &Call::Inspect, WithoutGil())
       .def("verify", &Call::Verify, WithoutGil())
+      .def("diff", &Call::Diff, WithoutGil())
+      .def("profile", &Call::Profile, WithoutGil())
       .def("train_artifacts", &Call::TrainArtifacts, WithoutGil());
 }

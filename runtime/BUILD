@@ -9,19 +9,13 @@ mill_library(
 )
 
 mill_library(
-    name = "process_memory",
-    srcs = ["process_memory.cc"],
-    hdrs = ["process_memory.h"],
-    implementation_deps = ["@abseil-cpp"],
-)
-
-mill_library(
     name = "spawn",
     srcs = ["spawn.cc"],
     hdrs = ["spawn.h"],
     implementation_deps = [
         "//io:file_system",
         "//runtime/worker:image",
+"//toolkit/base/os",
     ],
     deps = ["//toolkit/base"],
 )
@@ -49,7 +43,7 @@ mill_library(
     ],
     hdrs = ["onnx_runtime.h"],
     implementation_deps = [
-        ":process_memory",
+        "//toolkit/base/os",
         ":spawn",
         "//runtime/worker:channel",
         "//toolkit/ops",

@@ -1,13 +1,11 @@
 #include "runtime/onnx_runtime.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 
 #include "io/stage.h"
 #include "runtime/library_path.h"
-#include "runtime/process_memory.h"
+#include "toolkit/base/os/process_memory.h"
 #include "runtime/worker_session.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/clone.h"
@@ -98,10 +96,13 @@ absl::StatusOr<std::unique_ptr<Session>> OnnxRuntime::Open(const Model& model) {
   return Open(model, Mode::kRepeatable);
 }
 
-absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::Open(const Model& model, Mode mode) {
+absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::Open(const Model& model, Mode mode, const std::string& profile_folder) {
   MILL_ASSIGN_OR_RETURN(StagedModel staged, StageAsWritten(model, temp_dir_, resources_));
   SessionSettings settings = DefaultSettings(
       options_, mode == Mode::kRepeatable || IsSmall(model) ? 1 : resources_.threads());
+  if (!profile_folder.empty()) {
+    MILL_ASSIGN_OR_RETURN(settings.profile, PathForWorker(JoinPath(profile_folder, "profile")));
+  }
   if (mode != Mode::kDeployed) RunAsWritten(model, settings);
   if (mode == Mode::kFilledWithNumbers) settings.fill = kByteOfSmallNumbers;
   if (mode == Mode::kFilledWithNans) settings.fill = kByteOfNans;
@@ -161,6 +162,6 @@ bool LacksKernel(const absl::Status& status) {
   });
 }
 
-int64_t PeakMemoryWithRuntime() { return PeakResidentMemory(getpid()) + peak_of_workers; }
+int64_t PeakMemoryWithRuntime() { return PeakResidentMemory(CurrentProcess()) + peak_of_workers; }
 
 }  // namespace onnxmill::internal

@@ -57,7 +57,9 @@ class OnnxRuntime : public Runtime {
   ~OnnxRuntime() override;
 
   absl::StatusOr<std::unique_ptr<Session>> Open(const Model& model) override;
-  absl::StatusOr<std::unique_ptr<RuntimeSession>> Open(const Model& model, Mode mode);
+  // Given a `profile_folder`, ONNX Runtime leaves its trace there when the session is destroyed.
+  absl::StatusOr<std::unique_ptr<RuntimeSession>> Open(const Model& model, Mode mode,
+                                                       const std::string& profile_folder = "");
   // Has ONNX Runtime read an .onnx file by itself, as in kDeployed. `model` is what the file holds.
   absl::StatusOr<std::unique_ptr<RuntimeSession>> OpenAsDeployed(const std::string& path,
                                                                  const Model& model);

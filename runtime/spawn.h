@@ -7,7 +7,7 @@
 namespace onnxmill::internal {
 
 // These start the program of runtime/worker, with `socket` as its standard input, and return its
-// process id. Unlike a fork, that is safe in a process with threads and costs none of its memory.
+// process id.
 
 // From a file in memory.
 absl::StatusOr<int> SpawnWorkerFromMemory(int socket);

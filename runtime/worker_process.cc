@@ -1,19 +1,12 @@
 #include "runtime/worker_process.h"
 
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <cerrno>
-#include <csignal>
-#include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "runtime/library_path.h"
-#include "runtime/process_memory.h"
+#include "toolkit/base/os/process_memory.h"
 #include "runtime/spawn.h"
 #include "runtime/values.h"
 #include "toolkit/base/log.h"
@@ -33,35 +26,33 @@ std::string OneLine(std::string_view message) {
   return absl::StrReplaceAll(absl::StripAsciiWhitespace(message), {{"\n", " "}});
 }
 
-absl::Status ExplainEnding(int wait_status) {
-  if (!WIFSIGNALED(wait_status)) {
-    if (WEXITSTATUS(wait_status) == kWorkerOutOfMemory)
-      return IoError("ONNX Runtime is out of memory");
-    return ModelError("ONNX Runtime crashed with exit status ", WEXITSTATUS(wait_status));
+absl::Status ExplainEnding(const ProcessEnding& ending) {
+  if (ending.signal.empty()) {
+    if (ending.exit_status == kWorkerOutOfMemory) return IoError("ONNX Runtime is out of memory");
+    return ModelError("ONNX Runtime crashed with exit status ", ending.exit_status);
   }
-  const int signal = WTERMSIG(wait_status);
-  if (signal == SIGKILL) return IoError("ONNX Runtime was killed, most likely for want of memory");
+  if (ending.was_killed) return IoError("ONNX Runtime was killed, most likely for want of memory");
   // It maps the weights.
-  if (signal == SIGBUS) {
+  if (ending.lost_mapped_file) {
     return IoError(
         "a file of the model was cut short, or could not be read, while ONNX Runtime ran it");
   }
-  return ModelError("ONNX Runtime crashed with signal ", signal, " (", strsignal(signal), ")");
+  return ModelError("ONNX Runtime crashed with signal ", ending.signal);
 }
 
 }  // namespace
 
 WorkerProcess::WorkerProcess(int pid, int socket)
     : pid_(pid),
-      owner_(getpid()),
+      owner_(CurrentProcess()),
       socket_(socket),
       channel_(socket, [this] { return KeepWaiting(); }) {}
 
 WorkerProcess::~WorkerProcess() {
   // In a fork, even the number of the socket may have been given to another file.
-  if (getpid() != owner_) return;
+  if (CurrentProcess() != owner_) return;
   Kill();
-  close(socket_);
+  CloseSocket(socket_);
 }
 
 absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const RuntimeOptions& options,
@@ -72,14 +63,14 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const Runtim
   if (auto worker = suits_any_job ? TakeFromStandBy(resources) : nullptr) return worker;
 
   constexpr std::string_view kContext = "can't start a process for ONNX Runtime";
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-    return IoError(kContext, ": ", std::strerror(errno));
+  const auto sockets = MakeSocketPair();
+  MILL_RETURN_IF_ERROR(InContext(kContext, sockets.status()));
+  const std::array<int, 2> ends = *sockets;
   absl::StatusOr<int> pid = SpawnWorkerFromMemory(ends[1]);
   if (!pid.ok()) pid = SpawnWorkerFromFile(ends[1], temp_dir);
-  close(ends[1]);
+  CloseSocket(ends[1]);
   if (!pid.ok()) {
-    close(ends[0]);
+    CloseSocket(ends[0]);
     return InContext(kContext, pid.status());
   }
   std::unique_ptr<WorkerProcess> worker(new WorkerProcess(*pid, ends[0]));
@@ -92,14 +83,14 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const Runtim
 
 std::unique_ptr<WorkerProcess> WorkerProcess::TakeFromStandBy(Resources& resources) {
   std::unique_ptr<WorkerProcess> worker(stand_by.worker.exchange(nullptr));
-  if (!worker || worker->owner_ != getpid()) return nullptr;
+  if (!worker || worker->owner_ != CurrentProcess()) return nullptr;
   worker->resources_ = &resources;
   worker->Request(WorkerRequest::kPing);
   return worker->Await().ok() ? std::move(worker) : nullptr;
 }
 
 void WorkerProcess::Dismiss(std::unique_ptr<WorkerProcess> worker) {
-  if (!worker || !worker->suits_any_job_ || worker->owner_ != getpid()) return;
+  if (!worker || !worker->suits_any_job_ || worker->owner_ != CurrentProcess()) return;
   worker->resources_ = nullptr;
   worker->Request(WorkerRequest::kStandBy).Flush();
   if (worker->is_alive()) delete stand_by.worker.exchange(worker.release());
@@ -147,7 +138,7 @@ absl::Status WorkerProcess::CheckAlive() {
   if (channel_.ok() || !ending_.ok()) return ending_;
   // A process that has begun to die keeps its own cause.
   Kill();
-  ending_ = ExplainEnding(*wait_status_);
+  ending_ = ExplainEnding(*how_it_ended_);
   Log(LogLevel::kInfo, ending_.message());
   return ending_;
 }
@@ -161,25 +152,19 @@ bool WorkerProcess::KeepWaiting() {
   }
   if (!ending_.ok()) Kill();
   // A fork on another thread may have caught a copy of its end of the socket.
-  return !HasEnded(WNOHANG);
+  return !HasEnded(/*waits=*/false);
 }
 
-// A caller that reaps all its children leaves us no status.
-bool WorkerProcess::HasEnded(int wait_flags) {
-  while (!wait_status_) {
-    int status = 0;
-    const int found = waitpid(pid_, &status, wait_flags);
-    if (found == 0) return false;
-    if (found > 0 || errno != EINTR) wait_status_ = status;
-  }
-  return true;
+bool WorkerProcess::HasEnded(bool waits) {
+  if (!how_it_ended_) how_it_ended_ = Reap(pid_, waits);
+  return how_it_ended_.has_value();
 }
 
 // Asking first makes sure that the process id is still the worker's.
 void WorkerProcess::Kill() {
-  if (HasEnded(WNOHANG)) return;
-  kill(pid_, SIGKILL);
-  HasEnded(0);
+  if (HasEnded(/*waits=*/false)) return;
+  KillProcess(pid_);
+  HasEnded(/*waits=*/true);
 }
 
 }  // namespace onnxmill::internal

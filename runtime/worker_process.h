@@ -9,6 +9,7 @@
 #include "runtime/options.h"
 #include "runtime/worker/channel.h"
 #include "runtime/worker/protocol.h"
+#include "toolkit/base/os/process.h"
 #include "toolkit/base/resources.h"
 
 namespace onnxmill::internal {
@@ -49,7 +50,7 @@ class WorkerProcess {
   absl::Status Load(const RuntimeOptions& options);
   absl::StatusOr<std::string> AwaitRefusal();
   bool KeepWaiting();
-  bool HasEnded(int wait_flags);
+  bool HasEnded(bool waits);
   void Kill();
 
   int pid_;
@@ -60,7 +61,7 @@ class WorkerProcess {
   int64_t memory_limit_ = 0;
   bool suits_any_job_ = false;
   std::string version_;
-  std::optional<int> wait_status_;
+  std::optional<ProcessEnding> how_it_ended_;
   absl::Status ending_;
 };
 

@@ -44,6 +44,7 @@ void SessionSettings::Put(Channel& channel) const {
   channel.PutInt(fill);
   channel.PutTexts(entries);
   channel.PutTexts(custom_ops);
+  channel.PutText(profile);
 }
 
 WorkerSession::WorkerSession(OnnxRuntime& runtime, const Model& model, SessionSettings settings,

@@ -20,6 +20,7 @@ struct SessionSettings {
   int fill = -1;
   std::vector<std::string> entries;  // Names and values, in turn.
   std::vector<std::string> custom_ops;
+  std::string profile;
 };
 
 // A model that is open in a worker. It keeps what it takes to open the model again after a crash.

@@ -1,11 +1,10 @@
 #include "api/jobs/cache.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
 #include "api/options/flags.h"
 #include "io/load.h"
+#include "toolkit/base/os/program.h"
 #include "toolkit/base/status.h"
 #include "toolkit/kernels/hash.h"
 
@@ -52,14 +51,6 @@ absl::StatusOr<std::string> HashTree(const std::string& path, int depth = 0) {
     absl::StrAppend(&listing, name, "/", hash, "/");
   }
   return HashText(listing);
-}
-
-// The shared library that holds this code, as in Python; or else the executable.
-std::string ProgramPath() {
-  Dl_info found = {};
-  const bool is_shared =
-      dladdr(&kFormatVersion, &found) != 0 && std::string_view(found.dli_fname).ends_with(".so");
-  return is_shared ? found.dli_fname : "/proc/self/exe";
 }
 
 // A path counts by its contents, so that a cache can move between checkouts.

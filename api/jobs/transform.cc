@@ -11,10 +11,12 @@
 #include "api/jobs/verify_gate.h"
 #include "api/reports/files.h"
 #include "api/reports/render.h"
+#include "check/verification/latency.h"
 #include "io/footprint.h"
 #include "io/load.h"
 #include "passes/known_opset.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/clone.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -28,12 +30,25 @@ absl::StatusOr<int64_t> BytesInMemory(const Model& model) {
   return it.initializer_bytes + it.constant_bytes + it.metadata_bytes + it.structure_bytes;
 }
 
+// The result is delivered by now, so nothing here may fail the job.
+void AddLatencies(const Model& before, const Model& after, const Options& options,
+                  Resources& resources, Report& report) {
+  if (options.progress) options.progress("timing", 0, 0);
+  OnnxRuntime runtime(options.check.runtime, options.temp_dir, resources);
+  const Latencies latencies = MeasureLatencies(before, after, options.check.verify, runtime);
+  report.latency_before = latencies.before;
+  report.latency_after = latencies.after;
+  if (latencies.before && latencies.after) return;
+  report.warnings.push_back(absl::StrCat("--latency: the ", latencies.after ? "input" : "result",
+                                         " could not be run; `onnxmill profile` says why"));
+}
+
 // Without --verify, the gate that `deliver` gets is empty.
 absl::Status Transform(Job job, LoadedModel& loaded, const Options& options, Resources& resources,
                        Report& report, Delivery deliver) {
   const VerifyOptions& verify = options.check.verify;
   if (!options.check.policy &&
-      (!verify.data.empty() || verify.tolerance || verify.absolute_tolerance || verify.min_top1 ||
+      ((!verify.data.empty() && !options.check.latency) || verify.tolerance || verify.absolute_tolerance || verify.min_top1 ||
        verify.max_kl || verify.min_cosine))
     return UsageError("--data and the tolerances do nothing without --verify; add it");
   report.before = Summarize(*loaded.model, loaded.total_bytes());
@@ -44,10 +59,15 @@ absl::Status Transform(Job job, LoadedModel& loaded, const Options& options, Res
     report.warnings.push_back(*std::move(warning));
   MILL_ASSIGN_OR_RETURN(const auto runner,
                         PassRunner::Make(job, *loaded.model, options, resources));
-  if (options.check.policy.value_or(CheckOptions::Policy::kOff) != CheckOptions::Policy::kOff)
-    return RunVerified(*runner, loaded.model, options, report, deliver);
-  MILL_RETURN_IF_ERROR(runner->Run(*loaded.model, report));
-  return deliver(*loaded.model, nullptr);
+  const std::unique_ptr<Model> original = options.check.latency ? Clone(*loaded.model) : nullptr;
+  if (options.check.policy.value_or(CheckOptions::Policy::kOff) != CheckOptions::Policy::kOff) {
+    MILL_RETURN_IF_ERROR(RunVerified(*runner, loaded.model, options, report, deliver));
+  } else {
+    MILL_RETURN_IF_ERROR(runner->Run(*loaded.model, report));
+    MILL_RETURN_IF_ERROR(deliver(*loaded.model, nullptr));
+  }
+  if (original) AddLatencies(*original, *loaded.model, options, resources, report);
+  return absl::OkStatus();
 }
 
 absl::Status TransformAndSave(Job job, LoadedModel& loaded, const Options& options,

@@ -18,9 +18,17 @@ FlagTable::Setter ReportSetter(std::vector<std::string_view> endings) {
   };
 }
 
-absl::Status SetPolicy(Options& o, std::string_view text) {
-  return StoreChoice(text == "false" ? "off" : text, {"off", "strict", "rollback"},
-                     o.check.policy.emplace());
+void AddPolicyFlag(FlagTable& table) {
+  Flag& flag = table.AddChoice(
+      "verify", "HOW",
+      "Save only a result that matches the input; =rollback drops a pass that goes wrong; "
+      "=off is for `zoo`, which verifies by default",
+      {"off", "strict", "rollback"},
+      [](Options& o, int index) { StoreChoice(index, o.check.policy.emplace()); });
+  flag.implicit_value = "strict";
+  flag.set = [set = flag.set](Options& o, std::string_view text) {
+    return set(o, text == "false" ? "off" : text);
+  };
 }
 
 absl::Status SetDims(Options& o, std::string_view text) {
@@ -66,6 +74,8 @@ void AddRuntimeFlags(FlagTable& table) {
                         : UsageError("'", text, "' is less than 1MiB");
            })
       .from_environment = true;
+
+  table.StartGroup("Running the model", {"optimize", "convert", "verify", "zoo", "profile"});
   table
       .Add("runtime-lib", "PATH", "Use this libonnxruntime.so in place of onnxmill's own",
            [](Options& o, std::string_view text) {
@@ -82,18 +92,13 @@ void AddRuntimeFlags(FlagTable& table) {
 
 void AddVerifyFlags(FlagTable& table) {
   table.StartGroup("Verification");
-  table
-      .Add("verify", "HOW",
-           "Save only a result that matches the input; =rollback drops a pass that goes wrong; "
-           "=off is for `zoo`, which verifies by default",
-           SetPolicy)
-      .implicit_value = "strict";
+  AddPolicyFlag(table);
 
   table.StartGroup("Verification", {"optimize", "convert", "verify", "zoo"});
-  table.Add("data", "DIR", "Compare on these: .npz or .npy files, or test_data_set_N folders",
+  table.Add("data", "DIR", "Run on these: .npz or .npy files, or test_data_set_N folders",
             [](Options& o, std::string_view text) {
               return Store(ParsePath(text), o.check.verify.data);
-            });
+            }).commands.emplace_back("profile");
   table.Add("tolerance", "E",
             "The relative L2 error that an output may have (default: by precision)",
             [](Options& o, std::string_view text) {
@@ -116,12 +121,20 @@ void AddVerifyFlags(FlagTable& table) {
   table.Add("seed", "N", "For the generated inputs (default: 0)",
             [](Options& o, std::string_view text) {
               return Store(ParseInteger(text, 0), o.check.verify.seed);
-            });
+            }).commands.emplace_back("profile");
 
-  table.StartGroup("Verification", {"verify"});
+  table.StartGroup("Verification", {"optimize", "convert"});
+  table.AddSwitch("latency", "Also time the model and its result in ONNX Runtime",
+                  [](Options& o) -> bool& { return o.check.latency; });
+
+  table.StartGroup("Verification", {"verify", "profile"});
   table.Add("dim", "NAME=SIZE", "Give this dimension of the inputs one size", SetDims).repeatable =
       true;
+  table.StartGroup("Verification", {"verify"});
   table.Add("report", "FILE", "Write a report: .json or .md", ReportSetter({".json", ".md"}))
+      .repeatable = true;
+  table.StartGroup("Reports", {"diff", "profile"});
+  table.Add("report", "FILE", "Write a report: .json or .html", ReportSetter({".json", ".html"}))
       .repeatable = true;
 }
 

@@ -22,6 +22,7 @@ struct Flag {
   std::string group;
   std::vector<std::string> commands;  // None stands for all.
   bool repeatable = false;
+  std::vector<std::string> choices;  // All its values, if they are few.
   // If not empty, the value may be left out, or else must follow an equals sign.
   std::string implicit_value;
   // Whether ONNXMILL_NAME supplies it where the command line does not.

@@ -23,10 +23,8 @@ void AddGeneralFlags(FlagTable& table) {
            [](Options& o, std::string_view text) { return Store(ParsePath(text), o.temp_dir); })
       .from_environment = true;
   table
-      .Add("log-level", "LEVEL", "error, warning (default), info or debug",
-           [](Options& o, std::string_view text) {
-             return StoreChoice(text, {"error", "warning", "info", "debug"}, o.log_level);
-           })
+      .AddChoice("log-level", "LEVEL", "error, warning (default), info or debug",
+           {"error", "warning", "info", "debug"}, [](Options& o, int index) { StoreChoice(index, o.log_level); })
       .from_environment = true;
   table.AddSwitch("json", "Print the result as JSON", [](Options& o) -> bool& { return o.json; })
       .from_environment = true;

@@ -1,33 +1,23 @@
-#include <algorithm>
-
 #include "absl/strings/str_join.h"
 #include "api/options/table.h"
 
 namespace onnxmill::internal {
 namespace {
 
-std::string TargetNames(size_t first) {
-  const auto append = [](std::string* out, const Target* target) { out->append(target->name); };
-  return absl::StrJoin(AllTargets().begin() + first, AllTargets().end(), ", ", append);
-}
-
-std::string DescribeTargets() {
-  return absl::StrCat(DefaultTarget().name, " (default: standard operators only), ",
-                      TargetNames(1));
-}
-
-absl::Status ChooseTarget(Options& options, std::string_view name) {
-  const auto found = std::ranges::find(AllTargets(), name, &Target::name);
-  if (found == AllTargets().end()) return UsageError("'", name, "' is not one of ", TargetNames(0));
-  options.passes.goal.target = *found;
-  return absl::OkStatus();
+Flag& AddTargetFlag(FlagTable& table) {
+  std::vector<std::string> names;
+  for (const Target* target : AllTargets()) names.push_back(target->name);
+  const std::string help = absl::StrCat(names[0], " (default: standard operators only), ",
+                                        absl::StrJoin(names.begin() + 1, names.end(), ", "));
+  return table.AddChoice("target", "TARGET", help, names,
+                         [](Options& o, int index) { o.passes.goal.target = AllTargets()[index]; });
 }
 
 }  // namespace
 
 void AddPipelineFlags(FlagTable& table) {
   table.StartGroup("Passes");
-  Flag& target = table.Add("target", "TARGET", DescribeTargets(), ChooseTarget);
+  Flag& target = AddTargetFlag(table);
   target.commands.insert(target.commands.end(), {"inspect", "passes"});
   target.from_environment = true;
   table.Add("opset", "N", "Convert to this opset", [](Options& o, std::string_view text) {

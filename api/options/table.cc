@@ -21,6 +21,18 @@ Flag& FlagTable::Add(std::string name, std::string value_name, std::string help,
                              std::move(set), group_, commands_);
 }
 
+Flag& FlagTable::AddChoice(std::string name, std::string value_name, std::string help,
+                           const std::vector<std::string>& choices, void (*set)(Options&, int)) {
+  Flag& flag = Add(std::move(name), std::move(value_name), std::move(help),
+                   [choices, set](Options& options, std::string_view text) -> absl::Status {
+                     MILL_ASSIGN_OR_RETURN(const int index, ParseChoiceIndex(text, choices));
+                     set(options, index);
+                     return absl::OkStatus();
+                   });
+  flag.choices = choices;
+  return flag;
+}
+
 Flag& FlagTable::AddSwitch(std::string name, std::string help, bool& (*field)(Options&)) {
   return Add(std::move(name), "", std::move(help),
              [field](Options& options, std::string_view text) {
@@ -65,9 +77,8 @@ std::vector<std::string> ParseList(std::string_view text) {
   return items;
 }
 
-absl::StatusOr<int> ParseChoiceIndex(std::string_view text,
-                                     std::initializer_list<std::string_view> names) {
-  const auto* const found = std::ranges::find(names, text);
+absl::StatusOr<int> ParseChoiceIndex(std::string_view text, const std::vector<std::string>& names) {
+  const auto found = std::ranges::find(names, text);
   if (found == names.end())
     return UsageError("'", text, "' is not one of ", absl::StrJoin(names, ", "));
   return static_cast<int>(found - names.begin());

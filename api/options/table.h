@@ -28,6 +28,9 @@ class FlagTable {
 
   // The reference lasts until the next flag is added.
   Flag& Add(std::string name, std::string value_name, std::string help, Setter set);
+  // `set` is given the index of the value among `choices`.
+  Flag& AddChoice(std::string name, std::string value_name, std::string help,
+                  const std::vector<std::string>& choices, void (*set)(Options&, int index));
   Flag& AddSwitch(std::string name, std::string help, bool& (*field)(Options&));
 
   std::vector<Flag> Take() && { return std::move(flags_); }
@@ -57,16 +60,12 @@ absl::StatusOr<std::string> ParsePattern(std::string_view text);
 // Separated by commas.
 std::vector<std::string> ParseList(std::string_view text);
 // The index of `text` among `names`.
-absl::StatusOr<int> ParseChoiceIndex(std::string_view text,
-                                     std::initializer_list<std::string_view> names);
+absl::StatusOr<int> ParseChoiceIndex(std::string_view text, const std::vector<std::string>& names);
 
-// `names` are in the order of the enumerators.
+// For choices that are in the order of the enumerators.
 template <typename Enum>
-absl::Status StoreChoice(std::string_view text, std::initializer_list<std::string_view> names,
-                         Enum& field) {
-  MILL_ASSIGN_OR_RETURN(const int index, ParseChoiceIndex(text, names));
+void StoreChoice(int index, Enum& field) {
   field = static_cast<Enum>(index);
-  return absl::OkStatus();
 }
 
 void AddCheckFlags(FlagTable& table);

@@ -35,11 +35,9 @@ absl::Status SetRecompute(Options& o, std::string_view text) {
                     "' is not layers, none, a size, CLUSTER:STRATEGY:COUNT or a .json file");
 }
 
-absl::Status SetProbe(Options& o, std::string_view text) {
-  MILL_ASSIGN_OR_RETURN(const int index, ParseChoiceIndex(text, {"0:0", "0:1", "1:0", "1:1"}));
+void SetProbe(Options& o, int index) {
   o.training.recompute.probe_level = index / 2;
   o.training.recompute.keeps_boundaries = index % 2 == 1;
-  return absl::OkStatus();
 }
 
 absl::Status SetSize(Options& o, std::string_view text) {
@@ -66,14 +64,9 @@ void AddTrainingFlags(FlagTable& table) {
              return Store(ParsePattern(text), o.training.frozen.emplace_back());
            })
       .repeatable = true;
-  table.Add("loss", "LOSS", "mse, l1, cross-entropy or bce-with-logits (required)",
-            [](Options& o, std::string_view text) {
-              return StoreChoice(text, {"mse", "l1", "cross-entropy", "bce-with-logits"},
-                                 o.training.loss.emplace());
-            });
-  table.Add("optimizer", "NAME", "adamw (default) or sgd", [](Options& o, std::string_view text) {
-    return StoreChoice(text, {"adamw", "sgd"}, o.training.optimizer);
-  });
+  table.AddChoice("loss", "LOSS", "mse, l1, cross-entropy or bce-with-logits (required)",
+            {"mse", "l1", "cross-entropy", "bce-with-logits"}, [](Options& o, int index) { StoreChoice(index, o.training.loss.emplace()); });
+  table.AddChoice("optimizer", "NAME", "adamw (default) or sgd", {"adamw", "sgd"}, [](Options& o, int index) { StoreChoice(index, o.training.optimizer); });
   table.Add("loss-input", "NAME", "The value that the loss judges (default: the first output)",
             [](Options& o, std::string_view text) {
               o.training.loss_input = text;
@@ -85,8 +78,8 @@ void AddTrainingFlags(FlagTable& table) {
             "Save memory by recomputing: layers, a budget such as 1GiB, CLUSTER:STRATEGY:COUNT,... "
             "or a .json file of those; none only lists the clusters",
             SetRecompute);
-  table.Add("recompute-probe", "LEVEL:BOUNDARY",
-            "Which clusters to look for, as in ONNX Runtime (default: 1:0)", SetProbe);
+  table.AddChoice("recompute-probe", "LEVEL:BOUNDARY",
+            "Which clusters to look for, as in ONNX Runtime (default: 1:0)", {"0:0", "0:1", "1:0", "1:1"}, SetProbe);
   table.Add("dim", "NAME=SIZE", "Estimate memory at this size; the models stay dynamic", SetSize)
       .repeatable = true;
   table.Add("prefix", "TEXT", "Start the name of each file with this", SetPrefix);

@@ -56,6 +56,7 @@ mill_library(
         "zoo_text.cc",
     ],
     hdrs = ["zoo_report.h"],
+    implementation_deps = [":html"],
     deps = [":render"],
 )
 
@@ -64,4 +65,11 @@ mill_library(
     srcs = ["files.cc"],
     hdrs = ["files.h"],
     deps = [":zoo_report"],
+)
+
+mill_library(
+    name = "html",
+    srcs = ["html.cc"],
+    hdrs = ["html.h"],
+    deps = [":table"],
 )

@@ -79,6 +79,10 @@ absl::Status WriteReports(const ZooReport& zoo, const std::vector<std::string>& 
                        {".xml", [&] { return ZooToJUnit(zoo); }}});
 }
 
+absl::Status WriteReports(const Rendering& rendering, const std::vector<std::string>& paths) {
+  return Write(paths, {{".json", [&] { return rendering.json; }}, {".html", [&] { return rendering.html; }}});
+}
+
 absl::Status WriteReports(const Verification& verification, const std::vector<std::string>& paths) {
   return Write(paths, {{".json", [&] { return VerificationToJson(verification).ToString(); }},
                        {".md", [&] { return VerificationToMarkdown(verification); }}});

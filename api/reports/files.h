@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "api/reports/rendering.h"
 #include "api/reports/report.h"
 #include "api/reports/zoo_report.h"
 
@@ -18,6 +19,8 @@ absl::Status WriteReports(const std::vector<Report>& reports,
 absl::Status WriteReports(const ZooReport& zoo, const std::vector<std::string>& paths);
 // .json or .md.
 absl::Status WriteReports(const Verification& verification, const std::vector<std::string>& paths);
+// .json or .html.
+absl::Status WriteReports(const Rendering& rendering, const std::vector<std::string>& paths);
 
 // Whether the file is one that WriteReports wrote for several models, going by its contents.
 bool IsReportOfModels(const std::string& path);

@@ -36,7 +36,8 @@ Table OperatorTable(const Report& report);
 Table PassTable(const Report& report);
 Table NoteTable(const Report& report);
 Table OutputTable(const Verification& verification);
-std::vector<std::string> ClosingLines(const Report& report);
+// `lists_notes` is for a format that goes on to list each note.
+std::vector<std::string> ClosingLines(const Report& report, bool lists_notes = false);
 std::vector<std::string> ClosingLines(const Verification& verification);
 
 }  // namespace onnxmill::internal

@@ -104,6 +104,8 @@ Json ReportToJson(const Report& report) {
       .Set("rolled_back", ArrayOf(report.rolled_back, BlameToJson))
       .Set("culprit", report.culprit ? BlameToJson(*report.culprit) : Json())
       .Set("error", report.error.empty() ? Json() : Json(report.error))
+      .Set("latency_before_seconds", report.latency_before ? Json(*report.latency_before) : Json())
+      .Set("latency_after_seconds", report.latency_after ? Json(*report.latency_after) : Json())
       .Set("cached", report.cached)
       .Set("seconds", report.seconds)
       .Set("peak_memory_bytes", report.peak_memory);
@@ -115,7 +117,9 @@ Report ReportFromJson(const Json& json) {
                 .before = SummaryFromJson(json["before"]),
                 .after = SummaryFromJson(json["after"]),
                 .warnings = StringsOf(json["warnings"]),
-                .saved = SavedFromJson(json)};
+                .saved = SavedFromJson(json),
+                .latency_before = json["latency_before_seconds"].number(),
+                .latency_after = json["latency_after_seconds"].number()};
   if (const Json runtime = json["least_runtime"]; !runtime.is_null()) {
     report.least_runtime = {Text(runtime["name"]), Text(runtime["version"]),
                             Text(runtime["reason"])};

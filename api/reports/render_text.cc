@@ -25,10 +25,13 @@ Table OperatorTable(const Report& report) {
   add("opset", report.before.opset, report.after.opset);
   table.rows.push_back(
       {"size", FormatByteSize(report.before.bytes), FormatByteSize(report.after.bytes)});
+  const auto time = [](std::optional<double> it) { return it ? FormatSeconds(*it) : "?"; };
+  if (report.latency_before || report.latency_after)
+    table.rows.push_back({"latency", time(report.latency_before), time(report.latency_after)});
   return table;
 }
 
-std::vector<std::string> ClosingLines(const Report& report) {
+std::vector<std::string> ClosingLines(const Report& report, bool lists_notes) {
   std::vector<std::string> lines;
   std::map<std::string, int64_t> details;
   for (const Note& note : report.notes) {
@@ -40,7 +43,7 @@ std::vector<std::string> ClosingLines(const Report& report) {
     }
   }
   for (const auto& [topic, count] : details)
-    lines.push_back(absl::StrCat(topic, ": ", count, " (--report lists them)"));
+    lines.push_back(absl::StrCat(topic, ": ", count, lists_notes ? "" : " (--report lists them)"));
   if (const auto& runtime = report.least_runtime) {
     lines.push_back(absl::StrCat("needs ", runtime->name, " ", runtime->version, " or later, ",
                                  runtime->reason));
@@ -89,7 +92,7 @@ std::string ReportToText(const Report& report) {
 std::string ReportToMarkdown(const Report& report) {
   std::string text = absl::StrCat("# ", EscapeMarkdown(report.input), "\n\n",
                                   TableToMarkdown(OperatorTable(report)), "\n");
-  for (const std::string& line : ClosingLines(report))
+  for (const std::string& line : ClosingLines(report, /*lists_notes=*/true))
     absl::StrAppend(&text, "- ", EscapeMarkdown(line), "\n");
   for (const std::string& line : report.warnings)
     absl::StrAppend(&text, "- warning: ", EscapeMarkdown(line), "\n");

@@ -10,6 +10,7 @@ struct Rendering {
   std::string text;
   std::string json;
   std::vector<std::string> warnings;  // Not in the text, since they go to stderr.
+  std::string html;                   // For the jobs that have a page.
 };
 
 }  // namespace onnxmill::internal

@@ -45,6 +45,9 @@ struct Report {
   std::optional<Verification> verification;
   std::vector<Blame> rolled_back;  // The passes that --verify=rollback dropped.
   std::optional<Blame> culprit;
+  // With --latency, in seconds. Absent for a model that does not run.
+  std::optional<double> latency_before;
+  std::optional<double> latency_after;
   std::string error;  // Why the job failed; empty if it did not.
   bool cached = false;
   double seconds = 0;

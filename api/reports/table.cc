@@ -4,6 +4,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "toolkit/base/text.h"
 
 namespace onnxmill::internal {
@@ -33,6 +35,28 @@ std::string TableToText(const Table& table) {
     absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(line), "\n");
   }
   return text;
+}
+
+std::string FirstRowsToText(Table table, size_t most) {
+  const size_t rows = table.rows.size() - 1;
+  if (rows <= most) return TableToText(table);
+  table.rows.resize(most + 1);
+  return absl::StrCat(TableToText(table), "and ", rows - most, " more, which the JSON and the HTML page list\n");
+}
+
+std::string FormatSeconds(double seconds) {
+  return seconds < 0.9995 ? absl::StrFormat("%.3g ms", 1e3 * seconds) : absl::StrFormat("%.3g s", seconds);
+}
+
+std::string EscapeMarkup(std::string_view text) {
+  // XML has no way to write U+FFFE and U+FFFF.
+  return absl::StrReplaceAll(Printable(text), {{"&", "&amp;"},
+                                               {"<", "&lt;"},
+                                               {">", "&gt;"},
+                                               {"\"", "&quot;"},
+                                               {"'", "&#39;"},
+                                               {"\xef\xbf\xbe", "\\ufffe"},
+                                               {"\xef\xbf\xbf", "\\uffff"}});
 }
 
 std::string EscapeMarkdown(const std::string& text) {

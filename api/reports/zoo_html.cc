@@ -1,105 +1,17 @@
-// The HTML page. Everything is drawn here, so it reads without scripts; the one script sorts.
+// The HTML page of a zoo, or of one model.
 
 #include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "api/reports/html.h"
 #include "api/reports/render.h"
 #include "api/reports/zoo_report.h"
 #include "toolkit/base/text.h"
 
 namespace onnxmill::internal {
 namespace {
-
-constexpr size_t kBarsPerChart = 10;
-
-constexpr char kHead[] = R"(<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
-<title>onnxmill report</title>
-<style>
-:root { color-scheme: light dark; --before: #9aa5b1; --after: #2f7ed8; --bad: #d6453d; --line: #8884 }
-body { font: 14px/1.4 system-ui, sans-serif; max-width: 1200px; margin: 20px auto; padding: 0 20px }
-h1 { font-size: 20px; margin: 0 0 12px } h2 { font-size: 15px; margin: 18px 0 2px }
-.charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(320px, 1fr)); gap: 0 32px }
-.chart { display: grid; grid-template-columns: fit-content(45%) 1fr; gap: 5px 8px; align-items: center; font-size: 12px }
-.chart > span { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
-.bar, .legend { display: flex; align-items: center; gap: 4px; font-size: 10px; line-height: 11px; white-space: nowrap }
-.bar i, .legend i { height: 9px; min-width: 1px; flex: none; background: var(--before) }
-.legend { margin-bottom: 8px; font-size: 12px } .legend i { width: 9px } .legend i + i, .legend span { margin-right: 8px }
-i.after { background: var(--after) } i.bad { background: var(--bad) }
-.scroll { overflow-x: auto }
-table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
-th, td { padding: 4px 8px; border-bottom: 1px solid var(--line); text-align: left; overflow-wrap: break-word }
-.r { text-align: right; white-space: nowrap }
-th button { all: unset; cursor: pointer } th button:focus-visible { outline: auto }
-th[aria-sort=ascending]::after { content: " \25b2" } th[aria-sort=descending]::after { content: " \25bc" }
-tr.failed td:nth-child(2), li.failed b { color: var(--bad); font-weight: 600 }
-ul { margin: 4px 0; padding-left: 20px; overflow-wrap: anywhere }
-</style></head><body>
-)";
-
-constexpr char kTail[] = R"(<script>
-for (const heading of document.querySelectorAll("th")) heading.onclick = () => {
-  const sign = heading.ariaSort === "ascending" ? -1 : 1;
-  for (const other of heading.parentNode.cells) other.ariaSort = null;
-  heading.ariaSort = sign > 0 ? "ascending" : "descending";
-  const body = heading.closest("table").tBodies[0];
-  const cell = row => row.cells[heading.cellIndex];
-  const number = row => parseFloat(cell(row).dataset.number ?? cell(row).textContent);
-  const order = heading.classList.contains("r")
-    ? (a, b) => isNaN(number(a)) - isNaN(number(b)) || sign * (number(a) - number(b)) || 0
-    : (a, b) => sign * cell(a).textContent.localeCompare(cell(b).textContent);
-  for (const row of [...body.rows].sort(order)) body.append(row);
-};
-</script></body></html>
-)";
-
-struct Bar {
-  double length;  // In any unit.
-  std::string text;
-};
-
-struct BarPair {
-  std::string label;
-  Bar first;
-  Bar second;
-  double rank;  // The highest are shown.
-  bool is_bad = false;
-};
-
-std::string Chart(std::string_view title, std::string_view first, std::string_view second,
-                  std::vector<BarPair> pairs) {
-  if (pairs.empty()) return "";
-  std::ranges::stable_sort(pairs, std::greater(), &BarPair::rank);
-  std::string heading(title);
-  if (pairs.size() > kBarsPerChart) {
-    absl::StrAppend(&heading, " (top ", kBarsPerChart, " of ", pairs.size(), ")");
-    pairs.resize(kBarsPerChart);
-  }
-  double longest = 1e-9;
-  for (const BarPair& pair : pairs)
-    longest = std::max({longest, pair.first.length, pair.second.length});
-  const auto draw = [&](const Bar& bar, std::string_view style) {
-    return absl::StrFormat("<div class=bar><i class=%s style=\"width:%.1f%%\"></i>%s</div>", style,
-                           72 * bar.length / longest, bar.text);
-  };
-  std::string html =
-      absl::StrCat("<section><h2>", heading, "</h2><div class=legend><i></i><span>", first,
-                   "</span><i class=after></i>", second, "</div><div class=chart>\n");
-  for (const BarPair& pair : pairs) {
-    const std::string label = EscapeMarkup(pair.label);
-    absl::StrAppend(&html, "<span title=\"", label, "\">", label, "</span><div>",
-                    draw(pair.first, "before"), draw(pair.second, pair.is_bad ? "bad" : "after"),
-                    "</div>\n");
-  }
-  return html + "</div></section>\n";
-}
-
-Bar SizeBar(int64_t bytes) { return {static_cast<double>(bytes), FormatByteSize(bytes)}; }
-Bar CountBar(int64_t count) { return {static_cast<double>(count), absl::StrCat(count)}; }
 
 // On a logarithmic scale from 1e-9.
 Bar ErrorBar(double error) {
@@ -112,7 +24,7 @@ BarPair ErrorPair(const std::string& label, double error, double tolerance) {
 }
 
 std::string Charts(const ZooReport& zoo, const Report* detail) {
-  std::vector<BarPair> sizes, operators, errors;
+  std::vector<BarPair> sizes, operators, errors, weights;
   std::map<std::string, std::pair<int64_t, int64_t>> counts;
   for (const ZooRow& row : zoo.rows) {
     if (row.relative_error && !detail)
@@ -123,9 +35,14 @@ std::string Charts(const ZooReport& zoo, const Report* detail) {
     for (const auto& [name, count] : row.before.operators) counts[name].first += count;
     for (const auto& [name, count] : row.after.operators) counts[name].second += count;
   }
+  // What a job has brought in counts most, though one fused node stands for dozens.
   for (const auto& [name, count] : counts) {
     operators.push_back({name, CountBar(count.first), CountBar(count.second),
-                         static_cast<double>(std::max(count.first, count.second))});
+                         static_cast<double>(std::max(count.first, count.second)) + (count.first == 0 ? 1e9 : 0)});
+  }
+  for (const Note& note : detail ? detail->notes : std::vector<Note>()) {
+    if (note.topic == "weights quantized" && note.number)
+      weights.push_back({note.subject, {}, {*note.number, absl::StrFormat("%.2g", *note.number)}, *note.number});
   }
   if (detail && detail->verification) {
     for (const auto& [name, verdict, difference, rows] : detail->verification->outputs) {
@@ -136,38 +53,12 @@ std::string Charts(const ZooReport& zoo, const Report* detail) {
   return absl::StrCat("<div class=charts>\n", Chart("Size", "before", "after", std::move(sizes)),
                       Chart("Operators", "before", "after", std::move(operators)),
                       Chart("Relative error", "tolerance", "error, log scale", std::move(errors)),
+Chart("Errors of the weights", "", "relative error", std::move(weights)),
                       "</div>\n");
 }
 
-std::string RowToHtml(const std::vector<ZooCell>& cells, std::string_view alignment,
-                      bool is_heading, bool has_failed) {
-  std::string html = has_failed ? "<tr class=failed>" : "<tr>";
-  for (size_t i = 0; i < cells.size(); ++i) {
-    absl::StrAppend(&html, is_heading ? "<th" : "<td", alignment[i] == 'r' ? " class=r" : "");
-    if (cells[i].number) absl::StrAppendFormat(&html, " data-number=\"%.15g\"", *cells[i].number);
-    absl::StrAppend(&html, is_heading ? "><button>" : ">", EscapeMarkup(cells[i].text),
-                    is_heading ? "</button></th>" : "</td>");
-  }
-  return html + (is_heading ? "</tr></thead><tbody>\n" : "</tr>\n");
-}
-
-std::string TableSection(std::string_view title, std::string_view rows) {
-  return absl::StrCat("<h2>", title, "</h2><div class=scroll><table><thead>", rows,
-                      "</tbody></table></div>\n");
-}
-
-std::string TableToHtml(std::string_view title, const Table& table) {
-  std::string rows;
-  for (const std::vector<std::string>& row : table.rows) {
-    std::vector<ZooCell> cells(row.size());
-    for (size_t i = 0; i < row.size(); ++i) cells[i].text = row[i];
-    rows += RowToHtml(cells, table.alignment, rows.empty(), false);
-  }
-  return table.rows.size() > 1 ? TableSection(title, rows) : "";
-}
-
 std::string Models(const ZooReport& zoo) {
-  const std::vector<std::vector<ZooCell>> cells = ZooCells(zoo);
+  const std::vector<std::vector<Cell>> cells = ZooCells(zoo);
   const std::string alignment = "ll" + std::string(cells[0].size() - 2, 'r');
   std::string rows = RowToHtml(cells[0], alignment, true, false);
   std::string remarks;
@@ -182,18 +73,11 @@ std::string Models(const ZooReport& zoo) {
   return absl::StrCat(TableSection("Models", rows), "<ul>", remarks, "</ul>\n");
 }
 
-std::string List(const std::vector<std::string>& lines) {
-  std::string html = "<ul>";
-  for (const std::string& line : lines)
-    absl::StrAppend(&html, "<li>", EscapeMarkup(line), "</li>\n");
-  return html + "</ul>\n";
-}
-
 std::string Details(const Report& report) {
-  std::string html = List(ClosingLines(report)) + List(report.warnings);
+  std::string html = ListToHtml(ClosingLines(report, /*lists_notes=*/true)) + ListToHtml(report.warnings);
   if (report.verification) {
     absl::StrAppend(&html, TableToHtml("Verification", OutputTable(*report.verification)),
-                    List(ClosingLines(*report.verification)));
+                    ListToHtml(ClosingLines(*report.verification)));
   }
   return absl::StrCat(html, TableToHtml("All operators", OperatorTable(report)),
                       TableToHtml("Passes", PassTable(report)),
@@ -203,9 +87,8 @@ std::string Details(const Report& report) {
 }  // namespace
 
 std::string ZooToHtml(const ZooReport& zoo, const Report* detail) {
-  return absl::StrCat(kHead, "<h1>", EscapeMarkup(detail ? detail->input : Headline(zoo)),
-                      "</h1>\n", Charts(zoo, detail), Models(zoo), detail ? Details(*detail) : "",
-                      kTail);
+  return HtmlPage(detail ? detail->input : Headline(zoo),
+                  absl::StrCat(Charts(zoo, detail), Models(zoo), detail ? Details(*detail) : ""));
 }
 
 }  // namespace onnxmill::internal

@@ -11,6 +11,7 @@
 #include "api/reports/json.h"
 #include "api/reports/report.h"
 #include "api/reports/table.h"
+#include "api/reports/table.h"
 
 namespace onnxmill::internal {
 
@@ -82,15 +83,9 @@ std::string ZooToJUnit(const ZooReport& zoo);
 std::string ZooToHtml(const ZooReport& zoo, const Report* detail = nullptr);
 
 // The parts that the formats for people share.
-struct ZooCell {
-  std::string text;
-  std::optional<double> number;  // What it sorts by, if not by its text.
-};
 // The first row is the heading, and the first two columns are text.
-std::vector<std::vector<ZooCell>> ZooCells(const ZooReport& zoo);
+std::vector<std::vector<Cell>> ZooCells(const ZooReport& zoo);
 std::vector<std::string> Remarks(const ZooRow& row);
 std::string Headline(const ZooReport& zoo);
-// For XML and HTML, in text and in quoted attributes.
-std::string EscapeMarkup(std::string_view text);
 
 }  // namespace onnxmill::internal

@@ -12,15 +12,15 @@
 namespace onnxmill::internal {
 namespace {
 
-ZooCell Counted(bool is_known, int64_t count) {
-  return is_known ? ZooCell{absl::StrCat(count), count} : ZooCell{"-"};
+Cell Counted(bool is_known, int64_t count) {
+  return is_known ? Cell{absl::StrCat(count), count} : Cell{"-"};
 }
 
-ZooCell Bytes(int64_t bytes) {
-  return bytes > 0 ? ZooCell{FormatByteSize(bytes), bytes} : ZooCell{"-"};
+Cell Bytes(int64_t bytes) {
+  return bytes > 0 ? Cell{FormatByteSize(bytes), bytes} : Cell{"-"};
 }
 
-ZooCell Milliseconds(std::optional<double> seconds) {
+Cell Milliseconds(std::optional<double> seconds) {
   return {seconds ? absl::StrFormat("%.2f ms", *seconds * 1e3) : "-", seconds};
 }
 
@@ -31,7 +31,7 @@ std::string StatusText(const ZooRow& row) {
                       is_known ? " (known)" : "");
 }
 
-std::vector<ZooCell> CellsOf(const ZooRow& row) {
+std::vector<Cell> CellsOf(const ZooRow& row) {
   int64_t fused = 0;
   for (const auto& [name, count] : row.fused()) fused += count;
   const bool is_loaded = row.before.bytes > 0;
@@ -50,10 +50,10 @@ std::vector<ZooCell> CellsOf(const ZooRow& row) {
 
 Table TableOf(const ZooReport& zoo) {
   Table table;
-  for (const std::vector<ZooCell>& cells : ZooCells(zoo)) {
+  for (const std::vector<Cell>& cells : ZooCells(zoo)) {
     table.alignment = "ll" + std::string(cells.size() - 2, 'r');
     std::vector<std::string>& row = table.rows.emplace_back();
-    for (const ZooCell& cell : cells) row.push_back(cell.text);
+    for (const Cell& cell : cells) row.push_back(cell.text);
   }
   return table;
 }
@@ -74,8 +74,8 @@ std::string TestCase(const ZooRow& row) {
 
 }  // namespace
 
-std::vector<std::vector<ZooCell>> ZooCells(const ZooReport& zoo) {
-  std::vector<std::vector<ZooCell>> rows = {{{"model"},
+std::vector<std::vector<Cell>> ZooCells(const ZooReport& zoo) {
+  std::vector<std::vector<Cell>> rows = {{{"model"},
                                              {"status"},
                                              {"nodes"},
                                              {"after"},
@@ -89,7 +89,7 @@ std::vector<std::vector<ZooCell>> ZooCells(const ZooReport& zoo) {
       zoo.rows, [](const ZooRow& row) { return row.latency_after.has_value(); });
   if (has_latency) rows[0].insert(rows[0].end(), {{"latency"}, {"after"}});
   for (const ZooRow& row : zoo.rows) {
-    std::vector<ZooCell>& cells = rows.emplace_back(CellsOf(row));
+    std::vector<Cell>& cells = rows.emplace_back(CellsOf(row));
     if (has_latency)
       cells.insert(cells.end(),
                    {Milliseconds(row.latency_before), Milliseconds(row.latency_after)});
@@ -115,17 +115,6 @@ std::string Headline(const ZooReport& zoo) {
   for (const auto& [status, count] : counts)
     absl::StrAppend(&line, std::exchange(separator, ", "), count, " ", status);
   return line;
-}
-
-std::string EscapeMarkup(std::string_view text) {
-  // XML has no way to write U+FFFE and U+FFFF.
-  return absl::StrReplaceAll(Printable(text), {{"&", "&amp;"},
-                                               {"<", "&lt;"},
-                                               {">", "&gt;"},
-                                               {"\"", "&quot;"},
-                                               {"'", "&#39;"},
-                                               {"\xef\xbf\xbe", "\\ufffe"},
-                                               {"\xef\xbf\xbf", "\\uffff"}});
 }
 
 std::string ZooToText(const ZooReport& zoo) {

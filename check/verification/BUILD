@@ -92,8 +92,6 @@ mill_library(
     srcs = [
         "generation.cc",
         "generation.h",
-        "interface.cc",
-        "interface.h",
         "load_check.cc",
         "load_check.h",
         "verifier_generation.cc",
@@ -103,6 +101,7 @@ mill_library(
     ],
     hdrs = ["verifier.h"],
     implementation_deps = [
+        ":interface",
         ":reach",
         "//check/comparison:numbers",
         "//check/pieces:cutter",
@@ -152,6 +151,15 @@ mill_library(
     ],
     deps = [
         "//check:options",
+        "//check/samples:sample",
         "//runtime",
     ],
+)
+
+mill_library(
+    name = "interface",
+    srcs = ["interface.cc"],
+    hdrs = ["interface.h"],
+    implementation_deps = ["//check/samples:sample"],
+    deps = ["//toolkit/ir"],
 )

@@ -4,6 +4,7 @@
 
 #include "check/verification/verifier.h"
 #include "io/load.h"
+#include "toolkit/base/status.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -35,10 +36,22 @@ Latencies MeasureLatencies(const std::string& before, const std::string& after,
   const absl::StatusOr<LoadedModel> input = LoadModel(before);
   const absl::StatusOr<LoadedModel> result = LoadModel(after);
   if (!input.ok() || !result.ok()) return {};
-  const auto verifier = Verifier::Make(*result->model, *result->model, {options}, runtime);
-  if (!verifier.ok() || (*verifier)->samples().empty()) return {};
-  const Sample& sample = (*verifier)->samples()[0];
-  return {Measure(*input->model, sample, runtime), Measure(*result->model, sample, runtime)};
+  return MeasureLatencies(*input->model, *result->model, options, runtime);
+}
+
+Latencies MeasureLatencies(const Model& before, const Model& after, const VerifyOptions& options,
+                           OnnxRuntime& runtime) {
+  const absl::StatusOr<Sample> sample = SampleForTiming(after, after, options, runtime);
+  if (!sample.ok()) return {};
+  return {Measure(before, *sample, runtime), Measure(after, *sample, runtime)};
+}
+
+absl::StatusOr<Sample> SampleForTiming(const Model& model, const Model& like,
+                                       const VerifyOptions& options, OnnxRuntime& runtime) {
+  MILL_ASSIGN_OR_RETURN(const auto verifier, Verifier::Make(model, like, {options}, runtime));
+  if (!verifier->samples().empty()) return verifier->samples()[0];
+  MILL_ASSIGN_OR_RETURN(const Verification why, verifier->Judge({model}));
+  return ModelError(why.reason);
 }
 
 }  // namespace onnxmill::internal

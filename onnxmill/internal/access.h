@@ -15,7 +15,14 @@ namespace onnxmill::internal {
 struct Edits {
   int64_t count = 0;
   absl::Status misuse;  // The first.
+  ShapeAnalysis shapes;
+  const Target* target = &DefaultTarget();
+  std::vector<std::string> notes;
 };
+
+// Whether the target has a standard operator at the model's opset.
+bool TargetHas(const Target& target, const Model& model, std::string_view op);
+std::optional<std::vector<Size>> SizesOf(const Facts& facts);
 
 // Puts an edited model in order, and checks it.
 absl::Status Settle(Model& model, const Edits& edits);
@@ -30,6 +37,11 @@ struct Access {
   static onnxmill::Tensor Wrap(Tensor tensor) {
     return onnxmill::Tensor(std::make_shared<Tensor>(std::move(tensor)));
   }
+  static Size Wrap(Dim dim) {
+    Size size;
+    size.inner_ = std::make_shared<Dim>(std::move(dim));
+    return size;
+  }
   static onnxmill::Node Wrap(Node* node) { return onnxmill::Node(node); }
   static onnxmill::Graph Wrap(Graph& graph, Edits& edits) { return {&graph, &edits}; }
   static onnxmill::Patch Wrap(Proposal& proposal) { return onnxmill::Patch(&proposal); }
@@ -41,14 +53,13 @@ struct Access {
   static absl::StatusOr<onnxmill::Model> Wrap(absl::StatusOr<LoadedModel> loaded);
 
   static const Tensor& Of(const onnxmill::Tensor& tensor) { return *tensor.inner_; }
+  static const Dim& Of(const Size& size) { return *size.inner_; }
   static Node* Of(onnxmill::Node node) { return node.inner_; }
   static Value* Of(onnxmill::Value value) { return value.inner_; }
 
   // Gives what is wrong with the edits so far, and forgets it. An edit that is refused changes
   // nothing.
-  static absl::Status TakeMisuse(onnxmill::Model& model) {
-    return std::exchange(model.state_->edits.misuse, {});
-  }
+  static absl::Status TakeMisuse(onnxmill::Graph graph) { return std::exchange(graph.edits_->misuse, {}); }
 
   // With `saves` false, the options about saving are refused.
   static absl::StatusOr<Options> Resolve(const onnxmill::Options& options, std::string_view command,
@@ -63,8 +74,8 @@ struct Access {
 };
 
 Operation MakeOperation(std::string_view op, const Attributes& attributes);
-Pass MakePass(onnxmill::Pass pass);
-Pass MakePass(onnxmill::Pattern pattern);
+Pass MakePass(const onnxmill::Pass& pass, const Target& target);
+Pass MakePass(const onnxmill::Pattern& pattern, const Target& target);
 
 // Runs `work`, and makes a status of any exception.
 template <typename Work>

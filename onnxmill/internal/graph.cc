@@ -60,6 +60,11 @@ std::string WhyItCannotHold(const internal::Value& value, const internal::Tensor
       ", so it can't take ", Describe(tensor));
 }
 
+// For a node whose inputs or attributes change.
+void ForgetResults(const internal::Node& node, internal::Edits& edits) {
+  for (const internal::Value* output : node.outputs()) edits.shapes.Forget(*output);
+}
+
 template <typename Inner>
 auto WrapAll(const std::vector<Inner*>& items) {
   std::vector<decltype(Access::Wrap(items[0]))> wrapped;
@@ -93,6 +98,29 @@ std::optional<Graph> Graph::Subgraph(Node node, std::string_view attribute) cons
       Has(*inner_, Access::Of(node)) ? Access::Of(node)->Subgraph(attribute) : nullptr;
   return graph ? std::optional(Graph(graph, edits_)) : std::nullopt;
 }
+
+std::map<std::string, Graph> Graph::Subgraphs(Node node) const {
+  std::map<std::string, Graph> graphs;
+  for (const internal::Attribute& attribute : Access::Of(node)->attributes()) {
+    if (const std::optional<Graph> graph = Subgraph(node, attribute.name)) graphs.emplace(attribute.name, *graph);
+  }
+  return graphs;
+}
+
+DataType Graph::TypeOf(Value value) const {
+  if (!Has(*inner_, Access::Of(value))) return DataType::kUndefined;
+  return static_cast<DataType>(edits_->shapes.Of(Access::Of(value)).type);
+}
+
+std::optional<std::vector<Size>> Graph::SizesOf(Value value) const {
+  if (!Has(*inner_, Access::Of(value))) return std::nullopt;
+  return internal::SizesOf(edits_->shapes.Of(Access::Of(value)));
+}
+
+int64_t Graph::opset() const { return inner_->model().opset(); }
+std::string Graph::target() const { return edits_->target->name; }
+bool Graph::TargetHas(std::string_view op) const { return internal::TargetHas(*edits_->target, inner_->model(), op); }
+void Graph::Note(std::string text) { edits_->notes.push_back(std::move(text)); }
 
 Value Graph::AddInput(std::string name, DataType type, const std::vector<Dimension>& shape) {
   CheckEdit(*edits_, !name.empty(), "an input needs a name");
@@ -152,9 +180,11 @@ void Graph::AddOutput(std::string name, Value value, DataType type,
 void Graph::SetInput(Node node, int index, Value value) {
   const bool is_known =
       Has(*inner_, Access::Of(node)) && (!value || Has(*inner_, Access::Of(value)));
-  if (CheckEdit(*edits_, is_known, kNotInModel) &&
-      CheckEdit(*edits_, index >= 0, "an input's index is negative"))
-    Access::Of(node)->SetInput(index, Access::Of(value));
+  if (!CheckEdit(*edits_, is_known, kNotInModel) ||
+      !CheckEdit(*edits_, index >= 0, "an input's index is negative"))
+    return;
+  ForgetResults(*Access::Of(node), *edits_);
+  Access::Of(node)->SetInput(index, Access::Of(value));
 }
 
 Value Graph::SetWeight(Value value, const Tensor& tensor) {
@@ -163,6 +193,7 @@ Value Graph::SetWeight(Value value, const Tensor& tensor) {
   if (!CheckEdit(*edits_, Has(*inner_, old), kNotInModel) ||
       !CheckEdit(*edits_, CanHold(*old, contents), WhyItCannotHold(*old, contents)))
     return value;
+  edits_->shapes.Forget(*old);
   if (!old->is_input()) {
     old->initializer()->tensor = contents;
     return value;
@@ -183,9 +214,71 @@ void Graph::Replace(Value old, Value replacement) {
   if (!CheckEdit(*edits_, Has(*inner_, from) && Has(*inner_, to), kNotInModel)) return;
   const std::vector<internal::Value*> own_inputs =
       to->producer() ? to->producer()->inputs() : std::vector<internal::Value*>();
+  edits_->shapes.Forget(*from);
   ReplaceValue(from, to);
   if (to->producer()) to->producer()->SetInputs(own_inputs);
   EraseIfUnused(from);
+}
+
+void Graph::SetAttribute(Node node, const std::string& name, const AttributeValue& value) {
+  RemoveAttribute(node, name);
+  if (Has(*inner_, Access::Of(node)) && !Access::Of(node)->FindAttribute(name))
+    Access::Of(node)->SetAttribute(internal::MakeOperation("", {{name, value}}).attributes[0]);
+}
+
+void Graph::RemoveAttribute(Node node, std::string_view name) {
+  internal::Node* owner = Access::Of(node);
+  const internal::Attribute* old = owner->FindAttribute(name);
+  if (!CheckEdit(*edits_, Has(*inner_, owner), kNotInModel) ||
+      !CheckEdit(*edits_, !old || !old->holds_graphs(), "an attribute that holds a subgraph can't be changed"))
+    return;
+  ForgetResults(*owner, *edits_);
+  owner->RemoveAttribute(name);
+}
+
+void Graph::Rename(Value value, std::string name) {
+  if (CheckEdit(*edits_, Has(*inner_, Access::Of(value)), kNotInModel) &&
+      CheckEdit(*edits_, !name.empty(), "a value needs a name"))
+    Access::Of(value)->set_name(std::move(name));
+}
+
+void Graph::Rename(Node node, std::string name) {
+  if (CheckEdit(*edits_, Has(*inner_, Access::Of(node)), kNotInModel)) Access::Of(node)->set_name(std::move(name));
+}
+
+void Graph::Remove(Node node) {
+  internal::Node* inner = Access::Of(node);
+  const std::vector<internal::Value*> results = inner->outputs();
+  const bool is_unused = std::ranges::all_of(results, [](const auto* it) { return it->uses().empty(); });
+  if (!CheckEdit(*edits_, Has(*inner_, inner), kNotInModel) ||
+      !CheckEdit(*edits_, is_unused, Describe(*inner) + " can't be removed while its results are used"))
+    return;
+  results.empty() ? inner->graph().EraseNode(inner) : EraseIfUnused(results[0]);
+}
+
+void Graph::RemoveOutput(Value value) {
+  const std::vector<internal::Value*> outputs = inner_->outputs();
+  if (!CheckEdit(*edits_, std::ranges::count(outputs, Access::Of(value)) > 0,
+                 "'" + value.name() + "' is not an output of this graph"))
+    return;
+  std::vector<internal::Declaration> declarations;
+  for (int i = 0; i < std::ssize(outputs); ++i) declarations.push_back(inner_->output_declaration(i));
+  inner_->ClearOutputs();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i] != Access::Of(value)) inner_->AddOutput(outputs[i], std::move(declarations[i]));
+  }
+  if (inner_->owner()) ForgetResults(*inner_->owner(), *edits_);
+  EraseIfUnused(Access::Of(value));
+}
+
+void Graph::RemoveInput(Value value) {
+  std::vector<internal::Value*> inputs = inner_->inputs();
+  internal::Value* input = Access::Of(value);
+  if (!CheckEdit(*edits_, std::erase(inputs, input) > 0 && input->uses().empty(),
+                 "'" + value.name() + "' is not an unused input of this graph"))
+    return;
+  inner_->SetInputs(std::move(inputs));
+  if (!input->erased()) EraseIfUnused(input);
 }
 
 }  // namespace onnxmill

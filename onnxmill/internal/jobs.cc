@@ -1,4 +1,6 @@
+#include "api/jobs/diff/diff.h"
 #include "api/jobs/inspect/inspect.h"
+#include "api/jobs/profile/profile.h"
 #include "api/jobs/training/artifacts.h"
 #include "api/jobs/transform.h"
 #include "api/jobs/verify.h"
@@ -20,6 +22,11 @@ Report MakeReport(internal::Rendering rendering, const internal::SaveResult& sav
   for (const internal::SavedFile& file : saved.files)
     report.files.push_back({file.path, file.size});
   return report;
+}
+
+absl::StatusOr<Report> Deliver(internal::Rendering rendering, const internal::Options& options) {
+  MILL_RETURN_IF_ERROR(WriteReports(rendering, options.reports));
+  return MakeReport(std::move(rendering));
 }
 
 absl::StatusOr<internal::Verification> VerifySources(const Source& a, const Source& b,
@@ -94,6 +101,29 @@ absl::StatusOr<Verification> Verify(const Source& a, const Source& b, const Opti
     return Verification{
         static_cast<Verification::Verdict>(result.verdict), result.reason,
         MakeReport({VerificationToText(result), VerificationToJson(result).ToString()})};
+  });
+}
+
+absl::StatusOr<Report> Diff(const Source& a, const Source& b, const Options& options) {
+  return Guarded([&]() -> absl::StatusOr<Report> {
+    MILL_ASSIGN_OR_RETURN(const auto resolved, Access::Resolve(options, "diff"));
+    MILL_ASSIGN_OR_RETURN(const auto first, Access::Open(a));
+    MILL_ASSIGN_OR_RETURN(const auto second, Access::Open(b));
+    MILL_ASSIGN_OR_RETURN(const auto difference, DiffModels(first, second, resolved));
+    return Deliver(Render(difference), resolved);
+  });
+}
+
+absl::StatusOr<Report> Profile(const std::vector<Source>& models, const Options& options) {
+  return Guarded([&]() -> absl::StatusOr<Report> {
+    if (models.empty() || models.size() > 2) return internal::UsageError("give one model, or two");
+    MILL_ASSIGN_OR_RETURN(const auto resolved, Access::Resolve(options, "profile"));
+    std::vector<internal::LoadedModel> loaded;
+    for (const Source& source : models) {
+      MILL_ASSIGN_OR_RETURN(loaded.emplace_back(), Access::Open(source));
+    }
+    MILL_ASSIGN_OR_RETURN(const auto profiles, ProfileModels(loaded, resolved));
+    return Deliver(Render(profiles), resolved);
   });
 }
 

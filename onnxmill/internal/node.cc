@@ -81,6 +81,16 @@ std::vector<Value> Node::outputs() const {
   return values;
 }
 
+bool Node::is_removed() const { return inner_->erased(); }
+
+Attributes Node::attributes() const {
+  Attributes all;
+  for (const internal::Attribute& it : inner_->attributes()) {
+    if (std::optional<AttributeValue> value = attribute(it.name)) all.emplace(it.name, *std::move(value));
+  }
+  return all;
+}
+
 std::optional<AttributeValue> Node::attribute(std::string_view name) const {
   const internal::Attribute* found = inner_->FindAttribute(name);
   if (!found || !found->reference.empty()) return std::nullopt;

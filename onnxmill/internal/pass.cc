@@ -1,3 +1,6 @@
+#include <map>
+#include <set>
+
 #include "onnxmill/internal/access.h"
 #include "toolkit/ir/edit.h"
 
@@ -6,10 +9,12 @@ namespace onnxmill::internal {
 struct Proposal {
   MatchContext& context;
   const Model& model;
+  const Target& target;
   Patch patch;
   std::vector<Ref> planned;
   bool replaces = false;
   bool is_misused = false;
+  std::optional<std::string> refusal;
 
   Ref Find(onnxmill::Value handle, int index) {
     Value* value = Access::Of(handle);
@@ -21,36 +26,73 @@ struct Proposal {
   }
 };
 
-Pass MakePass(onnxmill::Pass pass) {
-  const auto run = [pass](Model& model, PassContext&) -> absl::StatusOr<int64_t> {
-    Edits edits;
+namespace {
+
+// A pass that repeats would say the same in each round.
+void AddNotes(const std::string& pass, const std::vector<std::string>& texts, PassContext& context) {
+  std::set<std::string> said;
+  for (const Note& note : context.notes) {
+    if (note.topic == pass) said.insert(note.text);
+  }
+  for (const std::string& text : texts) {
+    if (said.insert(text).second) context.notes.push_back({Note::Audience::kSummary, pass, pass, text});
+  }
+}
+
+// By Node::id.
+using Refusals = std::map<int64_t, std::pair<const Node*, std::string>>;
+
+// Only the last reason counts, and only for a node that is still there.
+void AddRefusals(const std::string& pattern, const Refusals& refusals, PassContext& context) {
+  const std::string topic = pattern + " declined";
+  std::erase_if(context.notes, [&](const Note& note) { return note.topic == topic; });
+  for (const auto& [id, refusal] : refusals) {
+    if (!refusal.first->erased())
+      context.notes.push_back({Note::Audience::kReport, topic, Describe(*refusal.first), refusal.second});
+  }
+}
+
+}  // namespace
+
+Pass MakePass(const onnxmill::Pass& pass, const Target& target) {
+  const auto run = [pass, &target](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
+    Edits edits{.target = &target};
     absl::Status status = Guarded([&] { return pass.run(Access::Wrap(model.graph(), edits)); });
     if (status.ok()) status = Settle(model, edits);
     // The pass manager names the pass in a fault.
     if (!status.ok())
       return absl::IsInternal(status) ? status : InContext("pass '" + pass.name + "'", status);
     MakeNamesUnique(model);
+    AddNotes(pass.name, edits.notes, context);
     return edits.count;
   };
-  return {.name = std::move(pass.name), .run = run, .sees_opaque_nodes = true};
+  return {.name = pass.name, .run = run, .sees_opaque_nodes = true, .repeats = pass.repeats};
 }
 
-Pass MakePass(onnxmill::Pattern pattern) {
-  const auto run = [pattern](Model& model, PassContext& context) {
+Pass MakePass(const onnxmill::Pattern& pattern, const Target& target) {
+  const auto run = [pattern, &target](Model& model, PassContext& context) {
+    Refusals refusals;
     const auto match = [&](const Node& node, MatchContext& facts) -> Rewrite {
-      Proposal proposal{facts, model};
+      Proposal proposal{facts, model, target};
       onnxmill::Patch patch = Access::Wrap(proposal);
       // A public Node can only read.
       pattern.match(Access::Wrap(const_cast<Node*>(&node)), patch);
       if (proposal.is_misused)
         return UsageError("pattern '", pattern.name,
                           "' used an operand that is omitted, or of another patch or model");
+      refusals.erase(node.id());
+      if (proposal.refusal) {
+        refusals[node.id()] = {&node, *proposal.refusal};
+        return Declined{*proposal.refusal};
+      }
       if (!proposal.replaces) return Decline("the pattern replaced nothing");
       return std::move(proposal.patch);
     };
-    return Guarded([&] { return RunPatterns({{{pattern.op}, match}}, model, context); });
+    auto changes = Guarded([&] { return RunPatterns({{{pattern.op}, match}}, model, context); });
+    AddRefusals(pattern.name, refusals, context);
+    return changes;
   };
-  return {.name = std::move(pattern.name), .run = run, .sees_opaque_nodes = true};
+  return {.name = pattern.name, .run = run, .sees_opaque_nodes = true, .repeats = pattern.repeats};
 }
 
 }  // namespace onnxmill::internal
@@ -72,7 +114,14 @@ std::optional<std::vector<int64_t>> Patch::ShapeOf(Value value) const {
   return sizes;
 }
 
+std::optional<std::vector<Size>> Patch::SizesOf(Value value) const {
+  return internal::SizesOf(proposal_->context.facts(proposal_->Find(value, -1).existing()));
+}
+
 int64_t Patch::opset() const { return proposal_->context.opset; }
+std::string Patch::target() const { return proposal_->target.name; }
+bool Patch::TargetHas(std::string_view op) const { return internal::TargetHas(proposal_->target, proposal_->model, op); }
+void Patch::Decline(std::string reason) { proposal_->refusal = std::move(reason); }
 
 Patch::Operand Patch::Plan() {
   Operand last;
@@ -87,12 +136,21 @@ Patch::Operand Patch::Constant(const Tensor& tensor) {
 
 Patch::Operand Patch::Add(std::string_view op, const std::vector<Operand>& inputs,
                           const Attributes& attributes) {
+  return AddNode(op, inputs, attributes, 1)[0];
+}
+
+std::vector<Patch::Operand> Patch::AddNode(std::string_view op, const std::vector<Operand>& inputs,
+                                           const Attributes& attributes, int outputs) {
   std::vector<internal::Ref> operands;
   for (const Operand& input : inputs)
     operands.push_back(proposal_->Find(input.value_, input.planned_));
-  proposal_->planned.push_back(
-      proposal_->patch.Add(internal::MakeOperation(op, attributes), std::move(operands)));
-  return Plan();
+  std::vector<Operand> results;
+  for (const internal::Ref result : proposal_->patch.AddWithOutputs(
+           internal::MakeOperation(op, attributes), std::move(operands), std::vector(std::max(outputs, 0), true))) {
+    proposal_->planned.push_back(result);
+    results.push_back(Plan());
+  }
+  return results;
 }
 
 void Patch::Replace(Value old, Operand replacement) {

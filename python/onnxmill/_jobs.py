@@ -6,15 +6,9 @@ from typing import Any, Unpack
 
 from . import _call
 from ._model import Model, SavedFile, Source, as_input
-from ._options import (
-    ComparisonOptions,
-    ConvertOptions,
-    InspectOptions,
-    OptimizeOptions,
-    Path,
-    TrainingOptions,
-)
+from ._options import (ComparisonOptions, ConvertOptions, DiffOptions, InspectOptions, OptimizeOptions, ProfileOptions, TrainingOptions)
 from ._reports import Report, Verification
+from ._types import Path
 
 
 def optimize(src: Source, dst: Path | None = None, **options: Unpack[OptimizeOptions]) -> Model:
@@ -23,7 +17,8 @@ def optimize(src: Source, dst: Path | None = None, **options: Unpack[OptimizeOpt
     `src` is a path, serialized bytes, an `onnx.ModelProto` or a `Model`. The keywords are the flags
     of `onnxmill optimize --help`, such as `fp16=True`, `target="ort-cpu"` or `verify=True`.
     `calibration` and `data` also take any iterable of dicts from input names to arrays.
-    `progress(activity, done, total)` is called from other threads.
+    `progress(activity, done, total)` is called from other threads. `own_passes` takes a list of
+    `Pass` and `Pattern`.
     """
     model = _transform("optimize", src, dst, options)
     _call.warn_of(model.report)
@@ -44,6 +39,18 @@ def verify(a: Source, b: Source, **options: Unpack[ComparisonOptions]) -> Verifi
     """
     first, second = (as_input(it, options.get("temp_dir")) for it in (a, b))
     return Verification(*_call.run("verify", options, lambda call: call.verify(first, second)))
+
+
+def diff(a: Source, b: Source, **options: Unpack[DiffOptions]) -> Report:
+    """How `b` differs from `a`, without running either. `report["same"]` is the verdict."""
+    first, second = (as_input(it, options.get("temp_dir")) for it in (a, b))
+    return Report(*_call.run("diff", options, lambda call: call.diff(first, second)))
+
+
+def profile(src: Source, other: Source | None = None, **options: Unpack[ProfileOptions]) -> Report:
+    """Where a model spends its time in ONNX Runtime, with `other` beside it if that is given."""
+    models = [as_input(it, options.get("temp_dir")) for it in (src, other) if it is not None]
+    return Report(*_call.run("profile", options, lambda call: call.profile(models)))
 
 
 def inspect(src: Source, **options: Unpack[InspectOptions]) -> Report:

@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from . import _call, _native, _native_work, _proto
 from ._errors import IoError
-from ._options import ConvertOptions, Path
+from ._graph import Graph
+from ._nodes import Scope
+from ._options import ConvertOptions
 from ._reports import Report
+from ._types import Path
 from ._weights import Weights
 
 if TYPE_CHECKING:
@@ -41,7 +44,9 @@ class SavedFile:
 
 
 class Model:
-    """A graph in memory whose weights stay on disk. `load`, `optimize` and `convert` make them."""
+    """A graph in memory whose weights stay on disk. `load`, `create` and the jobs make them."""
+
+    _scope: Scope | None = None
 
     def __init__(
         self, native: _native.Model, report: Report | None = None, saved: SavedFile | None = None
@@ -66,7 +71,7 @@ class Model:
                 "a Model can be pickled only as optimize() or convert() saved it; "
                 "give them `dst`, or pass on `model.report`"
             )
-        return vars(self) | {"_loaded": None, "_weights": None}
+        return vars(self) | {"_loaded": None, "_weights": None, "_scope": None}
 
     def _file_that_holds_it(self) -> SavedFile | None:
         return None if self._weights is not None and self._weights._is_edited else self._saved
@@ -88,8 +93,20 @@ class Model:
     def weights(self) -> Weights:
         """A mapping from names to NumPy arrays, which may be assigned to."""
         if self._weights is None:
-            self._weights = Weights(self._open())
+            self._weights = Weights(self._open().graph())
         return self._weights
+
+    @property
+    def graph(self) -> Graph:
+        """The main graph, to read and to edit. The next job checks what the edits add up to."""
+        if self._scope is None:
+            self._scope = Scope(owner=self._open(), on_edit=self.weights._note_edit_of_graph)
+        return Graph(self._open().graph(), self._scope)
+
+    def import_domain(self, domain: str, version: int) -> None:
+        """Sets the version of a domain other than the standard one, which is otherwise 1."""
+        self._open().import_domain(domain, version)
+        self.graph._finish_edit(None)
 
     def save(self, path: Path, **options: Unpack[ConvertOptions]) -> Report:
         """Writes as many files as the model needs, and leaves it as it is. See `convert`."""
@@ -105,6 +122,11 @@ class Model:
             path = os.path.join(folder, "model.onnx")
             self.save(path, metadata="keep")
             return onnx.load(path)
+
+
+def create(opset: int) -> Model:
+    """A model with an empty graph."""
+    return Model(_native.create(opset))
 
 
 def load(src: Source, *, folder: Path | None = None, temp_dir: Path | None = None) -> Model:

@@ -16,13 +16,26 @@ from . import _native
 from ._errors import UsageError
 
 # Python has its own ways to these.
-_COMMAND_ONLY = ("json", "share-weights")
+_COMMAND_ONLY = ("json", "share-weights", "variants")
+TAKING_SAMPLES = ("calibration", "data")
 
 
 def keywords(command: str) -> dict[str, bool]:
     """Each keyword, and whether its flag may be repeated."""
     flags = _native.flags(command)
-    return {it.replace("-", "_"): flags[it] for it in flags if it not in _COMMAND_ONLY}
+    return {it.replace("-", "_"): flags[it][2] for it in flags if it not in _COMMAND_ONLY}
+
+
+def in_keywords(message: str) -> str:
+    """Turns "--int8-static needs --calibration" into "`int8_static` needs `calibration`". What is
+    quoted, or part of a path, is the user's own text and stays."""
+    known = keywords("optimize") | keywords("train-artifacts")
+
+    def respell(match: re.Match[str]) -> str:
+        keyword = (match[1] or "").replace("-", "_")
+        return f"`{keyword}`" if keyword in known else match[0]
+
+    return re.sub(r"(?<!\w)'[^']*'|`[^`]*`|(?<![^\s(])--([a-z0-9-]+)(?![\w/-]|\.\w)", respell, message)
 
 
 def settings(command: str, options: Mapping[str, Any], scope: ExitStack) -> list[tuple[str, str]]:
@@ -37,7 +50,7 @@ def settings(command: str, options: Mapping[str, Any], scope: ExitStack) -> list
     for keyword, value in options.items():
         if value is None or value is False:
             continue
-        if keyword in ("calibration", "data") and not isinstance(value, str | os.PathLike):
+        if keyword in TAKING_SAMPLES and not isinstance(value, str | os.PathLike):
             folder = scope.enter_context(tempfile.TemporaryDirectory(dir=options.get("temp_dir")))
             _write_samples(keyword, value, folder)
             value = folder

@@ -1,38 +1,21 @@
 """A model's weights as NumPy arrays."""
 
-import importlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native, _native_work
-
-# By the numbers of TensorProto.DataType.
-_NUMPY_TYPES = {
-    1: "float32",
-    2: "uint8",
-    3: "int8",
-    4: "uint16",
-    5: "int16",
-    6: "int32",
-    7: "int64",
-    9: "bool",
-    10: "float16",
-    11: "float64",
-    12: "uint32",
-    13: "uint64",
-    14: "complex64",
-    15: "complex128",
-}
-_STRING = 8
-_BFLOAT16 = 16
-_ONNX_TYPES = {name: number for number, name in _NUMPY_TYPES.items()} | {"bfloat16": _BFLOAT16}
+from . import _native, _tensor
 
 
-def _by_name(values: list[tuple[bytes, _native.Value]]) -> dict[str, _native.Value]:
-    return {name.decode(errors="surrogateescape"): value for name, value in values}
+def _by_name(values: list[_native.Value]) -> dict[str, _native.Value]:
+    return {it.name().decode(errors="surrogateescape"): it for it in values}
+
+
+def _tensor_of(weight: _native.Value) -> _tensor.Tensor:
+    tensor = weight.weight()
+    assert tensor
+    return _tensor.wrap(tensor)
 
 
 class Weights(Mapping[str, NDArray[Any]]):
@@ -43,11 +26,27 @@ class Weights(Mapping[str, NDArray[Any]]):
     Types that NumPy lacks need the onnx package, and are its arrays.
     """
 
-    def __init__(self, model: _native.Model) -> None:
-        self._model = model
+    def __init__(self, graph: _native.Graph) -> None:
+        self._graph = graph
         self._is_edited = False
-        self._inputs = _by_name(model.inputs())
-        self._weights = _by_name([it for it in model.weights() if it[1].type() != _STRING])
+        self._lists: tuple[dict[str, _native.Value], dict[str, _native.Value]] | None = None
+
+    def _note_edit_of_graph(self) -> None:
+        self._is_edited, self._lists = True, None
+
+    def _list(self) -> tuple[dict[str, _native.Value], dict[str, _native.Value]]:
+        if self._lists is None:
+            weights = [it for it in self._graph.weights() if _tensor_of(it).dtype != "string"]
+            self._lists = _by_name(self._graph.inputs()), _by_name(weights)
+        return self._lists
+
+    @property
+    def _inputs(self) -> dict[str, _native.Value]:
+        return self._list()[0]
+
+    @property
+    def _weights(self) -> dict[str, _native.Value]:
+        return self._list()[1]
 
     def __len__(self) -> int:
         return len(self._weights)
@@ -61,33 +60,12 @@ class Weights(Mapping[str, NDArray[Any]]):
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name in self._inputs:
             raise KeyError(f"{name!r} is an input; freeze_inputs=True makes weights of defaults")
-        array = self._read(self._weights[name])
-        # Writing to a copy would seem to change the model.
-        array.flags.writeable = False
-        return array
-
-    @staticmethod
-    def _read(value: _native.Value) -> NDArray[Any]:
-        data = np.empty(value.byte_size(), np.uint8)
-        with _native_work.running():
-            value.read(data)
-        if value.type() in _NUMPY_TYPES:
-            return data.view(_NUMPY_TYPES[value.type()]).reshape(value.dims())
-        onnx = importlib.import_module("onnx")
-        proto = onnx.TensorProto(data_type=value.type(), dims=value.dims(), raw_data=data.tobytes())
-        return np.asarray(onnx.numpy_helper.to_array(proto))
+        return _tensor_of(self._weights[name]).numpy()
 
     def __setitem__(self, name: str, values: ArrayLike) -> None:
         value = self._inputs.get(name) or self._weights[name]
-        array = np.asarray(values)
-        array = np.asarray(
-            array, array.dtype.newbyteorder("=") if array.dtype.kind != "V" else None, order="C"
-        )
-        if array.dtype.name in _ONNX_TYPES:
-            number, data = _ONNX_TYPES[array.dtype.name], array.reshape(-1).view(np.uint8)
-        else:
-            proto = importlib.import_module("onnx").numpy_helper.from_array(array)
-            number, data = proto.data_type, np.frombuffer(proto.raw_data, np.uint8)
-        self._weights[name] = self._model.set_weight(value, number, list(array.shape), data)
+        weight = self._graph.set_weight(value, _tensor.borrow(values))
+        self._graph.check_edits()
+        self._weights[name] = weight
         self._inputs.pop(name, None)
         self._is_edited = True

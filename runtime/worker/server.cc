@@ -28,13 +28,15 @@ struct Settings {
         is_as_written(channel.GetInt() != 0),
         fill(channel.GetInt()),
         entries(channel.GetTexts()),
-        custom_ops(channel.GetTexts()) {}
+        custom_ops(channel.GetTexts()),
+        profile(channel.GetText()) {}
 
   int threads;
   bool is_as_written;
   int64_t fill;
   std::vector<std::string> entries;
   std::vector<std::string> custom_ops;
+  std::string profile;
 };
 
 struct Run {
@@ -133,6 +135,7 @@ class Server {
     ort_.Check(api.SetIntraOpNumThreads(options, settings.threads));
     for (const std::string& path : settings.custom_ops)
       ort_.Check(api.RegisterCustomOpsLibrary_V2(options, path.c_str()));
+    if (!settings.profile.empty()) ort_.Check(api.EnableProfiling(options, settings.profile.c_str()));
     // No rewrites, and no memory held back between runs.
     if (settings.is_as_written) {
       ort_.Check(api.SetSessionGraphOptimizationLevel(options, ORT_DISABLE_ALL));

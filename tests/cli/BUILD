@@ -4,6 +4,9 @@ pytest_test(
     name = "command_line_test",
     srcs = [
         "command_line_test.py",
+        "completion_test.py",
+        "diff_test.py",
+        "profile_test.py",
         "control_characters_test.py",
     ],
     data = [

@@ -1,14 +1,19 @@
+load("//tools:cc.bzl", "mill_binary")
 load("//tools/testing:pytest.bzl", "pytest_test")
 
 pytest_test(
     name = "examples_test",
-    srcs = ["examples_test.py"],
+    srcs = ["examples_test.py", "passes_test.py"],
     data = [
         "//:README.md",
         "//examples:custom_pass",
         "//examples:custom_pass.cc",
         "//examples:safetensors_converter",
         "//python",
+":pixel_shuffle_with_a_fault",
+"//examples:builtin_passes",
+"//examples:pixel_shuffle",
+"//examples:pixel_shuffle.py",
     ],
 )
 
@@ -23,4 +28,18 @@ pytest_test(
         "//rules:regression_test.sh",
     ],
     tags = ["no-sandbox"],
+)
+
+# The other mode of DepthToSpace gives the same shape, and other numbers.
+genrule(
+    name = "plant_a_fault",
+    srcs = ["//examples:pixel_shuffle.cc"],
+    outs = ["pixel_shuffle_with_a_fault.cc"],
+    cmd = "sed s/CRD/DCR/ $< >$@",
+)
+
+mill_binary(
+    name = "pixel_shuffle_with_a_fault",
+    srcs = ["pixel_shuffle_with_a_fault.cc"],
+    deps = ["//:onnxmill"],
 )

@@ -4,8 +4,9 @@ pytest_test(
     name = "module_test",
     srcs = [
         "module_test.py",
+        "passes_test.py",
         "process_test.py",
         "recording_test.py",
     ],
-    data = ["//python"],
+    data = ["//python", "//tools:keyword_types.py"],
 )

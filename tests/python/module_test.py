@@ -5,15 +5,17 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import onnx
 import onnxmill
 import pytest
-from onnxmill import _options, _proto, _settings
+from onnxmill import _options, _proto
 
 from tests.support import command, judge
+from tools import keyword_types
 
 BERT = command.TESTDATA / "exports/tiny_bert.onnx"
 W = np.random.default_rng(0).normal(size=(64, 64)).astype("f")
@@ -29,18 +31,8 @@ def linear():
     return model
 
 
-@pytest.mark.parametrize(
-    ("name", "stub"),
-    [
-        ("optimize", _options.OptimizeOptions),
-        ("convert", _options.ConvertOptions),
-        ("verify", _options.ComparisonOptions),
-        ("inspect", _options.GeneralOptions),
-        ("train-artifacts", _options.TrainingOptions),
-    ],
-)
-def test_the_typed_keywords_are_the_flags(name, stub):
-    assert set(stub.__annotations__) == {"progress", *_settings.keywords(name)}
+def test_the_typed_keywords_follow_the_flags():
+    assert Path(_options.__file__).read_text() == keyword_types.source(), "run tools/generate"
 
 
 def test_every_kind_of_source_gives_the_bytes_of_the_command(tmp_path):

@@ -14,3 +14,12 @@ load("//tools/testing:pytest.bzl", "pytest_test")
     )
     for runtime in ("openvino", "qnn", "webgpu")
 ]
+
+pytest_test(
+    name = "pages_test",
+    srcs = ["pages_test.py"],
+    data = [
+        "browser.py",
+        "runtimes.py",
+    ],
+)

@@ -29,6 +29,12 @@ kernel_library(
 )
 
 kernel_library(
+    name = "distance",
+    srcs = ["distance.cc"],
+    hdrs = ["distance.h"],
+)
+
+kernel_library(
     name = "quantize",
     srcs = [
         "quantize.cc",

@@ -258,8 +258,18 @@ int64_t ShapeAnalysis::AssumeSize(const Value& input, int axis, const Dim& size)
   if (facts.dim(axis) == size) return 0;
   (*facts.shape)[axis] = size;
   Store(input, pool_->Intern(std::move(facts)));
+  return ForgetInferredFrom(input);
+}
+
+void ShapeAnalysis::Forget(const Value& value) {
+  if (!Has(value)) return;
+  Store(value, nullptr);
+  ForgetInferredFrom(value);
+}
+
+int64_t ShapeAnalysis::ForgetInferredFrom(const Value& changed) {
   int64_t forgotten = 0;
-  for (std::vector<const Value*> pending = {&input}; !pending.empty();) {
+  for (std::vector<const Value*> pending = {&changed}; !pending.empty();) {
     const Value* value = pending.back();
     pending.pop_back();
     for (const Use& use : value->uses()) {

@@ -62,12 +62,15 @@ class ShapeAnalysis {
   // Takes an axis of an input to have this size, until Clear. Forgets the facts that were inferred
   // from the input, and returns their number.
   int64_t AssumeSize(const Value& input, int axis, const Dim& size);
+  // Forgets the facts of a value whose meaning has changed, and those that were inferred from them.
+  void Forget(const Value& value);
   void Clear();
 
  private:
   class Pool;
 
   bool Has(const Value& value) const;
+  int64_t ForgetInferredFrom(const Value& value);
   void Store(const Value& value, const Facts* facts);
 
   Runs runs_;

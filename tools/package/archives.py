@@ -1,7 +1,5 @@
 """Packs built binaries as a wheel or as a tarball."""
 
-import base64
-import hashlib
 import importlib.metadata
 import re
 import shutil
@@ -9,7 +7,6 @@ import sys
 import tarfile
 import tempfile
 import tomllib
-import zipfile
 from pathlib import Path
 
 from .bundle import Bundle, Environments
@@ -36,18 +33,11 @@ def version() -> str:
 
 
 def metadata() -> str:
+    from pyproject_metadata import StandardMetadata
+
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    lines = [
-        "Metadata-Version: 2.4",
-        f"Name: {project['name']}",
-        f"Version: {version()}",
-        f"Summary: {project['description']}",
-        f"License-Expression: {project['license']}",
-        f"Requires-Python: {project['requires-python']}",
-        *(f"Requires-Dist: {it}" for it in project["dependencies"]),
-        "Description-Content-Type: text/markdown",
-    ]
-    return "\n".join([*lines, "", (ROOT / project["readme"]).read_text()])
+    project |= {"version": version(), "dynamic": []}
+    return str(StandardMetadata.from_pyproject({"project": project}, ROOT).as_rfc822())
 
 
 def write_dist_info(folder: Path) -> Path:
@@ -63,6 +53,8 @@ def write_dist_info(folder: Path) -> Path:
 
 def write_wheel(command: Path, module: Path, environments: Environments, into: Path) -> Path:
     """`module` must have been built for the running Python."""
+    from wheel.wheelfile import WheelFile
+
     with tempfile.TemporaryDirectory() as scratch:
         top = Path(scratch)
         package = top / "onnxmill"
@@ -75,9 +67,11 @@ def write_wheel(command: Path, module: Path, environments: Environments, into: P
         launcher.parent.mkdir(parents=True)
         launcher.write_text(_LAUNCHER)
         launcher.chmod(0o755)
-        return _zip_with_record(
-            top, write_dist_info(top), into / f"onnxmill-{version()}-{_tag()}.whl"
-        )
+        write_dist_info(top)
+        wheel = into / f"onnxmill-{version()}-{_tag()}.whl"
+        with WheelFile(wheel, "w") as archive:
+            archive.write_files(scratch)
+        return wheel
 
 
 def write_tarball(command: Path, environments: Environments, into: Path) -> Path:
@@ -93,6 +87,9 @@ def write_tarball(command: Path, environments: Environments, into: Path) -> Path
 
 
 def _tag() -> str:
+    """As third_party/nanobind.bzl builds it."""
+    if sys.version_info >= (3, 12) and "t" not in sys.abiflags:
+        return f"cp312-abi3-{_PLATFORM}"
     python = f"cp{sys.version_info.major}{sys.version_info.minor}"
     return f"{python}-{python}{sys.abiflags}-{_PLATFORM}"
 
@@ -104,16 +101,3 @@ def _add_nanobind_notice(folder: Path) -> None:
         if file.name in ("LICENSE", "robin_map.h"):
             text = file.read_text()
             (folder / f"{file.stem}.txt").write_text(text.partition("*/")[0])
-
-
-def _zip_with_record(top: Path, info: Path, wheel: Path) -> Path:
-    record = f"{info.name}/RECORD"
-    lines = []
-    with zipfile.ZipFile(wheel, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for file in sorted(it for it in top.rglob("*") if it.is_file()):
-            digest = base64.urlsafe_b64encode(hashlib.sha256(file.read_bytes()).digest())
-            name = file.relative_to(top)
-            lines.append(f"{name},sha256={digest.decode().rstrip('=')},{file.stat().st_size}\n")
-            archive.write(file, name)
-        archive.writestr(record, "".join(lines) + f"{record},,\n")
-    return wheel

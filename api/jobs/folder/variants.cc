@@ -99,7 +99,7 @@ void Prepend(const Report& common, Report& report) {
 
 absl::Status CheckVariantOptions(Job job, const Options& options) {
   for (const char* flag : {"bf16", "cache-dir", "fp16", "fp16-weights", "fp32", "int4", "int8",
-                           "int8-static", "max-size", "share-weights", "weight-bits"}) {
+                           "int8-static", "latency", "max-size", "share-weights", "weight-bits"}) {
     if (options.Names(flag)) return UsageError("--variants and --", flag, " exclude each other");
   }
   for (const Variant variant : options.variants)

@@ -19,7 +19,7 @@ mill_library(
         "//api/reports:files",
         "//check/verification:latency",
         "//passes:registry",
-        "//runtime:process_memory",
+        "//toolkit/base/os",
         "//toolkit/base:machine",
         "@re2",
     ],

@@ -5,7 +5,7 @@
 
 #include "api/jobs/cache.h"
 #include "api/jobs/transform.h"
-#include "api/jobs/zoo/child.h"
+#include "toolkit/base/os/child_process.h"
 #include "check/verification/latency.h"
 #include "toolkit/base/machine.h"
 #include "toolkit/base/status.h"

@@ -23,11 +23,13 @@ mill_test(
     srcs = [
         "kernels_test.cc",
         "quantize_test.cc",
+        "same_bytes_test.cc",
     ],
     deps = [
         ":every_target",
         ":reference_casts",
         "//toolkit/kernels",
+        "//toolkit/kernels:distance",
         "//toolkit/kernels:quantize",
         "@xxhash",
     ],

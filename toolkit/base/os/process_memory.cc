@@ -1,4 +1,4 @@
-#include "runtime/process_memory.h"
+#include "toolkit/base/os/process_memory.h"
 
 #include <unistd.h>
 

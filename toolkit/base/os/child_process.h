@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "toolkit/base/os/process.h"
 
 namespace onnxmill::internal {
 
@@ -46,7 +47,7 @@ class ChildProcess {
   void Receive();
   void Enforce();
   void Stop(Ending ending, std::string cause);
-  int Reap();
+  ProcessEnding AwaitEnd();
   double Elapsed() const;
 
   int pid_;

@@ -1,9 +1,8 @@
-#include "api/jobs/zoo/child.h"
+#include "toolkit/base/os/child_process.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,7 +10,7 @@
 #include <cstring>
 #include <new>
 
-#include "runtime/process_memory.h"
+#include "toolkit/base/os/process_memory.h"
 #include "toolkit/base/log.h"
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
@@ -92,18 +91,16 @@ void ChildProcess::Receive() {
   const ssize_t count = read(pipe_, bytes, sizeof bytes);
   if (count > 0) received_.append(bytes, count);
   if (count > 0 || (count < 0 && errno == EINTR)) return;
-  const int status = Reap();
-  if (WIFSIGNALED(status)) {
-    // Only the system's last resort against a want of memory kills a process without a word.
-    ending_ = WTERMSIG(status) == SIGKILL ? Ending::kOutOfMemory : Ending::kCrashed;
-    cause_ = absl::StrCat("was ended by signal ", WTERMSIG(status), " (",
-                          strsignal(WTERMSIG(status)), ")");
-  } else if (WEXITSTATUS(status) == kOutOfMemoryStatus) {
+  const ProcessEnding how = AwaitEnd();
+  if (!how.signal.empty()) {
+    ending_ = how.was_killed ? Ending::kOutOfMemory : Ending::kCrashed;
+    cause_ = "was ended by signal " + how.signal;
+  } else if (how.exit_status == kOutOfMemoryStatus) {
     ending_ = Ending::kOutOfMemory;
     cause_ = "ran out of memory";
-  } else if (WEXITSTATUS(status) != 0) {
+  } else if (how.exit_status != 0) {
     ending_ = Ending::kCrashed;
-    cause_ = absl::StrCat("ended with status ", WEXITSTATUS(status));
+    cause_ = absl::StrCat("ended with status ", how.exit_status);
   }
 }
 
@@ -116,21 +113,19 @@ void ChildProcess::Enforce() {
 }
 
 void ChildProcess::Stop(Ending ending, std::string cause) {
-  kill(pid_, SIGKILL);
-  Reap();
+  KillProcess(pid_);
+  AwaitEnd();
   ending_ = ending;
   hit_limit_ = true;
   cause_ = std::move(cause);
 }
 
-int ChildProcess::Reap() {
-  int status = 0;
-  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
-  }
+ProcessEnding ChildProcess::AwaitEnd() {
+  ProcessEnding how = Reap(pid_, /*waits=*/true).value_or(ProcessEnding());
   close(std::exchange(pipe_, -1));
   pid_ = 0;
   seconds_ = Elapsed();
-  return status;
+  return how;
 }
 
 double ChildProcess::Elapsed() const {

@@ -1,0 +1,55 @@
+"""Runs the commands of the recipes and of the walk-through on small exports, and follows the links."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from tests.support import command, exports, judge
+
+DOCS = command.ROOT / "docs"
+RECIPES = re.split(r"(?m)^## ", (DOCS / "recipes.md").read_text())[1:]
+PAGES = [*DOCS.glob("*.md"), *command.ROOT.glob("*.md")]
+
+
+def commands(text):
+    shell = "".join(re.findall(r"```sh\n(.*?)```", text, re.S)).replace("\\\n", "")
+    return [it for it in shell.splitlines() if it.startswith("onnxmill ")]
+
+
+def run_all(text, name, folder):
+    """The export stands in for each model that the page starts from."""
+    for place in ("model.onnx", "export/model.onnx", "models/a.onnx"):
+        (folder / place).parent.mkdir(exist_ok=True)
+        shutil.copyfile(exports.path(name), folder / place)
+    (folder / "samples").mkdir()
+    session = judge.session(exports.path(name))
+    np.savez(folder / "samples/0.npz", **exports.feeds(session, 1, 16, "right", 0))
+    variables = os.environ | {"PATH": f"{command.BINARY.parent}:{os.environ['PATH']}"}
+    assert commands(text)
+    for line in commands(text):
+        done = subprocess.run(line, shell=True, cwd=folder, env=variables, capture_output=True)
+        assert done.returncode == line.startswith("onnxmill diff"), (line, done.stderr)
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda it: it.split("\n")[0])
+def test_a_recipe(recipe, tmp_path):
+    run_all(recipe, "llama" if "--for-generation" in recipe else "bert", tmp_path)
+
+
+def test_the_walk_through(tmp_path):
+    run_all((DOCS / "walk-through.md").read_text(), "bert", tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda it: it.name)
+def test_links_between_pages(page):
+    for path, anchor in re.findall(r"\]\(([\w/.-]*\.md)?(#[\w-]+)?\)", page.read_text()):
+        target = page.parent / path if path else page
+        if "testdata" in path:
+            continue
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+        anchors = {"#" + re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings}
+        assert anchor in {"", *anchors}, f"{path}{anchor}"
