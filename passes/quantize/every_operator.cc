@@ -80,6 +80,7 @@ class EveryOperator : public Method {
     MILL_RETURN_IF_ERROR(
         RequireOpset(model, LeastOpsetOfPairs(bits_), request_.goal, name(), context).status());
     MILL_ASSIGN_OR_RETURN(floors_, NarrowMasks(model, context));
+    MILL_RETURN_IF_ERROR(LoosenTestsForZero(model, kLeastWidth, context));
     return 1;
   }
 

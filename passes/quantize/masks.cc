@@ -1,6 +1,7 @@
 #include "passes/quantize/masks.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "absl/container/flat_hash_set.h"
@@ -125,6 +126,33 @@ absl::StatusOr<ScoreFloors> NarrowMasks(Model& model, PassContext& context) {
                            .text = absl::StrCat("a hidden score is lowered by ", limit),
                            .number = limit});
   return floors;
+}
+
+absl::Status LoosenTestsForZero(Model& model, float least_width, PassContext& context) {
+  std::vector<Node*> casts;
+  std::vector<const Value*> tested;
+  for (Node* node : model.graph().nodes()) {
+    if (!node->Is("Cast") || context.shapes.Of(node->output()).type != DataType::kBool ||
+        context.shapes.Of(node->input(0)).type != DataType::kFloat || !node->input(0)->producer())
+      continue;
+    casts.push_back(node);
+    tested.push_back(node->input(0));
+  }
+  if (casts.empty()) return absl::OkStatus();
+  std::vector<float> least(casts.size(), INFINITY);
+  MILL_RETURN_IF_ERROR(context.calibration->Observe(model, tested, [&](int64_t, size_t i, const Tensor& it) {
+    return ForEachRunOfFloats(it, [&](std::span<const float> run) {
+      for (const float value : run) least[i] = value == 0 ? least[i] : std::min(least[i], std::abs(value));
+    });
+  }));
+  for (size_t i = 0; i < casts.size(); ++i) {
+    if (!std::isfinite(least[i])) least[i] = least_width;
+    GraphBuilder builder(model.graph(), casts[i], casts[i]->name() + "/");
+    Value* size = builder.Add({"Abs"}, {casts[i]->input(0)});
+    ReplaceValue(casts[i]->output(), builder.Add({"Greater"}, {size, builder.Scalar(DataType::kFloat, least[i] / 2)}));
+    EraseIfUnused(casts[i]->output());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace onnxmill::internal

@@ -47,7 +47,7 @@ def diff(a: Source, b: Source, **options: Unpack[DiffOptions]) -> Report:
     return Report(*_call.run("diff", options, lambda call: call.diff(first, second)))
 
 
-def profile(src: Source, other: Source | None = None, **options: Unpack[ProfileOptions]) -> Report:
+def profile(src: Source, other: "Source | None" = None, **options: Unpack[ProfileOptions]) -> Report:
     """Where a model spends its time in ONNX Runtime, with `other` beside it if that is given."""
     models = [as_input(it, options.get("temp_dir")) for it in (src, other) if it is not None]
     return Report(*_call.run("profile", options, lambda call: call.profile(models)))

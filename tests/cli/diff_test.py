@@ -137,7 +137,7 @@ def test_the_errors_of_a_large_weight_in_fp16(tmp_path):
 def test_fused_layers_share_a_row(tmp_path):
     plain, fused = tmp_path / "a.onnx", tmp_path / "b.onnx"
     command.run("optimize", exports.path("bert"), "-o", plain, "--passes=simplify", "--opset=20")
-    command.run("optimize", plain, "-o", fused, "--passes=fuse-activations,simplify")
+    command.run("optimize", plain, "-o", fused, "--passes=fuse-gelu,simplify")
     assert [b for _, b in regions(diff(plain, fused))] == [["Gelu"]] * 2
     assert "the graph differs in 2 regions" in command.run("diff", plain, fused, status=1).stdout
 

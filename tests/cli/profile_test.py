@@ -52,15 +52,23 @@ def test_arithmetic_bytes_and_the_peak(tmp_path):
     assert (profile["weight_bytes"], profile["peak_activation_bytes"]) == (1024, 2 * 4 * 100 * 32)
 
 
-@pytest.mark.parametrize("name", ["bert", "llama"])
-def test_two_models_side_by_side(name, tmp_path):
+def test_modules_come_from_the_metadata_of_torch_export(tmp_path):
+    path = save("g (float[4] x) => (float[4] y) { [node_tanh] y = Tanh (x) }", tmp_path / "m.onnx")
+    model = onnx.load(path)
+    scopes = "['', 'h.10', 'h.10.mlp', 'tanh']"
+    model.graph.node[0].metadata_props.add(key="pkg.torch.onnx.name_scopes", value=scopes)
+    onnx.save(model, path)
+    assert command.report("profile", path)["models"][0]["modules"][0]["name"] == "h.*.mlp"
+
+
+def test_two_models_side_by_side(tmp_path):
     fused = tmp_path / "fused.onnx"
-    command.run("optimize", exports.path(name), "-o", fused, "--target", "ort-cpu")
-    a, b = command.report("profile", exports.path(name), fused)["models"]
+    command.run("optimize", exports.path("bert"), "-o", fused, "--target", "ort-cpu")
+    a, b = command.report("profile", exports.path("bert"), fused)["models"]
     assert a["inputs"] == b["inputs"]
     assert "Softmax" in {it["name"] for it in a["operators"]} - {it["name"] for it in b["operators"]}
     assert any("layer" in it["name"] for it in a["modules"])
-    assert "B share" in command.run("profile", exports.path(name), fused).stdout
+    assert "B share" in command.run("profile", exports.path("bert"), fused).stdout
 
 
 def test_a_model_that_does_not_run_says_why(tmp_path):

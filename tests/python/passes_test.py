@@ -197,7 +197,7 @@ def test_diff_and_profile():
 
 
 def test_errors_name_keywords(tmp_path):
-    with pytest.raises(onnxmill.UsageError, match="`int8_static` needs `calibration`"):
+    with pytest.raises(onnxmill.UsageError, match="`int8_static` needs .* `calibration`$"):
         onnxmill.optimize(parse(BRANCHES), int8_static=True)
     with pytest.raises(onnxmill.UsageError, match="`target`: 'a --fp16' is not"):
         onnxmill.optimize(parse(BRANCHES), target="a --fp16")

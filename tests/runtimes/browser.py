@@ -6,6 +6,7 @@ import json
 import os
 import re
 import subprocess
+import urllib.error
 import urllib.request
 
 from tests.runtimes import runtimes
@@ -20,9 +21,12 @@ class Browser:
 
     def _ask(self, path, fields=None, method=None):
         body = None if fields is None else json.dumps(fields).encode()
-        request = urllib.request.Request(self._address + path, body, method=method)
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
-            return json.load(answer)["value"]
+        request = urllib.request.Request(self._address + path, body, {"Content-Type": "application/json"}, method=method)
+        try:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as it:
+                return json.load(it)["value"]
+        except urllib.error.HTTPError as error:
+            raise RuntimeError(error.read().decode()) from None
 
     def open(self, page):
         self._ask("/url", {"url": page.absolute().as_uri()})
@@ -43,6 +47,7 @@ def firefox(home):
     job = [runtimes.environment() / "bin/geckodriver", "--port", "0", "--websocket-port", "0"]
     # The second has Firefox itself refuse any connection beyond this machine.
     variables = {"HOME": str(home), "MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1", "PATH": os.defpath}
+    variables["LD_LIBRARY_PATH"] = str(runtimes.environment() / "lib")
     with subprocess.Popen(job, stdout=subprocess.PIPE, text=True, env=variables) as driver:
         try:
             port = re.search(r"Listening on .*:(\d+)", driver.stdout.readline())[1]

@@ -262,7 +262,8 @@ def test_rule(declarations, nodes, tmp_path):
             proto, tmp_path, feeds, {"target": target}, lambda y, t=target: np.mean((y - t) ** 2)
         )
         weights = {f"{it}_grad" for it in re.findall(r"float\[[\d,]+\] (\w+)", declarations)}
-        assert trained == weights - ({"m_grad", "pos_grad"} if "BatchNorm" in nodes else set())
+        constants = {"BatchNorm": {"m_grad", "pos_grad"}, "Resize": {"s_grad"}}
+        assert trained == weights.difference(*(constants[op] for op in constants if op in nodes))
 
 
 HEADS = "float[2,4,3,2] w, float[2,2,3,2] k, float[2,2,3,2] v"

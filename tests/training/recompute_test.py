@@ -156,7 +156,7 @@ def test_a_compromise_keeps_the_narrower_value(tmp_path):
     flags = ["--recompute-probe", "0:0", "--recompute"]
     report = check(support.model(text), FEEDS, tmp_path, *flags, "Cast+:2:-1")
     assert recomputed(report) == {"Cast+": 1}
-    assert report["clusters"][0]["bytes_saved"]["formula"] == "16*N"
+    assert [it["bytes_saved"]["formula"] for it in report["clusters"] if it["recomputed"]] == ["16*N"]
     plain = generate(support.model(text), tmp_path, *flags, "Cast+:1:-1")
     assert plain["recomputation"]["recomputed_nodes"] == 0
 
