@@ -23,9 +23,7 @@ __attribute__((used,
                section(".preinit_array"))) void (*const kBeforeLibraries)() = DeclineHugePages;
 
 // It then forbids them to the whole process, and so to ONNX Runtime's, which inherits that.
-__attribute__((constructor)) void LeaveHugePagesToOthers() {
-  onnxmill::internal::AllowHugePages();
-}
+__attribute__((constructor)) void LeaveHugePagesToOthers() { onnxmill::internal::AllowHugePages(); }
 
 }  // namespace
 

@@ -16,4 +16,8 @@ package(default_visibility = ["//tests:__subpackages__"])
     ]
 ]
 
-exports_files(["custom_pass.cc", "pixel_shuffle.cc", "pixel_shuffle.py"])
+exports_files([
+    "custom_pass.cc",
+    "pixel_shuffle.cc",
+    "pixel_shuffle.py",
+])

@@ -30,7 +30,8 @@ std::optional<Numbers> NumbersOf(DataType type) {
 }
 
 bool Holds(const Numbers& wide, const Numbers& narrow) {
-  return wide.digits >= narrow.digits && wide.exponent >= narrow.exponent && (wide.is_signed || !narrow.is_signed);
+  return wide.digits >= narrow.digits && wide.exponent >= narrow.exponent &&
+         (wide.is_signed || !narrow.is_signed);
 }
 
 void MatchCastLike(onnxmill::Node node, onnxmill::Patch& patch) {
@@ -50,10 +51,14 @@ void MatchCast(onnxmill::Node node, onnxmill::Patch& patch) {
   const auto from = NumbersOf(patch.TypeOf(source));
   const auto middle = NumbersOf(patch.TypeOf(node.input(0)));
   const auto to = NumbersOf(result);
-  if (!from || !middle || !to || !Holds(*middle, *from)) return patch.Decline("the first Cast may change a value");
-  if (middle->exponent > 0 && from->exponent == 0 && to->exponent == 0 && to->digits > 1 && !Holds(*to, *from))
+  if (!from || !middle || !to || !Holds(*middle, *from))
+    return patch.Decline("the first Cast may change a value");
+  if (middle->exponent > 0 && from->exponent == 0 && to->exponent == 0 && to->digits > 1 &&
+      !Holds(*to, *from))
     return patch.Decline("the range may overflow");
-  patch.Replace(node.output(), patch.TypeOf(source) == result ? source : patch.Add("Cast", {source}, node.attributes()));
+  patch.Replace(node.output(), patch.TypeOf(source) == result
+                                   ? source
+                                   : patch.Add("Cast", {source}, node.attributes()));
 }
 
 bool IsZeros(const onnxmill::Tensor& tensor) {
@@ -62,7 +67,8 @@ bool IsZeros(const onnxmill::Tensor& tensor) {
 }
 
 bool IsZeros(onnxmill::Value value) {
-  const std::set<std::string> keeping = {"Cast", "Expand", "Reshape", "Slice", "Squeeze", "Tile", "Transpose", "Unsqueeze"};
+  const std::set<std::string> keeping = {"Cast",    "Expand", "Reshape",   "Slice",
+                                         "Squeeze", "Tile",   "Transpose", "Unsqueeze"};
   std::optional<onnxmill::Node> node = value.producer();
   for (; node && keeping.contains(node->op()); node = value.producer()) value = node->input(0);
   if (const auto weight = value.weight()) return IsZeros(*weight);

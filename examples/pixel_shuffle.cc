@@ -37,7 +37,8 @@ void FusePixelShuffle(onnxmill::Node last, onnxmill::Patch& patch) {
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
   onnxmill::Options options;
-  options.Add(onnxmill::Pattern{"fuse-pixel-shuffle", "Reshape", FusePixelShuffle, /*repeats=*/true});
+  options.Add(
+      onnxmill::Pattern{"fuse-pixel-shuffle", "Reshape", FusePixelShuffle, /*repeats=*/true});
   const auto report = onnxmill::Optimize(argv[1], argv[2], options.Set("verify"));
   std::cout << (report.ok() ? report->text : report.status().ToString());
   return report.ok() ? 0 : 1;

@@ -123,9 +123,9 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
       {"optimize", "What the command of that name runs", optimize},
   };
 
-  const Pipeline convert =
-      lowering.empty() ? Join({custom.empty() ? Pipeline() : prepare, custom, opset})
-                       : Join({prepare, custom, lowering, clean_up, opset});
+  const Pipeline convert = lowering.empty()
+                               ? Join({custom.empty() ? Pipeline() : prepare, custom, opset})
+                               : Join({prepare, custom, lowering, clean_up, opset});
   Pipeline main = job == Job::kOptimize ? optimize : convert;
   if (options.passes) {
     MILL_ASSIGN_OR_RETURN(const Pipeline chosen, Expand(*options.passes, registry));
@@ -144,7 +144,8 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
   registry.common_stages = edit.size();
   if (job == Job::kOptimize && !options.passes) registry.common_stages += before_fusion.size();
   // `convert` changes only what is asked, and its edits and adapters bring on no fault.
-  const bool rewrites = (job == Job::kOptimize || options.passes || !lowering.empty()) && !main.empty();
+  const bool rewrites =
+      (job == Job::kOptimize || options.passes || !lowering.empty()) && !main.empty();
   if (rewrites || !lower.empty()) Append(registry.selected, last);
   if (!registry.selected.empty()) Append(registry.selected, FinishPipeline());
   for (const std::string& pattern : options.skip) MILL_RETURN_IF_ERROR(Skip(pattern, registry));

@@ -26,8 +26,8 @@ struct Registry {
   size_t common_stages = 0;
 };
 
-// The caller's `own` passes run after `prepare`, unless the options list the passes to run. Those that
-// repeat also run in each round of simplification. Every error is one of usage.
+// The caller's `own` passes run after `prepare`, unless the options list the passes to run. Those
+// that repeat also run in each round of simplification. Every error is one of usage.
 absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
                                       const std::vector<Pass>& own = {});
 

@@ -2,7 +2,11 @@ load("//tools:cc.bzl", "mill_binary")
 
 mill_binary(
     name = "onnxmill/_native.so",
-    srcs = ["binding.h", "native.cc", "native_graph.cc"],
+    srcs = [
+        "binding.h",
+        "native.cc",
+        "native_graph.cc",
+    ],
     linkopts = ["-Wl,--version-script=$(location exports.lds)"],
     linkshared = True,
     deps = [

@@ -58,22 +58,26 @@ class Call {
     });
   }
 
-  // `run` returns whether it succeeded. It stays here, since jobs copy their options without the GIL.
+  // `run` returns whether it succeeded. It stays here, since jobs copy their options without the
+  // GIL.
   void AddPass(std::string name, nb::object run, bool repeats) {
     options_.Add(Pass{std::move(name),
                       [&run = own_passes_.emplace_back(std::move(run))](Graph graph) {
                         const nb::gil_scoped_acquire gil;
-                        return nb::cast<bool>(run(Graph(graph))) ? absl::OkStatus() : absl::CancelledError();
+                        return nb::cast<bool>(run(Graph(graph))) ? absl::OkStatus()
+                                                                 : absl::CancelledError();
                       },
                       repeats});
   }
   void AddPattern(std::string name, std::string op, nb::object match, bool repeats) {
-    options_.Add(Pattern{std::move(name), std::move(op),
-                         [&match = own_passes_.emplace_back(std::move(match))](Node node, Patch& patch) {
-                           const nb::gil_scoped_acquire gil;
-                           if (!nb::cast<bool>(match(Node(node), Patch(patch)))) throw Failure(absl::CancelledError());
-                         },
-                         repeats});
+    options_.Add(
+        Pattern{std::move(name), std::move(op),
+                [&match = own_passes_.emplace_back(std::move(match))](Node node, Patch& patch) {
+                  const nb::gil_scoped_acquire gil;
+                  if (!nb::cast<bool>(match(Node(node), Patch(patch))))
+                    throw Failure(absl::CancelledError());
+                },
+                repeats});
   }
 
   void Cancel() { is_cancelled_ = true; }

@@ -37,11 +37,15 @@ void BindTensor(nb::module_& module) {
              const nb::gil_scoped_release release;
              Check(it.Read(0, static_cast<int64_t>(out.size()), out.data()));
            })
-      .def("transposed", [](const Tensor& it, const Dims& order) { return Take(it.Transposed(order)); })
+      .def("transposed",
+           [](const Tensor& it, const Dims& order) { return Take(it.Transposed(order)); })
       .def("reshaped", [](const Tensor& it, const Dims& dims) { return Take(it.Reshaped(dims)); })
       .def("cast", [](const Tensor& it, int type) { return Take(it.Cast(DataType{type})); })
-      .def("sliced", [](const Tensor& it, int64_t axis, int64_t begin, int64_t end) { return Take(it.Sliced(axis, begin, end)); })
-      .def_static("concatenate", [](const std::vector<Tensor>& parts, int64_t axis) { return Take(Tensor::Concatenate(parts, axis)); });
+      .def("sliced", [](const Tensor& it, int64_t axis, int64_t begin,
+                        int64_t end) { return Take(it.Sliced(axis, begin, end)); })
+      .def_static("concatenate", [](const std::vector<Tensor>& parts, int64_t axis) {
+        return Take(Tensor::Concatenate(parts, axis));
+      });
 }
 
 template <typename Handle>
@@ -76,7 +80,8 @@ void BindNodes(nb::module_& module) {
 template <typename Facts>
 nb::class_<Facts> BindFacts(nb::module_& module, const char* name) {
   return nb::class_<Facts>(module, name)
-      .def("type_of", [](const Facts& it, Value value) { return static_cast<int>(it.TypeOf(value)); })
+      .def("type_of",
+           [](const Facts& it, Value value) { return static_cast<int>(it.TypeOf(value)); })
       .def("sizes_of", &Facts::SizesOf)
       .def("opset", &Facts::opset)
       .def("target", &Facts::target)
@@ -92,8 +97,14 @@ void BindEdits(nb::module_& module) {
       .def("nodes", &Graph::nodes)
       .def("subgraphs", &Graph::Subgraphs)
       .def("note", &Graph::Note)
-      .def("add_input", [](Graph it, std::string name, int type, const Shape& shape) { return it.AddInput(std::move(name), DataType{type}, shape); })
-      .def("add_output", [](Graph it, std::string name, Value value, int type, const Shape& shape) { it.AddOutput(std::move(name), value, DataType{type}, shape); })
+      .def("add_input",
+           [](Graph it, std::string name, int type, const Shape& shape) {
+             return it.AddInput(std::move(name), DataType{type}, shape);
+           })
+      .def("add_output",
+           [](Graph it, std::string name, Value value, int type, const Shape& shape) {
+             it.AddOutput(std::move(name), value, DataType{type}, shape);
+           })
       .def("add_weight", &Graph::AddWeight)
       .def("add_node", &Graph::AddNode)
       .def("add_subgraph", &Graph::AddSubgraph)

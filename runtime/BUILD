@@ -15,7 +15,7 @@ mill_library(
     implementation_deps = [
         "//io:file_system",
         "//runtime/worker:image",
-"//toolkit/base/os",
+        "//toolkit/base/os",
     ],
     deps = ["//toolkit/base"],
 )
@@ -43,9 +43,9 @@ mill_library(
     ],
     hdrs = ["onnx_runtime.h"],
     implementation_deps = [
-        "//toolkit/base/os",
         ":spawn",
         "//runtime/worker:channel",
+        "//toolkit/base/os",
         "//toolkit/ops",
         "@onnxruntime",  # For its run path.
     ],

@@ -5,8 +5,8 @@
 
 #include "io/stage.h"
 #include "runtime/library_path.h"
-#include "toolkit/base/os/process_memory.h"
 #include "runtime/worker_session.h"
+#include "toolkit/base/os/process_memory.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/walk.h"
@@ -96,7 +96,8 @@ absl::StatusOr<std::unique_ptr<Session>> OnnxRuntime::Open(const Model& model) {
   return Open(model, Mode::kRepeatable);
 }
 
-absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::Open(const Model& model, Mode mode, const std::string& profile_folder) {
+absl::StatusOr<std::unique_ptr<RuntimeSession>> OnnxRuntime::Open(
+    const Model& model, Mode mode, const std::string& profile_folder) {
   MILL_ASSIGN_OR_RETURN(StagedModel staged, StageAsWritten(model, temp_dir_, resources_));
   SessionSettings settings = DefaultSettings(
       options_, mode == Mode::kRepeatable || IsSmall(model) ? 1 : resources_.threads());

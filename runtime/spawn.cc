@@ -16,7 +16,9 @@ std::string_view Image() { return {onnxmill_worker_begin, onnxmill_worker_end}; 
 
 }  // namespace
 
-absl::StatusOr<int> SpawnWorkerFromMemory(int socket) { return SpawnFromMemory(Image(), kName, socket); }
+absl::StatusOr<int> SpawnWorkerFromMemory(int socket) {
+  return SpawnFromMemory(Image(), kName, socket);
+}
 
 absl::StatusOr<int> SpawnWorkerFromFile(int socket, const std::string& temp_dir) {
   MILL_ASSIGN_OR_RETURN(const auto folder, TemporaryFolder::Make(temp_dir));

@@ -6,10 +6,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "runtime/library_path.h"
-#include "toolkit/base/os/process_memory.h"
 #include "runtime/spawn.h"
 #include "runtime/values.h"
 #include "toolkit/base/log.h"
+#include "toolkit/base/os/process_memory.h"
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
 

@@ -26,7 +26,8 @@ Target StandardTarget(std::string name, std::string runtime) {
 std::vector<Obstacle> ListObstacles(const Model& model,
                                     absl::FunctionRef<std::string(const Node&)> reason_for) {
   absl::flat_hash_set<std::pair<std::string_view, std::string_view>> functions;
-  for (const Function& function : model.functions) functions.emplace(function.domain, function.name);
+  for (const Function& function : model.functions)
+    functions.emplace(function.domain, function.name);
   std::vector<Obstacle> obstacles;
   for (const Graph* graph : AllGraphs(model)) {
     for (const Node* node : graph->nodes()) {

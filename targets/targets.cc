@@ -10,12 +10,8 @@ namespace onnxmill::internal {
 
 const std::vector<const Target*>& AllTargets() {
   static const auto& targets = *new std::vector{
-      &OnnxTarget(),
-      &ort::CpuTarget(),
-      &ort::CudaTarget(),
-      &ort_web::WebTarget(),
-      &openvino::OpenVinoTarget(),
-      &qnn::QnnTarget(),
+      &OnnxTarget(),         &ort::CpuTarget(),           &ort::CudaTarget(),
+      &ort_web::WebTarget(), &openvino::OpenVinoTarget(), &qnn::QnnTarget(),
   };
   return targets;
 }

@@ -63,7 +63,9 @@ def openvino_lacks(path: Path, op_type: str) -> bool:
     try:
         openvino.Core().read_model(path)
     except Exception as error:
-        return bool(re.search(rf"No conversion rule found for operations:.*\b{op_type}\b", str(error)))
+        return bool(
+            re.search(rf"No conversion rule found for operations:.*\b{op_type}\b", str(error))
+        )
     return False
 
 

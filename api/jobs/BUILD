@@ -19,7 +19,10 @@ mill_library(
     name = "cache",
     srcs = ["cache.cc"],
     hdrs = ["cache.h"],
-    implementation_deps = ["//api/options:flags", "//toolkit/base/os"],
+    implementation_deps = [
+        "//api/options:flags",
+        "//toolkit/base/os",
+    ],
     deps = [
         "//api/options",
         "//api/reports:json",
@@ -85,7 +88,7 @@ mill_library(
         "//api/reports:files",
         "//api/reports:render",
         "//check/verification:blame",
-"//check/verification:latency",
+        "//check/verification:latency",
         "//io:footprint",
         "//io/checkpoint",
         "//passes:known_opset",

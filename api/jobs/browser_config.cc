@@ -24,8 +24,8 @@ void NoteDataFilesForBrowser(Report& report) {
   const std::string first = NameOf(report.output) + "_data";
   if (std::ranges::none_of(report.saved.files,
                            [&](const SavedFile& it) { return NameOf(it.path) == first; })) {
-    report.warnings.push_back(
-        absl::StrCat("transformers.js looks for the weights in '", first, "', and won't find them"));
+    report.warnings.push_back(absl::StrCat("transformers.js looks for the weights in '", first,
+                                           "', and won't find them"));
   } else if (count > kMostDataFiles) {
     report.warnings.push_back(absl::StrCat("transformers.js loads at most ", kMostDataFiles,
                                            " data files; raise --shard-size"));

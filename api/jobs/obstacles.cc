@@ -23,11 +23,10 @@ std::vector<ObstacleGroup> FindObstacles(const Target& target, const Model& mode
 }
 
 std::string DescribeObstacles(const std::string& target, const ObstacleGroup& group) {
-  const std::string nodes =
-      group.nodes.size() == 1
-          ? absl::StrCat(group.op_type, " node '", group.nodes[0], "' stands")
-          : absl::StrCat(group.nodes.size(), " ", group.op_type, " nodes, such as '",
-                         group.nodes[0], "', stand");
+  const std::string nodes = group.nodes.size() == 1
+                                ? absl::StrCat(group.op_type, " node '", group.nodes[0], "' stands")
+                                : absl::StrCat(group.nodes.size(), " ", group.op_type,
+                                               " nodes, such as '", group.nodes[0], "', stand");
   return absl::StrCat("for ", target, ", ", nodes, " in the way: ", group.reason);
 }
 

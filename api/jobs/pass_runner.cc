@@ -17,7 +17,8 @@ namespace {
 
 // A result that the runtime lacks a kernel for is still valid, and may be just what was asked for,
 // as with --opset or --bf16. So it is no error.
-void CheckAgainst(const Options& options, const Model& model, PassContext& context, Report& report) {
+void CheckAgainst(const Options& options, const Model& model, PassContext& context,
+                  Report& report) {
   const Target& target = *options.passes.goal.target;
   RuntimeNeeds needs = target.kernels->Check(model, context.shapes);
   if (!needs.least_version.empty()) {
@@ -75,8 +76,7 @@ absl::Status PassRunner::Run(Model& model, Report& report, const ChangeObserver&
                         RunPipeline(registry_.selected, registry_.passes, model, context, hooks));
   report.notes = std::move(context.notes);
   report.least_runtime.reset();
-  if (!registry_.selected.empty())
-    CheckAgainst(options_, model, context, report);
+  if (!registry_.selected.empty()) CheckAgainst(options_, model, context, report);
   report.after = Summarize(model, 0);
   return CheckSize(model);
 }

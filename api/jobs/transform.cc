@@ -48,8 +48,8 @@ absl::Status Transform(Job job, LoadedModel& loaded, const Options& options, Res
                        Report& report, Delivery deliver) {
   const VerifyOptions& verify = options.check.verify;
   if (!options.check.policy &&
-      ((!verify.data.empty() && !options.check.latency) || verify.tolerance || verify.absolute_tolerance || verify.min_top1 ||
-       verify.max_kl || verify.min_cosine))
+      ((!verify.data.empty() && !options.check.latency) || verify.tolerance ||
+       verify.absolute_tolerance || verify.min_top1 || verify.max_kl || verify.min_cosine))
     return UsageError("--data and the tolerances do nothing without --verify; add it");
   report.before = Summarize(*loaded.model, loaded.total_bytes());
   if (!options.checkpoint.empty())

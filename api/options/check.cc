@@ -95,10 +95,12 @@ void AddVerifyFlags(FlagTable& table) {
   AddPolicyFlag(table);
 
   table.StartGroup("Verification", {"optimize", "convert", "verify", "zoo"});
-  table.Add("data", "DIR", "Run on these: .npz or .npy files, or test_data_set_N folders",
-            [](Options& o, std::string_view text) {
-              return Store(ParsePath(text), o.check.verify.data);
-            }).commands.emplace_back("profile");
+  table
+      .Add("data", "DIR", "Run on these: .npz or .npy files, or test_data_set_N folders",
+           [](Options& o, std::string_view text) {
+             return Store(ParsePath(text), o.check.verify.data);
+           })
+      .commands.emplace_back("profile");
   table.Add("tolerance", "E",
             "The relative L2 error that an output may have (default: by precision)",
             [](Options& o, std::string_view text) {
@@ -118,10 +120,12 @@ void AddVerifyFlags(FlagTable& table) {
   table.Add(
       "min-cosine", "C", "The cosine that each row of embeddings must keep",
       [](Options& o, std::string_view text) { return SetShare(text, o.check.verify.min_cosine); });
-  table.Add("seed", "N", "For the generated inputs (default: 0)",
-            [](Options& o, std::string_view text) {
-              return Store(ParseInteger(text, 0), o.check.verify.seed);
-            }).commands.emplace_back("profile");
+  table
+      .Add("seed", "N", "For the generated inputs (default: 0)",
+           [](Options& o, std::string_view text) {
+             return Store(ParseInteger(text, 0), o.check.verify.seed);
+           })
+      .commands.emplace_back("profile");
 
   table.StartGroup("Verification", {"optimize", "convert"});
   table.AddSwitch("latency", "Also time the model and its result in ONNX Runtime",

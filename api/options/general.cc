@@ -24,7 +24,8 @@ void AddGeneralFlags(FlagTable& table) {
       .from_environment = true;
   table
       .AddChoice("log-level", "LEVEL", "error, warning (default), info or debug",
-           {"error", "warning", "info", "debug"}, [](Options& o, int index) { StoreChoice(index, o.log_level); })
+                 {"error", "warning", "info", "debug"},
+                 [](Options& o, int index) { StoreChoice(index, o.log_level); })
       .from_environment = true;
   table.AddSwitch("json", "Print the result as JSON", [](Options& o) -> bool& { return o.json; })
       .from_environment = true;

@@ -12,11 +12,14 @@ absl::Status AppendOperators(std::string_view text, std::vector<std::string>& op
 
 void AddCastFlags(FlagTable& table) {
   table.AddChoice("cast-strategy", "STRATEGY",
-            "Propagate the casts of a mixed model: none, insert-and-reduce or flood-fill",
-            {"none", "insert-and-reduce", "flood-fill"}, [](Options& o, int index) { StoreChoice(index, o.passes.precision.cast_strategy.emplace()); });
+                  "Propagate the casts of a mixed model: none, insert-and-reduce or flood-fill",
+                  {"none", "insert-and-reduce", "flood-fill"}, [](Options& o, int index) {
+                    StoreChoice(index, o.passes.precision.cast_strategy.emplace());
+                  });
   table.AddChoice("cast-level", "LEVEL",
-            "Operators that casts may pass: 0 (only --cast-allow), 1 (default) or 2",
-            {"0", "1", "2"}, [](Options& o, int index) { o.passes.precision.cast_level = index; });
+                  "Operators that casts may pass: 0 (only --cast-allow), 1 (default) or 2",
+                  {"0", "1", "2"},
+                  [](Options& o, int index) { o.passes.precision.cast_level = index; });
   table
       .Add("cast-allow", "OPS", "Further operators that casts may pass, separated by commas",
            [](Options& o, std::string_view text) {

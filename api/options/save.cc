@@ -18,7 +18,8 @@ absl::StatusOr<int64_t> ParseProtoSize(std::string_view text) {
 absl::Status SetVariants(Options& options, std::string_view text) {
   options.variants.clear();
   for (const std::string& name : ParseList(text)) {
-    MILL_ASSIGN_OR_RETURN(const int index, ParseChoiceIndex(name, {"fp32", "fp16", "q8", "q4", "q4f16"}));
+    MILL_ASSIGN_OR_RETURN(const int index,
+                          ParseChoiceIndex(name, {"fp32", "fp16", "q8", "q4", "q4f16"}));
     const auto variant = static_cast<Variant>(index);
     if (std::ranges::count(options.variants, variant) == 0) options.variants.push_back(variant);
   }
@@ -31,7 +32,8 @@ void AddSaveFlags(FlagTable& table) {
   table.StartGroup("Saving");
   table
       .AddChoice("external-data", "WHEN", "auto (default: when one file won't do), always or never",
-           {"auto", "always", "never"}, [](Options& o, int index) { StoreChoice(index, o.save.external_data); })
+                 {"auto", "always", "never"},
+                 [](Options& o, int index) { StoreChoice(index, o.save.external_data); })
       .commands.emplace_back("train-artifacts");
   table.Add("max-proto-size", "SIZE", "Ceiling of the .onnx file (default: just under 2GiB)",
             [](Options& o, std::string_view text) {
@@ -46,9 +48,12 @@ void AddSaveFlags(FlagTable& table) {
               return Store(ParsePositiveSize(text), o.save.align);
             });
   table.AddChoice("weights-format", "FORMAT", "Of the data files: raw (default) or safetensors",
-            {"raw", "safetensors"}, [](Options& o, int index) { StoreChoice(index, o.save.weights_format); });
-  table.AddChoice("metadata", "HOW", "auto (default: into OUT.meta if need be), keep, split or strip",
-            {"auto", "keep", "split", "strip"}, [](Options& o, int index) { StoreChoice(index, o.save.metadata); });
+                  {"raw", "safetensors"},
+                  [](Options& o, int index) { StoreChoice(index, o.save.weights_format); });
+  table.AddChoice("metadata", "HOW",
+                  "auto (default: into OUT.meta if need be), keep, split or strip",
+                  {"auto", "keep", "split", "strip"},
+                  [](Options& o, int index) { StoreChoice(index, o.save.metadata); });
 
   table.StartGroup("Saving", {"optimize", "convert"});
   table

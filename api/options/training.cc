@@ -65,8 +65,10 @@ void AddTrainingFlags(FlagTable& table) {
            })
       .repeatable = true;
   table.AddChoice("loss", "LOSS", "mse, l1, cross-entropy or bce-with-logits (required)",
-            {"mse", "l1", "cross-entropy", "bce-with-logits"}, [](Options& o, int index) { StoreChoice(index, o.training.loss.emplace()); });
-  table.AddChoice("optimizer", "NAME", "adamw (default) or sgd", {"adamw", "sgd"}, [](Options& o, int index) { StoreChoice(index, o.training.optimizer); });
+                  {"mse", "l1", "cross-entropy", "bce-with-logits"},
+                  [](Options& o, int index) { StoreChoice(index, o.training.loss.emplace()); });
+  table.AddChoice("optimizer", "NAME", "adamw (default) or sgd", {"adamw", "sgd"},
+                  [](Options& o, int index) { StoreChoice(index, o.training.optimizer); });
   table.Add("loss-input", "NAME", "The value that the loss judges (default: the first output)",
             [](Options& o, std::string_view text) {
               o.training.loss_input = text;
@@ -79,7 +81,8 @@ void AddTrainingFlags(FlagTable& table) {
             "or a .json file of those; none only lists the clusters",
             SetRecompute);
   table.AddChoice("recompute-probe", "LEVEL:BOUNDARY",
-            "Which clusters to look for, as in ONNX Runtime (default: 1:0)", {"0:0", "0:1", "1:0", "1:1"}, SetProbe);
+                  "Which clusters to look for, as in ONNX Runtime (default: 1:0)",
+                  {"0:0", "0:1", "1:0", "1:1"}, SetProbe);
   table.Add("dim", "NAME=SIZE", "Estimate memory at this size; the models stay dynamic", SetSize)
       .repeatable = true;
   table.Add("prefix", "TEXT", "Start the name of each file with this", SetPrefix);

@@ -80,7 +80,8 @@ absl::Status WriteReports(const ZooReport& zoo, const std::vector<std::string>& 
 }
 
 absl::Status WriteReports(const Rendering& rendering, const std::vector<std::string>& paths) {
-  return Write(paths, {{".json", [&] { return rendering.json; }}, {".html", [&] { return rendering.html; }}});
+  return Write(paths, {{".json", [&] { return rendering.json; }},
+                       {".html", [&] { return rendering.html; }}});
 }
 
 absl::Status WriteReports(const Verification& verification, const std::vector<std::string>& paths) {

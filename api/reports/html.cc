@@ -78,8 +78,8 @@ std::string Chart(std::string_view title, std::string_view first, std::string_vi
   for (const BarPair& pair : pairs) {
     const std::string label = EscapeMarkup(pair.label);
     absl::StrAppend(&html, "<span title=\"", label, "\">", label, "</span><div>",
-                    first.empty() ? "" : draw(pair.first, "before"), draw(pair.second, pair.is_bad ? "bad" : "after"),
-                    "</div>\n");
+                    first.empty() ? "" : draw(pair.first, "before"),
+                    draw(pair.second, pair.is_bad ? "bad" : "after"), "</div>\n");
   }
   return html + "</div></section>\n";
 }
@@ -87,8 +87,8 @@ std::string Chart(std::string_view title, std::string_view first, std::string_vi
 Bar SizeBar(int64_t bytes) { return {static_cast<double>(bytes), FormatByteSize(bytes)}; }
 Bar CountBar(int64_t count) { return {static_cast<double>(count), absl::StrCat(count)}; }
 
-std::string RowToHtml(const std::vector<Cell>& cells, std::string_view alignment,
-                      bool is_heading, bool has_failed) {
+std::string RowToHtml(const std::vector<Cell>& cells, std::string_view alignment, bool is_heading,
+                      bool has_failed) {
   std::string html = has_failed ? "<tr class=failed>" : "<tr>";
   for (size_t i = 0; i < cells.size(); ++i) {
     absl::StrAppend(&html, is_heading ? "<th" : "<td", alignment[i] == 'r' ? " class=r" : "");

@@ -41,11 +41,13 @@ std::string FirstRowsToText(Table table, size_t most) {
   const size_t rows = table.rows.size() - 1;
   if (rows <= most) return TableToText(table);
   table.rows.resize(most + 1);
-  return absl::StrCat(TableToText(table), "and ", rows - most, " more, which the JSON and the HTML page list\n");
+  return absl::StrCat(TableToText(table), "and ", rows - most,
+                      " more, which the JSON and the HTML page list\n");
 }
 
 std::string FormatSeconds(double seconds) {
-  return seconds < 0.9995 ? absl::StrFormat("%.3g ms", 1e3 * seconds) : absl::StrFormat("%.3g s", seconds);
+  return seconds < 0.9995 ? absl::StrFormat("%.3g ms", 1e3 * seconds)
+                          : absl::StrFormat("%.3g s", seconds);
 }
 
 std::string EscapeMarkup(std::string_view text) {

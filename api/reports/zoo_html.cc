@@ -37,12 +37,14 @@ std::string Charts(const ZooReport& zoo, const Report* detail) {
   }
   // What a job has brought in counts most, though one fused node stands for dozens.
   for (const auto& [name, count] : counts) {
-    operators.push_back({name, CountBar(count.first), CountBar(count.second),
-                         static_cast<double>(std::max(count.first, count.second)) + (count.first == 0 ? 1e9 : 0)});
+    operators.push_back(
+        {name, CountBar(count.first), CountBar(count.second),
+         static_cast<double>(std::max(count.first, count.second)) + (count.first == 0 ? 1e9 : 0)});
   }
   for (const Note& note : detail ? detail->notes : std::vector<Note>()) {
     if (note.topic == "weights quantized" && note.number)
-      weights.push_back({note.subject, {}, {*note.number, absl::StrFormat("%.2g", *note.number)}, *note.number});
+      weights.push_back(
+          {note.subject, {}, {*note.number, absl::StrFormat("%.2g", *note.number)}, *note.number});
   }
   if (detail && detail->verification) {
     for (const auto& [name, verdict, difference, rows] : detail->verification->outputs) {
@@ -53,7 +55,7 @@ std::string Charts(const ZooReport& zoo, const Report* detail) {
   return absl::StrCat("<div class=charts>\n", Chart("Size", "before", "after", std::move(sizes)),
                       Chart("Operators", "before", "after", std::move(operators)),
                       Chart("Relative error", "tolerance", "error, log scale", std::move(errors)),
-Chart("Errors of the weights", "", "relative error", std::move(weights)),
+                      Chart("Errors of the weights", "", "relative error", std::move(weights)),
                       "</div>\n");
 }
 
@@ -74,7 +76,8 @@ std::string Models(const ZooReport& zoo) {
 }
 
 std::string Details(const Report& report) {
-  std::string html = ListToHtml(ClosingLines(report, /*lists_notes=*/true)) + ListToHtml(report.warnings);
+  std::string html =
+      ListToHtml(ClosingLines(report, /*lists_notes=*/true)) + ListToHtml(report.warnings);
   if (report.verification) {
     absl::StrAppend(&html, TableToHtml("Verification", OutputTable(*report.verification)),
                     ListToHtml(ClosingLines(*report.verification)));

@@ -11,7 +11,6 @@
 #include "api/reports/json.h"
 #include "api/reports/report.h"
 #include "api/reports/table.h"
-#include "api/reports/table.h"
 
 namespace onnxmill::internal {
 

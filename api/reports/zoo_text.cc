@@ -16,9 +16,7 @@ Cell Counted(bool is_known, int64_t count) {
   return is_known ? Cell{absl::StrCat(count), count} : Cell{"-"};
 }
 
-Cell Bytes(int64_t bytes) {
-  return bytes > 0 ? Cell{FormatByteSize(bytes), bytes} : Cell{"-"};
-}
+Cell Bytes(int64_t bytes) { return bytes > 0 ? Cell{FormatByteSize(bytes), bytes} : Cell{"-"}; }
 
 Cell Milliseconds(std::optional<double> seconds) {
   return {seconds ? absl::StrFormat("%.2f ms", *seconds * 1e3) : "-", seconds};
@@ -76,15 +74,15 @@ std::string TestCase(const ZooRow& row) {
 
 std::vector<std::vector<Cell>> ZooCells(const ZooReport& zoo) {
   std::vector<std::vector<Cell>> rows = {{{"model"},
-                                             {"status"},
-                                             {"nodes"},
-                                             {"after"},
-                                             {"fused"},
-                                             {"size"},
-                                             {"after"},
-                                             {"error"},
-                                             {"time"},
-                                             {"memory"}}};
+                                          {"status"},
+                                          {"nodes"},
+                                          {"after"},
+                                          {"fused"},
+                                          {"size"},
+                                          {"after"},
+                                          {"error"},
+                                          {"time"},
+                                          {"memory"}}};
   const bool has_latency = std::ranges::any_of(
       zoo.rows, [](const ZooRow& row) { return row.latency_after.has_value(); });
   if (has_latency) rows[0].insert(rows[0].end(), {{"latency"}, {"after"}});

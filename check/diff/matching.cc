@@ -42,7 +42,9 @@ class Matcher {
       for (const Node* node : side) facts_[node] = {HashOperation(*node), facts_.size()};
     }
     PairGraphs(a.graph(), b.graph());
-    const auto key = [](const Function& it) { return absl::StrCat(it.domain, ".", it.name, ".", it.overload); };
+    const auto key = [](const Function& it) {
+      return absl::StrCat(it.domain, ".", it.name, ".", it.overload);
+    };
     std::map<std::string, const Function*> functions;
     for (const Function& it : b.functions) functions[key(it)] = &it;
     for (const Function& it : a.functions) {
@@ -60,7 +62,8 @@ class Matcher {
     WalkForward();
     for (const Node* node : sides_[0]) {
       if (const Node* partner = result_.PartnerOf(node)) {
-        for (const auto& [a, b] : Operands(*node, *partner)) result_.operands.push_back({node, a, b});
+        for (const auto& [a, b] : Operands(*node, *partner))
+          result_.operands.push_back({node, a, b});
       }
     }
     return std::move(result_);
@@ -74,7 +77,8 @@ class Matcher {
   using ValuePairs = std::vector<std::pair<const Value*, const Value*>>;
 
   // Those with the same names if both lists have the same ones, and else those at the same places.
-  static ValuePairs Align(const std::vector<Value*>& a, const std::vector<Value*>& b, bool by_name) {
+  static ValuePairs Align(const std::vector<Value*>& a, const std::vector<Value*>& b,
+                          bool by_name) {
     absl::flat_hash_map<std::string_view, const Value*> named;
     if (by_name) {
       for (const Value* value : b) named[value->name()] = value;
@@ -127,7 +131,8 @@ class Matcher {
       std::erase_if(inputs, [](const Value* it) { return it->initializer() != nullptr; });
       return inputs;
     };
-    for (const auto& [x, y] : Align(without_defaults(a.inputs()), without_defaults(b.inputs()), IsMain(a)))
+    for (const auto& [x, y] :
+         Align(without_defaults(a.inputs()), without_defaults(b.inputs()), IsMain(a)))
       PairValues(x, y);
     Record(a.exit(), b.exit());
   }
@@ -145,7 +150,9 @@ class Matcher {
     unexplored_nodes_.push_back(&a);
   }
 
-  bool IsFree(const Node* node) const { return node && !node->is_exit() && !result_.nodes.contains(node); }
+  bool IsFree(const Node* node) const {
+    return node && !node->is_exit() && !result_.nodes.contains(node);
+  }
 
   void Pair(const Node* a, const Node* b) {
     if (!IsFree(a) || !IsFree(b) || facts_.at(a).operation != facts_.at(b).operation) return;
@@ -153,7 +160,8 @@ class Matcher {
     for (int i = 0; i < a->output_count(); ++i) PairValues(a->output(i), b->output(i));
     for (const Attribute& own : a->attributes()) {
       for (size_t i = 0; own.holds_graphs() && i < own.ints.size(); ++i)
-        PairGraphs(*a->subgraphs()[own.ints[i]], *b->subgraphs()[b->FindAttribute(own.name)->ints[i]]);
+        PairGraphs(*a->subgraphs()[own.ints[i]],
+                   *b->subgraphs()[b->FindAttribute(own.name)->ints[i]]);
     }
   }
 
@@ -173,7 +181,8 @@ class Matcher {
     std::vector<std::array<Nodes, 2>> groups;
     for (const int side : {0, 1}) {
       for (const auto& [key, node] : keyed[side]) {
-        const auto [found, is_new] = index.emplace(absl::HashOf(key, facts_.at(node).operation), groups.size());
+        const auto [found, is_new] =
+            index.emplace(absl::HashOf(key, facts_.at(node).operation), groups.size());
         if (is_new) groups.emplace_back();
         groups[found->second][side].push_back(node);
       }
@@ -196,7 +205,8 @@ class Matcher {
     std::array<std::vector<std::pair<uint64_t, const Node*>>, 2> keyed;
     for (const int side : {0, 1}) {
       for (const Node* node : sides_[side]) {
-        if (const uint64_t key = IsFree(node) ? key_of(*node) : 0) keyed[side].emplace_back(key, node);
+        if (const uint64_t key = IsFree(node) ? key_of(*node) : 0)
+          keyed[side].emplace_back(key, node);
       }
     }
     PairGroups(keyed);

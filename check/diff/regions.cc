@@ -32,7 +32,9 @@ class Groups {
 
 const Node* ProducerOf(const Value* value) { return value ? value->producer() : nullptr; }
 
-bool IsWeight(const Value* value) { return value && (value->initializer() || value->sparse_initializer()); }
+bool IsWeight(const Value* value) {
+  return value && (value->initializer() || value->sparse_initializer());
+}
 
 }  // namespace
 

@@ -41,11 +41,14 @@ Distance MeasureExactly(const Number* a, const Number* b, int64_t count) {
   return sum;
 }
 
-Distance Measure(const double* a, const double* b, int64_t count) { return MeasureExactly(a, b, count); }
+Distance Measure(const double* a, const double* b, int64_t count) {
+  return MeasureExactly(a, b, count);
+}
 
 Distance Measure(const float* a, const float* b, int64_t count) {
   const Distance quick = kernels::MeasureDistance(a, b, count);
-  return std::isfinite(quick.squared_error + quick.squared_size) ? quick : MeasureExactly(a, b, count);
+  return std::isfinite(quick.squared_error + quick.squared_size) ? quick
+                                                                 : MeasureExactly(a, b, count);
 }
 
 template <typename Number>
@@ -78,8 +81,9 @@ absl::StatusOr<bool> Compare(WeightChange& it, Resources& resources) {
   Distance distance;
   if (IsFloat(it.a.type()) && IsFloat(it.b.type())) {
     const bool is_wide = it.a.type() == DataType::kDouble && it.b.type() == DataType::kDouble;
-    MILL_ASSIGN_OR_RETURN(distance, is_wide ? MeasureFloats<double>(it.a, it.b, DataType::kDouble, resources)
-                                            : MeasureFloats<float>(it.a, it.b, DataType::kFloat, resources));
+    MILL_ASSIGN_OR_RETURN(distance,
+                          is_wide ? MeasureFloats<double>(it.a, it.b, DataType::kDouble, resources)
+                                  : MeasureFloats<float>(it.a, it.b, DataType::kFloat, resources));
     if (distance.largest_error == 0 && it.a.type() == it.b.type()) return true;
   } else {
     MILL_ASSIGN_OR_RETURN(const bool is_same, SameContents(it.a, it.b, resources));
@@ -88,7 +92,8 @@ absl::StatusOr<bool> Compare(WeightChange& it, Resources& resources) {
     if (!x || !y) return false;
     distance = Measure(x->data(), y->data(), std::ssize(*x));
   }
-  it.relative_error = std::sqrt(distance.squared_error / (distance.squared_size > 0 ? distance.squared_size : 1));
+  it.relative_error =
+      std::sqrt(distance.squared_error / (distance.squared_size > 0 ? distance.squared_size : 1));
   it.largest_error = distance.largest_error;
   return false;
 }
@@ -96,7 +101,8 @@ absl::StatusOr<bool> Compare(WeightChange& it, Resources& resources) {
 void AddPair(const std::string& name_a, const SparseTensor& a, const std::string& name_b,
              const SparseTensor& b, std::vector<WeightChange>& pairs) {
   pairs.push_back({name_a, name_b, a.values.tensor, b.values.tensor});
-  pairs.push_back({name_a + " (indices)", name_b + " (indices)", a.indices.tensor, b.indices.tensor});
+  pairs.push_back(
+      {name_a + " (indices)", name_b + " (indices)", a.indices.tensor, b.indices.tensor});
 }
 
 void AddPair(const Value* a, const Value* b, std::vector<WeightChange>& pairs) {
@@ -161,9 +167,9 @@ std::vector<WeightChange> PairWeights(const Model& a, const Model& b, const Matc
 
 }  // namespace
 
-absl::StatusOr<WeightChanges> CompareWeights(const Model& a, const Model& b,
-                                             const Matching& matching, Resources& resources,
-                                             const std::function<void(int64_t, int64_t)>& progress) {
+absl::StatusOr<WeightChanges> CompareWeights(
+    const Model& a, const Model& b, const Matching& matching, Resources& resources,
+    const std::function<void(int64_t, int64_t)>& progress) {
   std::vector<WeightChange> pairs = PairWeights(a, b, matching);
   const auto bytes = [](const WeightChange& it) { return it.a ? it.a.byte_size() : 0; };
   int64_t done = 0, total = 0;
@@ -178,7 +184,8 @@ absl::StatusOr<WeightChanges> CompareWeights(const Model& a, const Model& b,
       result.changed.push_back(std::move(pair));
     }
   }
-  std::ranges::stable_sort(result.changed, {}, [](const WeightChange& it) { return -it.relative_error.value_or(-1); });
+  std::ranges::stable_sort(result.changed, {},
+                           [](const WeightChange& it) { return -it.relative_error.value_or(-1); });
   return result;
 }
 

@@ -39,8 +39,8 @@ struct Generated {
   std::vector<Step> steps;
 };
 
-// A few greedy steps, with a cache that has room to spare and keeps its size. A model that takes any
-// padding gets it on the left, and a cache that grows.
+// A few greedy steps, with a cache that has room to spare and keeps its size. A model that takes
+// any padding gets it on the left, and a cache that grows.
 absl::StatusOr<std::vector<Generated>> Generate(const Decoder& built, const Prompts& prompts,
                                                 PiecewiseSession& session);
 

@@ -65,13 +65,21 @@ mill_library(
 mill_library(
     name = "diff",
     srcs = ["diff.cc"],
-    deps = ["//api/jobs/diff", "//api/reports:files", "//cli:command"],
+    deps = [
+        "//api/jobs/diff",
+        "//api/reports:files",
+        "//cli:command",
+    ],
 )
 
 mill_library(
     name = "profile",
     srcs = ["profile.cc"],
-    deps = ["//api/jobs/profile", "//api/reports:files", "//cli:command"],
+    deps = [
+        "//api/jobs/profile",
+        "//api/reports:files",
+        "//cli:command",
+    ],
 )
 
 mill_library(

@@ -11,7 +11,9 @@ namespace {
 
 using Commands = std::vector<CommandSyntax>;
 
-bool TakesNextWord(const Flag& flag) { return !flag.value_name.empty() && flag.implicit_value.empty(); }
+bool TakesNextWord(const Flag& flag) {
+  return !flag.value_name.empty() && flag.implicit_value.empty();
+}
 
 // Where it offers no word, bash falls back on the names of files.
 std::string ForBash(const Commands& commands) {
@@ -19,7 +21,8 @@ std::string ForBash(const Commands& commands) {
   std::string values, flags;
   for (const CommandSyntax& command : commands) {
     names.push_back(command.name);
-    absl::StrAppend(&flags, "    ", command.name, ":*:-*) words='--help", command.output_help.empty() ? "" : " --output");
+    absl::StrAppend(&flags, "    ", command.name, ":*:-*) words='--help",
+                    command.output_help.empty() ? "" : " --output");
     for (const Flag& flag : command.flags) {
       absl::StrAppend(&flags, " --", flag.name);
       if (flag.choices.empty() || !TakesNextWord(flag)) continue;
@@ -47,11 +50,14 @@ std::string ForFish(const Commands& commands) {
   for (const CommandSyntax& command : commands) {
     absl::StrAppend(&script, "complete -c onnxmill -n __fish_use_subcommand -f -a ", command.name,
                     " -d ", quoted(command.summary), "\n");
-    const std::string start = "complete -c onnxmill -n '__fish_seen_subcommand_from " + command.name + "' -l ";
+    const std::string start =
+        "complete -c onnxmill -n '__fish_seen_subcommand_from " + command.name + "' -l ";
     if (!command.output_help.empty()) absl::StrAppend(&script, start, "output -s o -r\n");
     for (const Flag& flag : command.flags) {
-      absl::StrAppend(&script, start, flag.name, TakesNextWord(flag) ? " -r" : "", " -d ", quoted(flag.help));
-      if (!flag.choices.empty()) absl::StrAppend(&script, " -f -a ", quoted(absl::StrJoin(flag.choices, " ")));
+      absl::StrAppend(&script, start, flag.name, TakesNextWord(flag) ? " -r" : "", " -d ",
+                      quoted(flag.help));
+      if (!flag.choices.empty())
+        absl::StrAppend(&script, " -f -a ", quoted(absl::StrJoin(flag.choices, " ")));
       script += "\n";
     }
   }
@@ -73,7 +79,8 @@ Command CompletionCommand(const std::vector<Command>& others) {
   return {own, [all](const Arguments& arguments, const Options&) {
             const std::string& shell = arguments.operands[0];
             if (shell == "bash") return PrintResult(ForBash(all));
-            if (shell == "zsh") return PrintResult("autoload -U +X bashcompinit && bashcompinit\n" + ForBash(all));
+            if (shell == "zsh")
+              return PrintResult("autoload -U +X bashcompinit && bashcompinit\n" + ForBash(all));
             if (shell == "fish") return PrintResult(ForFish(all));
             return UsageError("'", shell, "' is not one of bash, zsh, fish");
           }};

@@ -16,7 +16,8 @@ absl::Status Run(const Arguments& arguments, const Options& options) {
   const absl::Status written = WriteReports(rendering, options.reports);
   MILL_RETURN_IF_ERROR(PrintResult(options.json ? rendering.json : rendering.text));
   MILL_RETURN_IF_ERROR(written);
-  return difference.is_empty() ? absl::OkStatus() : CheckFailure(b.name(), " differs from ", a.name());
+  return difference.is_empty() ? absl::OkStatus()
+                               : CheckFailure(b.name(), " differs from ", a.name());
 }
 
 }  // namespace

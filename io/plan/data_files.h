@@ -34,8 +34,8 @@ std::string DataFileName(std::string_view stem, size_t index, size_t count,
 
 // The stem of a name that we would give a data file or a sidecar; empty for any other name.
 std::string_view StemOfCompanion(std::string_view name);
-// The same for the names of SaveOptions::for_browser. Exporters use those too, so they are ours only
-// in such a save.
+// The same for the names of SaveOptions::for_browser. Exporters use those too, so they are ours
+// only in such a save.
 std::string_view StemOfBrowserData(std::string_view name);
 
 }  // namespace onnxmill::internal::io

@@ -59,7 +59,9 @@ struct Access {
 
   // Gives what is wrong with the edits so far, and forgets it. An edit that is refused changes
   // nothing.
-  static absl::Status TakeMisuse(onnxmill::Graph graph) { return std::exchange(graph.edits_->misuse, {}); }
+  static absl::Status TakeMisuse(onnxmill::Graph graph) {
+    return std::exchange(graph.edits_->misuse, {});
+  }
 
   // With `saves` false, the options about saving are refused.
   static absl::StatusOr<Options> Resolve(const onnxmill::Options& options, std::string_view command,

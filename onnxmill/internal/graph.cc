@@ -102,7 +102,8 @@ std::optional<Graph> Graph::Subgraph(Node node, std::string_view attribute) cons
 std::map<std::string, Graph> Graph::Subgraphs(Node node) const {
   std::map<std::string, Graph> graphs;
   for (const internal::Attribute& attribute : Access::Of(node)->attributes()) {
-    if (const std::optional<Graph> graph = Subgraph(node, attribute.name)) graphs.emplace(attribute.name, *graph);
+    if (const std::optional<Graph> graph = Subgraph(node, attribute.name))
+      graphs.emplace(attribute.name, *graph);
   }
   return graphs;
 }
@@ -119,7 +120,9 @@ std::optional<std::vector<Size>> Graph::SizesOf(Value value) const {
 
 int64_t Graph::opset() const { return inner_->model().opset(); }
 std::string Graph::target() const { return edits_->target->name; }
-bool Graph::TargetHas(std::string_view op) const { return internal::TargetHas(*edits_->target, inner_->model(), op); }
+bool Graph::TargetHas(std::string_view op) const {
+  return internal::TargetHas(*edits_->target, inner_->model(), op);
+}
 void Graph::Note(std::string text) { edits_->notes.push_back(std::move(text)); }
 
 Value Graph::AddInput(std::string name, DataType type, const std::vector<Dimension>& shape) {
@@ -230,7 +233,8 @@ void Graph::RemoveAttribute(Node node, std::string_view name) {
   internal::Node* owner = Access::Of(node);
   const internal::Attribute* old = owner->FindAttribute(name);
   if (!CheckEdit(*edits_, Has(*inner_, owner), kNotInModel) ||
-      !CheckEdit(*edits_, !old || !old->holds_graphs(), "an attribute that holds a subgraph can't be changed"))
+      !CheckEdit(*edits_, !old || !old->holds_graphs(),
+                 "an attribute that holds a subgraph can't be changed"))
     return;
   ForgetResults(*owner, *edits_);
   owner->RemoveAttribute(name);
@@ -243,15 +247,18 @@ void Graph::Rename(Value value, std::string name) {
 }
 
 void Graph::Rename(Node node, std::string name) {
-  if (CheckEdit(*edits_, Has(*inner_, Access::Of(node)), kNotInModel)) Access::Of(node)->set_name(std::move(name));
+  if (CheckEdit(*edits_, Has(*inner_, Access::Of(node)), kNotInModel))
+    Access::Of(node)->set_name(std::move(name));
 }
 
 void Graph::Remove(Node node) {
   internal::Node* inner = Access::Of(node);
   const std::vector<internal::Value*> results = inner->outputs();
-  const bool is_unused = std::ranges::all_of(results, [](const auto* it) { return it->uses().empty(); });
+  const bool is_unused =
+      std::ranges::all_of(results, [](const auto* it) { return it->uses().empty(); });
   if (!CheckEdit(*edits_, Has(*inner_, inner), kNotInModel) ||
-      !CheckEdit(*edits_, is_unused, Describe(*inner) + " can't be removed while its results are used"))
+      !CheckEdit(*edits_, is_unused,
+                 Describe(*inner) + " can't be removed while its results are used"))
     return;
   results.empty() ? inner->graph().EraseNode(inner) : EraseIfUnused(results[0]);
 }
@@ -262,7 +269,8 @@ void Graph::RemoveOutput(Value value) {
                  "'" + value.name() + "' is not an output of this graph"))
     return;
   std::vector<internal::Declaration> declarations;
-  for (int i = 0; i < std::ssize(outputs); ++i) declarations.push_back(inner_->output_declaration(i));
+  for (int i = 0; i < std::ssize(outputs); ++i)
+    declarations.push_back(inner_->output_declaration(i));
   inner_->ClearOutputs();
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i] != Access::Of(value)) inner_->AddOutput(outputs[i], std::move(declarations[i]));

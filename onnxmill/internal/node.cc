@@ -86,7 +86,8 @@ bool Node::is_removed() const { return inner_->erased(); }
 Attributes Node::attributes() const {
   Attributes all;
   for (const internal::Attribute& it : inner_->attributes()) {
-    if (std::optional<AttributeValue> value = attribute(it.name)) all.emplace(it.name, *std::move(value));
+    if (std::optional<AttributeValue> value = attribute(it.name))
+      all.emplace(it.name, *std::move(value));
   }
   return all;
 }

@@ -76,7 +76,8 @@ absl::StatusOr<internal::Options> internal::Access::Resolve(const onnxmill::Opti
   if (!options.passes_.empty() && command != "optimize" && command != "convert")
     return UsageError("`", command, "` runs no pass of yours; convert the model with it first");
   for (const auto& pass : options.passes_)
-    resolved.own_passes.push_back(std::visit([&](const auto& it) { return MakePass(it, *resolved.passes.goal.target); }, pass));
+    resolved.own_passes.push_back(std::visit(
+        [&](const auto& it) { return MakePass(it, *resolved.passes.goal.target); }, pass));
   SetCallbacks(options.progress_, options.is_cancelled_, resolved);
   return resolved;
 }

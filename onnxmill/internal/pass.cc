@@ -29,13 +29,15 @@ struct Proposal {
 namespace {
 
 // A pass that repeats would say the same in each round.
-void AddNotes(const std::string& pass, const std::vector<std::string>& texts, PassContext& context) {
+void AddNotes(const std::string& pass, const std::vector<std::string>& texts,
+              PassContext& context) {
   std::set<std::string> said;
   for (const Note& note : context.notes) {
     if (note.topic == pass) said.insert(note.text);
   }
   for (const std::string& text : texts) {
-    if (said.insert(text).second) context.notes.push_back({Note::Audience::kSummary, pass, pass, text});
+    if (said.insert(text).second)
+      context.notes.push_back({Note::Audience::kSummary, pass, pass, text});
   }
 }
 
@@ -48,7 +50,8 @@ void AddRefusals(const std::string& pattern, const Refusals& refusals, PassConte
   std::erase_if(context.notes, [&](const Note& note) { return note.topic == topic; });
   for (const auto& [id, refusal] : refusals) {
     if (!refusal.first->erased())
-      context.notes.push_back({Note::Audience::kReport, topic, Describe(*refusal.first), refusal.second});
+      context.notes.push_back(
+          {Note::Audience::kReport, topic, Describe(*refusal.first), refusal.second});
   }
 }
 
@@ -120,7 +123,9 @@ std::optional<std::vector<Size>> Patch::SizesOf(Value value) const {
 
 int64_t Patch::opset() const { return proposal_->context.opset; }
 std::string Patch::target() const { return proposal_->target.name; }
-bool Patch::TargetHas(std::string_view op) const { return internal::TargetHas(proposal_->target, proposal_->model, op); }
+bool Patch::TargetHas(std::string_view op) const {
+  return internal::TargetHas(proposal_->target, proposal_->model, op);
+}
 void Patch::Decline(std::string reason) { proposal_->refusal = std::move(reason); }
 
 Patch::Operand Patch::Plan() {
@@ -145,8 +150,9 @@ std::vector<Patch::Operand> Patch::AddNode(std::string_view op, const std::vecto
   for (const Operand& input : inputs)
     operands.push_back(proposal_->Find(input.value_, input.planned_));
   std::vector<Operand> results;
-  for (const internal::Ref result : proposal_->patch.AddWithOutputs(
-           internal::MakeOperation(op, attributes), std::move(operands), std::vector(std::max(outputs, 0), true))) {
+  for (const internal::Ref result :
+       proposal_->patch.AddWithOutputs(internal::MakeOperation(op, attributes), std::move(operands),
+                                       std::vector(std::max(outputs, 0), true))) {
     proposal_->planned.push_back(result);
     results.push_back(Plan());
   }

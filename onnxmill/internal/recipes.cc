@@ -21,7 +21,8 @@ absl::Status CheckWholeBytes(const internal::Tensor& tensor) {
 
 absl::StatusOr<int> FindAxis(const internal::Tensor& tensor, int64_t axis) {
   MILL_RETURN_IF_ERROR(CheckWholeBytes(tensor));
-  if (const auto found = internal::NormalizeAxis(axis, tensor.rank())) return static_cast<int>(*found);
+  if (const auto found = internal::NormalizeAxis(axis, tensor.rank()))
+    return static_cast<int>(*found);
   return UsageError(Describe(tensor), " has no axis ", axis);
 }
 
@@ -34,7 +35,8 @@ absl::StatusOr<Tensor> Tensor::Transposed(const std::vector<int64_t>& permutatio
     MILL_ASSIGN_OR_RETURN(axes.emplace_back(), FindAxis(*inner_, axis));
   }
   if (!std::ranges::is_permutation(axes, std::views::iota(0, inner_->rank())))
-    return UsageError("[", absl::StrJoin(permutation, ","), "] is no order of the axes of ", Describe(*inner_));
+    return UsageError("[", absl::StrJoin(permutation, ","), "] is no order of the axes of ",
+                      Describe(*inner_));
   return Access::Wrap(internal::Transposed(*inner_, axes));
 }
 
@@ -48,7 +50,8 @@ absl::StatusOr<Tensor> Tensor::Cast(DataType type) const {
   const auto to = static_cast<internal::DataType>(type);
   if (to == inner_->type()) return *this;
   if (!IsFloat(to) || !IsFloat(inner_->type()))
-    return UsageError(Describe(*inner_), " can't be cast to ", TypeName(to), "; both must be float types");
+    return UsageError(Describe(*inner_), " can't be cast to ", TypeName(to),
+                      "; both must be float types");
   return Access::Wrap(Converted(*inner_, to));
 }
 
@@ -69,7 +72,8 @@ absl::StatusOr<Tensor> Tensor::Concatenate(const std::vector<Tensor>& parts, int
     internal::Dims dims = next.dims();
     if (next.rank() == first.rank()) dims[found] = first.dims()[found];
     if (dims != first.dims() || next.type() != first.type())
-      return UsageError(Describe(first), " and ", Describe(next), " can't be joined along axis ", axis);
+      return UsageError(Describe(first), " and ", Describe(next), " can't be joined along axis ",
+                        axis);
   }
   return Access::Wrap(Concatenated(inner, found));
 }

@@ -49,7 +49,8 @@ class FusionSupport {
   virtual bool ComputesIn(DataType type) const;
   // Whether to raise the opset for an operator that `FusionContext::HasOperator` missed.
   virtual bool RaisesOpset() const { return false; }
-  // Whether it does so even if the target then loses a kernel, since later passes need the operator.
+  // Whether it does so even if the target then loses a kernel, since later passes need the
+  // operator.
   virtual bool MustRaiseOpset() const { return false; }
 
   // Without any, attention is not even brought into the form that is matched.

@@ -88,7 +88,8 @@ Pass RaiseOpsetPass(const std::vector<Fusion>& fusions, const FusionSupport& sup
         // Fusing is optional, so a node that would not convert or not run keeps the opset down.
         for (const int64_t opset : std::views::reverse(wanted)) {
           PassContext trial{context.resources, context.runtime};
-          if ((support.MustRaiseOpset() || !target.kernels->FindNodeLostAt(opset, model, context.shapes)) &&
+          if ((support.MustRaiseOpset() ||
+               !target.kernels->FindNodeLostAt(opset, model, context.shapes)) &&
               ConvertOpset(*Clone(model), opset, trial).ok())
             return RequireOpset(model, opset, {&target}, "fusion", context);
         }

@@ -30,7 +30,8 @@ class CodesRecipe : public Recipe {
     const std::span<const float> floats(bytes.data<float>(), box.element_count());
     const auto code = [&](float it) {
       const float steps = std::nearbyint(it / grid_.scale) + static_cast<float>(grid_.zero_point);
-      return static_cast<int>(std::clamp<float>(steps, 0, static_cast<float>(grid_.highest_code())));
+      return static_cast<int>(
+          std::clamp<float>(steps, 0, static_cast<float>(grid_.highest_code())));
     };
     if (grid_.bits == 8) {
       std::ranges::transform(floats, static_cast<uint8_t*>(out), code);
@@ -48,7 +49,8 @@ class CodesRecipe : public Recipe {
 class LimitedRecipe : public Recipe {
  public:
   LimitedRecipe(const Tensor& floats, float limit)
-      : Recipe({"limited", {std::bit_cast<int32_t>(limit)}, {floats}, floats.type(), floats.dims()}),
+      : Recipe(
+            {"limited", {std::bit_cast<int32_t>(limit)}, {floats}, floats.type(), floats.dims()}),
         limit_(limit) {}
 
   absl::Status Compute(const Box& box, void* out) const override {

@@ -37,7 +37,9 @@ bool IsLayer(const WeightUse& use) {
 bool IsOfPair(const Node& node) { return node.IsAnyOf({"DequantizeLinear", "QuantizeLinear"}); }
 
 // Whether its results are codes of its first input, which it would not convert to another grid.
-bool KeepsGrid(const Node& node) { return HasTrait(node, trait::kRearranges) || node.Is("MaxPool"); }
+bool KeepsGrid(const Node& node) {
+  return HasTrait(node, trait::kRearranges) || node.Is("MaxPool");
+}
 
 // As opposed to a bound, a rate or a scale, which the processor wants in float.
 bool IsData(const Use& use) {
@@ -210,11 +212,11 @@ class EveryOperator : public Method {
     return inputs;
   }
 
-  // A Where picks codes, and takes those of both operands to be on one grid. This finds each, with a
-  // grid that covers both.
-  std::vector<std::pair<Node*, Grid>> FindChoices(const Graph& graph,
-                                                  const std::vector<std::pair<Value*, Grid>>& placed,
-                                                  const Selection& excluded) const {
+  // A Where picks codes, and takes those of both operands to be on one grid. This finds each, with
+  // a grid that covers both.
+  std::vector<std::pair<Node*, Grid>> FindChoices(
+      const Graph& graph, const std::vector<std::pair<Value*, Grid>>& placed,
+      const Selection& excluded) const {
     const absl::flat_hash_map<const Value*, Grid> of_values(placed.begin(), placed.end());
     const auto grid_of = [&](const Value* value) -> const Grid* {
       if (const auto found = of_values.find(value); found != of_values.end()) return &found->second;

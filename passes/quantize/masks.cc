@@ -26,8 +26,8 @@ constexpr double kMostError = 1e-3;
 // Whether a huge element of the input goes on as a huge element, or not at all.
 bool CarriesMask(const Node& node) {
   return HasTrait(node, trait::kRearranges) ||
-         node.IsAnyOf({"Add", "Clip", "Concat", "Max", "Min", "Mul", "Neg", "Sub", "Sum", "Trilu",
-                       "Where"});
+         node.IsAnyOf(
+             {"Add", "Clip", "Concat", "Max", "Min", "Mul", "Neg", "Sub", "Sum", "Trilu", "Where"});
 }
 
 // The nodes whose results reach nothing but a Softmax or a test for 0, by way of others like them.
@@ -140,16 +140,19 @@ absl::Status LoosenTestsForZero(Model& model, float least_width, PassContext& co
   }
   if (casts.empty()) return absl::OkStatus();
   std::vector<float> least(casts.size(), INFINITY);
-  MILL_RETURN_IF_ERROR(context.calibration->Observe(model, tested, [&](int64_t, size_t i, const Tensor& it) {
-    return ForEachRunOfFloats(it, [&](std::span<const float> run) {
-      for (const float value : run) least[i] = value == 0 ? least[i] : std::min(least[i], std::abs(value));
-    });
-  }));
+  MILL_RETURN_IF_ERROR(
+      context.calibration->Observe(model, tested, [&](int64_t, size_t i, const Tensor& it) {
+        return ForEachRunOfFloats(it, [&](std::span<const float> run) {
+          for (const float value : run)
+            least[i] = value == 0 ? least[i] : std::min(least[i], std::abs(value));
+        });
+      }));
   for (size_t i = 0; i < casts.size(); ++i) {
     if (!std::isfinite(least[i])) least[i] = least_width;
     GraphBuilder builder(model.graph(), casts[i], casts[i]->name() + "/");
     Value* size = builder.Add({"Abs"}, {casts[i]->input(0)});
-    ReplaceValue(casts[i]->output(), builder.Add({"Greater"}, {size, builder.Scalar(DataType::kFloat, least[i] / 2)}));
+    ReplaceValue(casts[i]->output(),
+                 builder.Add({"Greater"}, {size, builder.Scalar(DataType::kFloat, least[i] / 2)}));
     EraseIfUnused(casts[i]->output());
   }
   return absl::OkStatus();

@@ -38,7 +38,7 @@ std::optional<std::vector<double>> IntegerBias(const Weight& weight, const Weigh
 
 // A grouped ConvTranspose repeats its steps.
 Ref AddBias(Patch& patch, const std::string& name, const std::vector<double>& bias,
-                   const std::vector<float>& steps) {
+            const std::vector<float>& steps) {
   std::vector<double> codes;
   std::vector<double> scales;
   for (size_t i = 0; i < bias.size(); ++i) {
@@ -46,10 +46,9 @@ Ref AddBias(Patch& patch, const std::string& name, const std::vector<double>& bi
     codes.push_back(std::nearbyint(bias[i] / scales.back()));
   }
   const Dims dims = {std::ssize(bias)};
-  return patch.Add(
-      {"DequantizeLinear", {{"axis", 0}}},
-      {patch.Constant(MakeTensor(DataType::kInt32, dims, codes), name + "_quantized"),
-       patch.Constant(MakeTensor(DataType::kFloat, dims, scales), name + "_scale")});
+  return patch.Add({"DequantizeLinear", {{"axis", 0}}},
+                   {patch.Constant(MakeTensor(DataType::kInt32, dims, codes), name + "_quantized"),
+                    patch.Constant(MakeTensor(DataType::kFloat, dims, scales), name + "_scale")});
 }
 
 }  // namespace
@@ -69,7 +68,8 @@ kernels::Range Grid::range() const {
 
 bool Grid::ClampsAtLeastTo(std::pair<double, double> bounds) const {
   const double step = scale * (1 - 1e-6);
-  return -zero_point * step >= bounds.first && (highest_code() - zero_point) * step <= bounds.second;
+  return -zero_point * step >= bounds.first &&
+         (highest_code() - zero_point) * step <= bounds.second;
 }
 
 int64_t LeastOpsetOfPairs(int bits) {
@@ -149,11 +149,11 @@ absl::Status MakeRoomForBiases(Weight& weight, const IntegerInputs& inputs, Int8
 }
 
 absl::Status DequantizeWeight(const Weight& weight, const WeightUse& use,
-                               const IntegerInputs& inputs, Lowering& lowering) {
+                              const IntegerInputs& inputs, Lowering& lowering) {
   Patch patch;
   const Tensor scales = ScalesOperand(weight);
-  const Tensor zeros = Tensor::FromBytes(DataType::kInt8, scales.dims(),
-                                         std::string(scales.element_count(), '\0'));
+  const Tensor zeros =
+      Tensor::FromBytes(DataType::kInt8, scales.dims(), std::string(scales.element_count(), '\0'));
   const Ref operand = patch.Add({"DequantizeLinear", {{"axis", use.node->Is("Conv") ? 0 : 1}}},
                                 {AddCodes(patch, weight, use), AddScales(patch, weight),
                                  patch.Constant(zeros, weight.name + "_zero_point")});

@@ -40,8 +40,8 @@ void NoteMissingRanges(const std::vector<const Value*>& values,
                        const std::vector<kernels::Range>& ranges, PassContext& context);
 
 // Adds a pair for `value` at the end of `graph`, and returns its result, which nothing reads yet.
-// If that is to replace the value for all its readers, it takes over the name of an output, and does
-// the work of a Relu or a Clip that made the value.
+// If that is to replace the value for all its readers, it takes over the name of an output, and
+// does the work of a Relu or a Clip that made the value.
 Value* AddPair(Value& value, Graph& graph, const Grid& grid, bool replaces_value);
 
 // Of a convolution or a product that reads its first input from a pair.

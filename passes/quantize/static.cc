@@ -67,7 +67,9 @@ class StaticInt8 : public Method {
     return DynamicRefusal(weight, support_, shapes);
   }
 
-  int64_t LeastOpset(const Weight&, ShapeAnalysis&) const override { return LeastOpsetOfPairs(bits_); }
+  int64_t LeastOpset(const Weight&, ShapeAnalysis&) const override {
+    return LeastOpsetOfPairs(bits_);
+  }
 
   absl::StatusOr<int64_t> Prepare(Model& model, const std::vector<Weight*>& weights,
                                   PassContext& context) override {

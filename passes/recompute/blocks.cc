@@ -11,8 +11,8 @@
 namespace onnxmill::internal {
 namespace {
 
-// An activation that outlasts more products than this passes by whole blocks, as an encoder's result
-// or a skip connection does. It is kept, and stands in the way of no cut.
+// An activation that outlasts more products than this passes by whole blocks, as an encoder's
+// result or a skip connection does. It is kept, and stands in the way of no cut.
 constexpr int64_t kMostProductsInBlock = 16;
 // While a block is differentiated, its gradients take about as much as what it keeps.
 constexpr double kWorkingFactor = 2;
@@ -137,8 +137,7 @@ std::vector<Block> FindBlocks(const Step& step, ShapeAnalysis& sized) {
   for (size_t i = 0; i + 1 < pieces.size(); ++i) {
     block.boundary = best.second[i] ? pieces[i].boundary : nullptr;
     for (const Node* node : pieces[i].nodes) {
-      if (step.CanRecompute(*node) && !cutter.PassesBy(node->output()))
-        block.nodes.push_back(node);
+      if (step.CanRecompute(*node) && !cutter.PassesBy(node->output())) block.nodes.push_back(node);
     }
     if (!block.boundary) continue;
     std::erase(block.nodes, block.boundary->producer());

@@ -48,7 +48,8 @@ class Finder {
       }
     }
     // A reshaped value shares the memory of its input.
-    if (std::ranges::all_of(cluster.nodes, [](const Node* it) { return HasTrait(*it, trait::kReshapes); }))
+    if (std::ranges::all_of(cluster.nodes,
+                            [](const Node* it) { return HasTrait(*it, trait::kReshapes); }))
       return std::nullopt;
     std::ranges::sort(cluster.nodes, {}, [&](const Node* it) { return places_.at(it); });
     for (const Node* node : cluster.nodes) absl::StrAppend(&cluster.name, node->op_type(), "+");

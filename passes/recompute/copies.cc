@@ -47,7 +47,8 @@ class Copier {
       }
     };
     want(reader);
-    for (size_t i = 0; i < missing.size(); ++i) want(*missing[i]);  // NOLINT(modernize-loop-convert): it grows.
+    for (size_t i = 0; i < missing.size(); ++i)
+      want(*missing[i]);  // NOLINT(modernize-loop-convert): it grows.
     std::ranges::sort(missing, {}, [&](const Node* it) { return places_.at(it); });
     return missing;
   }
@@ -57,7 +58,8 @@ class Copier {
   void OpenGate(const Node& reader, GraphBuilder& builder) {
     const auto comes_later = [&](const Use& use) {
       const auto place = places_.find(use.node);
-      return use.node->is_exit() || (place != places_.end() && place->second >= places_.at(&reader));
+      return use.node->is_exit() ||
+             (place != places_.end() && place->second >= places_.at(&reader));
     };
     std::vector<Value*> elements;
     for (Value* value : std::exchange(made_, {})) {
@@ -70,10 +72,12 @@ class Copier {
     if (elements.empty() && zero_) return;
     // A gate comes after the one before it, and the first after the loss.
     Value* earlier = zero_ ? zero_ : step_.graph().outputs()[0];
-    elements.push_back(builder.Add({"Reshape"}, {builder.Add({"Cast", {{"to", DataType::kFloat}}}, {earlier}),
-                                                 builder.Ints({-1})}));
+    elements.push_back(builder.Add(
+        {"Reshape"},
+        {builder.Add({"Cast", {{"to", DataType::kFloat}}}, {earlier}), builder.Ints({-1})}));
     Value* all = builder.Add({"Concat", {{"axis", 0}}}, elements);
-    Value* never = builder.Add({"Cast", {{"to", DataType::kInt64}}}, {builder.Add({"Less"}, {all, all})});
+    Value* never =
+        builder.Add({"Cast", {{"to", DataType::kInt64}}}, {builder.Add({"Less"}, {all, all})});
     zero_ = builder.Add({"ReduceSum"}, {never});
   }
 
@@ -123,8 +127,10 @@ class Copier {
   Value* Drop(const Node& dropout, const std::vector<Value*>& inputs, GraphBuilder& builder) {
     const DataType type = shapes_.Of(dropout.output()).type;
     const auto number = [&](Value* it) { return builder.Add({"Cast", {{"to", type}}}, {it}); };
-    Value* ratio = builder.Add({"Mul"}, {inputs[1] ? number(inputs[1]) : builder.Scalar(type, 0.5), number(inputs[2])});
-    Value* scaled = builder.Add({"Div"}, {inputs[0], builder.Add({"Sub"}, {builder.Scalar(type, 1), ratio})});
+    Value* ratio = builder.Add(
+        {"Mul"}, {inputs[1] ? number(inputs[1]) : builder.Scalar(type, 0.5), number(inputs[2])});
+    Value* scaled =
+        builder.Add({"Div"}, {inputs[0], builder.Add({"Sub"}, {builder.Scalar(type, 1), ratio})});
     return builder.Add({"Where"}, {dropout.output(1), scaled, builder.Scalar(type, 0)});
   }
 

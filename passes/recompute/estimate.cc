@@ -36,7 +36,8 @@ bool IsTarget(const Value& input, const StepInterface& interface) {
 // Which labels are ignored is not known, so the NonZero that lists the others lists all.
 void CountAllLabels(Graph& graph, ShapeAnalysis& sized) {
   for (Node* node : graph.nodes()) {
-    if (!node->Is("NonZero") || sized.Of(node->input(0)).rank() != 1 || sized.Of(node->output()).dims())
+    if (!node->Is("NonZero") || sized.Of(node->input(0)).rank() != 1 ||
+        sized.Of(node->output()).dims())
       continue;
     GraphBuilder builder(graph, node);
     Value* numbers = builder.Add({"Cast", {{"to", DataType::kInt64}}}, {node->input(0)});
@@ -106,7 +107,8 @@ Estimate EstimateStep(const Step& step, const NodeSet& plan, const StepInterface
   AssumeSizes(graph, interface, sized);
   // A gate hides the sizes behind it, so they are found first.
   for (const Value* value : DefinedValues(graph)) sized.Of(value);
-  for (const auto& [copy, original] : AddCopies(Step(graph, interface, sized), same_plan, sized).values)
+  for (const auto& [copy, original] :
+       AddCopies(Step(graph, interface, sized), same_plan, sized).values)
     sized.Inherit(*copy, *original);
   Estimate estimate{PeakActivationBytes(graph, sized)};
   for (const Node* node : graph.nodes())

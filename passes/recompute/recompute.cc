@@ -78,7 +78,8 @@ class Planner {
   void ChooseLayers() {
     for (const Block& block : blocks_) plan_.insert(block.nodes.begin(), block.nodes.end());
     report_.recomputed_blocks = std::ssize(blocks_);
-    if (blocks_.empty()) report_.warnings.emplace_back("--recompute layers: the model has no blocks");
+    if (blocks_.empty())
+      report_.warnings.emplace_back("--recompute layers: the model has no blocks");
   }
 
   void ChooseClusters() {
@@ -96,8 +97,9 @@ class Planner {
         --choice.count;
       }
       if (is_found || choice.strategy == Strategy::kOff) continue;
-      report_.warnings.push_back(absl::StrCat("--recompute: the model has no cluster '", name,
-                                              "' for that strategy; the table lists those that it has"));
+      report_.warnings.push_back(
+          absl::StrCat("--recompute: the model has no cluster '", name,
+                       "' for that strategy; the table lists those that it has"));
     }
   }
 
@@ -106,7 +108,8 @@ class Planner {
   std::vector<Nodes> Ladder() {
     std::vector<Cluster> cheap = FindClusters(step_, /*level=*/1, boundaries_, named_);
     std::erase_if(cheap, [](const Cluster& it) {
-      return std::ranges::any_of(it.nodes, [](const Node* node) { return HasTrait(*node, trait::kProduct); });
+      return std::ranges::any_of(it.nodes,
+                                 [](const Node* node) { return HasTrait(*node, trait::kProduct); });
     });
     std::ranges::stable_sort(cheap, {}, [&](const Cluster& it) {
       return NumberOf(AddedOperations(it.nodes, sized_)) / (1 + NumberOf(SavedBytes(it, sized_)));
@@ -123,18 +126,22 @@ class Planner {
     int64_t least = INT64_MAX;
     const auto exceeds = [&](int64_t count) {
       plan_.clear();
-      for (const Nodes& rung : rungs | std::views::take(count)) plan_.insert(rung.begin(), rung.end());
+      for (const Nodes& rung : rungs | std::views::take(count))
+        plan_.insert(rung.begin(), rung.end());
       const int64_t peak = EstimateStep(step_, plan_, interface_).peak_bytes;
       least = std::min(least, peak);
       return peak > budget;
     };
     const auto counts = std::views::iota(int64_t{0}, std::ssize(rungs));
-    const int64_t count = exceeds(0) ? std::ranges::partition_point(counts, exceeds) - counts.begin() : 0;
+    const int64_t count =
+        exceeds(0) ? std::ranges::partition_point(counts, exceeds) - counts.begin() : 0;
     if (exceeds(count)) {
-      return CheckFailure("--recompute ", FormatByteSize(budget), " is not met: at these sizes the ",
-                          "activations take at least ", FormatByteSize(least));
+      return CheckFailure("--recompute ", FormatByteSize(budget),
+                          " is not met: at these sizes the ", "activations take at least ",
+                          FormatByteSize(least));
     }
-    report_.recomputed_blocks = std::max<int64_t>(count - std::ssize(rungs) + std::ssize(blocks_), 0);
+    report_.recomputed_blocks =
+        std::max<int64_t>(count - std::ssize(rungs) + std::ssize(blocks_), 0);
     return absl::OkStatus();
   }
 
@@ -154,7 +161,8 @@ class Planner {
         row.name = cluster.name;
         row.is_compromise = cluster.narrower != nullptr;
         row.saved = Measure([&](ShapeAnalysis& it) { return SavedBytes(cluster, it); });
-        row.operations = Measure([&](ShapeAnalysis& it) { return AddedOperations(cluster.nodes, it); });
+        row.operations =
+            Measure([&](ShapeAnalysis& it) { return AddedOperations(cluster.nodes, it); });
       }
       row.recomputed += plan_.contains(cluster.nodes.back());
       bytes += NumberOf(SavedBytes(cluster, sized_));

@@ -31,7 +31,8 @@ Step::Step(Graph& graph, const StepInterface& interface, ShapeAnalysis& shapes) 
     }
     if (HasTrait(*node, trait::kReadsShape)) continue;
     for (auto* set : {&of_batch, &of_parameters}) {
-      if (std::ranges::none_of(inputs, [&](const Value* it) { return set->contains(it); })) continue;
+      if (std::ranges::none_of(inputs, [&](const Value* it) { return set->contains(it); }))
+        continue;
       for (const Value* output : node->outputs()) set->insert(output);
     }
     for (const Value* output : node->outputs()) {

@@ -17,7 +17,8 @@ absl::StatusOr<std::vector<ClusterChoice>> ParseClusterChoices(std::string_view 
     int64_t count = 0;
     if (parts.size() != 3 || !absl::SimpleAtoi(parts[1], &strategy) || strategy < 0 ||
         strategy > 2 || !absl::SimpleAtoi(parts[2], &count) || count < -1) {
-      return UsageError("'", entry, "' is not CLUSTER:STRATEGY:COUNT, with a strategy of 0, 1 or 2 ",
+      return UsageError("'", entry,
+                        "' is not CLUSTER:STRATEGY:COUNT, with a strategy of 0, 1 or 2 ",
                         "and a count from -1 on");
     }
     std::string cluster(absl::StripAsciiWhitespace(parts[0]));

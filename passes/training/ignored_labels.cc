@@ -35,7 +35,8 @@ PerTokenTail::PerTokenTail(const std::vector<const Value*>& results, ShapeAnalys
   const std::vector<Node*> all = logits_->graph().nodes();
   for (const Node* node : std::views::reverse(all)) {
     const auto has_output_in = [&](const absl::flat_hash_set<const Value*>& values) {
-      return std::ranges::any_of(node->outputs(), [&](const Value* it) { return values.contains(it); });
+      return std::ranges::any_of(node->outputs(),
+                                 [&](const Value* it) { return values.contains(it); });
     };
     const bool is_member = !has_output_in(whole) && has_output_in(wanted) && IsPerToken(*node);
     if (is_member) nodes_.push_back(node);

@@ -15,7 +15,8 @@ inline constexpr int64_t kIgnoredLabel = -100;
 // attention on. A token whose label is ignored need not go through them.
 class PerTokenTail {
  public:
-  // The first of `results` is the logits, and the others must stay whole. `shapes` must outlive this.
+  // The first of `results` is the logits, and the others must stay whole. `shapes` must outlive
+  // this.
   PerTokenTail(const std::vector<const Value*>& results, ShapeAnalysis& shapes);
 
   // Whether it has no product, so that picking the tokens would cost more than it saves.

@@ -125,10 +125,11 @@ absl::StatusOr<int64_t> AddLoss(const TrainingOptions& options, size_t user_inpu
   MathBuilder m(graph, shapes);
   m.Begin(kLossName, DataType::kFloat);
   const bool is_float = type.element == DataType::kFloat;
-  outputs[0] = {options.loss == Loss::kCrossEntropy
-                    ? EmitCrossEntropy(m, tail, prediction, target, is_float)
-                    : EmitLoss(m, *options.loss, is_float ? prediction : m.AsNumber(prediction), target),
-                Type::OfTensor(DataType::kFloat, {})};
+  outputs[0] = {
+      options.loss == Loss::kCrossEntropy
+          ? EmitCrossEntropy(m, tail, prediction, target, is_float)
+          : EmitLoss(m, *options.loss, is_float ? prediction : m.AsNumber(prediction), target),
+      Type::OfTensor(DataType::kFloat, {})};
   graph.ClearOutputs();
   for (auto& [value, declared] : outputs) graph.AddOutput(value, {std::move(declared)});
   MILL_RETURN_IF_ERROR(

@@ -1,4 +1,5 @@
-// Gradients of convolution, pooling and resizing. Sizes are worked out in the graph, so they may be dynamic.
+// Gradients of convolution, pooling and resizing. Sizes are worked out in the graph, so they may be
+// dynamic.
 
 #include <numeric>
 
@@ -147,8 +148,8 @@ Gradient AveragePool(Backward& b) {
                    m.ShapeOf(b.x()));
 }
 
-// Every mode is linear, and treats each axis by itself. So resizing the identity along one axis gives
-// that axis's matrix, [new size, old size], and the gradient is multiplied by each in turn.
+// Every mode is linear, and treats each axis by itself. So resizing the identity along one axis
+// gives that axis's matrix, [new size, old size], and the gradient is multiplied by each in turn.
 Gradient Resize(Backward& b) {
   MathBuilder& m = b.m;
   if (b.input > 0) return nullptr;
@@ -182,7 +183,8 @@ Gradient Resize(Backward& b) {
       Value* one = m.Constant(MakeTensor(DataType::kFloat, {1}, {1}));
       factors = m.Concat({one, one, m.Add({"Gather"}, {b.x(2), m.Ints({i})}), one});
     }
-    Value* matrix = m.Add({"Squeeze"}, {m.Add(operation, {picture, nullptr, factors, sizes}), m.Ints({0, 1})});
+    Value* matrix =
+        m.Add({"Squeeze"}, {m.Add(operation, {picture, nullptr, factors, sizes}), m.Ints({0, 1})});
     Dims swap = Reordering({}, rank);
     std::swap(swap[axis], swap.back());
     g = AddTranspose(m, m.Add({"MatMul"}, {AddTranspose(m, g, swap), matrix}), swap);
@@ -193,7 +195,11 @@ Gradient Resize(Backward& b) {
 }  // namespace
 
 GradientRules WindowRules() {
-  return {{"AveragePool", AveragePool}, {"Conv", Conv}, {"ConvTranspose", Conv}, {"MaxPool", MaxPool}, {"Resize", Resize}};
+  return {{"AveragePool", AveragePool},
+          {"Conv", Conv},
+          {"ConvTranspose", Conv},
+          {"MaxPool", MaxPool},
+          {"Resize", Resize}};
 }
 
 }  // namespace onnxmill::internal

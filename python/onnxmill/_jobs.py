@@ -6,7 +6,15 @@ from typing import Any, Unpack
 
 from . import _call
 from ._model import Model, SavedFile, Source, as_input
-from ._options import (ComparisonOptions, ConvertOptions, DiffOptions, InspectOptions, OptimizeOptions, ProfileOptions, TrainingOptions)
+from ._options import (
+    ComparisonOptions,
+    ConvertOptions,
+    DiffOptions,
+    InspectOptions,
+    OptimizeOptions,
+    ProfileOptions,
+    TrainingOptions,
+)
 from ._reports import Report, Verification
 from ._types import Path
 
@@ -47,7 +55,9 @@ def diff(a: Source, b: Source, **options: Unpack[DiffOptions]) -> Report:
     return Report(*_call.run("diff", options, lambda call: call.diff(first, second)))
 
 
-def profile(src: Source, other: "Source | None" = None, **options: Unpack[ProfileOptions]) -> Report:
+def profile(
+    src: Source, other: "Source | None" = None, **options: Unpack[ProfileOptions]
+) -> Report:
     """Where a model spends its time in ONNX Runtime, with `other` beside it if that is given."""
     models = [as_input(it, options.get("temp_dir")) for it in (src, other) if it is not None]
     return Report(*_call.run("profile", options, lambda call: call.profile(models)))

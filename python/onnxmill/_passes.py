@@ -91,7 +91,9 @@ def _match(it: Pattern, node: _native.Node, patch: _native.Patch) -> None:
 
 
 def register(
-    passes: Iterable[Pass | Pattern] | Pass | Pattern, call: _native.Call, relay: Callable[..., bool]
+    passes: Iterable[Pass | Pattern] | Pass | Pattern,
+    call: _native.Call,
+    relay: Callable[..., bool],
 ) -> None:
     """`relay(function, *arguments)` makes each call, and catches what that raises."""
     for it in [passes] if isinstance(passes, Pass | Pattern) else passes:

@@ -35,7 +35,11 @@ def in_keywords(message: str) -> str:
         keyword = (match[1] or "").replace("-", "_")
         return f"`{keyword}`" if keyword in known else match[0]
 
-    return re.sub(r"(?<!\w)'[^']*'|`[^`]*`|(?<![^\s(])--([a-z0-9-]+)(?![\w/-]|\.\w)(?: [A-Z]{3,}\b(?!=))?", respell, message)
+    return re.sub(
+        r"(?<!\w)'[^']*'|`[^`]*`|(?<![^\s(])--([a-z0-9-]+)(?![\w/-]|\.\w)(?: [A-Z]{3,}\b(?!=))?",
+        respell,
+        message,
+    )
 
 
 def settings(command: str, options: Mapping[str, Any], scope: ExitStack) -> list[tuple[str, str]]:

@@ -12,7 +12,8 @@ from ._errors import UsageError
 
 # By the numbers of TensorProto.DataType. Where NumPy has the type, the name is NumPy's.
 _NAMES = [
-    {"float": "float32", "double": "float64"}.get(it, it) for it in map(_native.type_name, range(64))
+    {"float": "float32", "double": "float64"}.get(it, it)
+    for it in map(_native.type_name, range(64))
 ]
 _IN_NUMPY = {*range(1, 8), *range(9, 16)}
 

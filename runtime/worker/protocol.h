@@ -8,8 +8,9 @@
 //   status    the lines that ONNX Runtime logged; a message, which is empty for success
 //   tensor    element type; dimensions; then the strings, or the packed bytes
 //   settings  threads; whether to run the model as written; the byte with which to fill new
-//             memory, or -1; names and values of config entries, in turn; paths of custom operators;
-//             the start of the path of a profile, which is written as the session closes, or nothing
+//             memory, or -1; names and values of config entries, in turn; paths of custom
+//             operators; the start of the path of a profile, which is written as the session
+//             closes, or nothing
 
 #pragma once
 

@@ -135,7 +135,8 @@ class Server {
     ort_.Check(api.SetIntraOpNumThreads(options, settings.threads));
     for (const std::string& path : settings.custom_ops)
       ort_.Check(api.RegisterCustomOpsLibrary_V2(options, path.c_str()));
-    if (!settings.profile.empty()) ort_.Check(api.EnableProfiling(options, settings.profile.c_str()));
+    if (!settings.profile.empty())
+      ort_.Check(api.EnableProfiling(options, settings.profile.c_str()));
     // No rewrites, and no memory held back between runs.
     if (settings.is_as_written) {
       ort_.Check(api.SetSessionGraphOptimizationLevel(options, ORT_DISABLE_ALL));

@@ -14,8 +14,10 @@ class StandardKernels : public ort::KernelWorkarounds {
   std::vector<Obstacle> FindObstacles(const Model& model, ShapeAnalysis&) const override {
     return ListObstacles(model, [](const Node& node) -> std::string {
       if (IsRuntimeOperator(node))
-        return "only ONNX Runtime has it; `--passes spell-out-operators,optimize` rewrites most such";
-      return node.is_standard() || node.domain().starts_with("ai.onnx") ? "" : "it is a custom operator";
+        return "only ONNX Runtime has it; `--passes spell-out-operators,optimize` rewrites most "
+               "such";
+      return node.is_standard() || node.domain().starts_with("ai.onnx") ? ""
+                                                                        : "it is a custom operator";
     });
   }
 };

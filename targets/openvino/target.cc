@@ -4,6 +4,7 @@
 
 #include "passes/quantize/blocks.h"
 #include "passes/quantize/support.h"
+#include "targets/openvino/branches.h"
 #include "targets/openvino/respellings.h"
 #include "targets/ort/workarounds.h"
 #include "targets/spell_out/spell_out.h"
@@ -48,7 +49,8 @@ class WholeBlockForm : public BlockForm {
   int64_t least_opset() const override { return since::kBlockScales; }
   BlockScheme::Codes symmetric_codes() const override { return BlockScheme::Codes::kSigned; }
 
-  absl::Status Lower(const Weight& weight, const WeightUse& use, Lowering& lowering) const override {
+  absl::Status Lower(const Weight& weight, const WeightUse& use,
+                     Lowering& lowering) const override {
     const QuantizedMatrix& it = weight.quantized;
     const WholeBlocks matrix{weight.name,
                              Turned(it.codes),
@@ -62,7 +64,8 @@ class WholeBlockForm : public BlockForm {
           [&](Patch& patch, Ref input, Ref) { return matrix.AddProduct(patch, input); });
     }
     Patch patch;
-    patch.Replace(use.node->output(), matrix.AddLookup(patch, lowering.opset(), use.node->input(1)));
+    patch.Replace(use.node->output(),
+                  matrix.AddLookup(patch, lowering.opset(), use.node->input(1)));
     return lowering.Commit(std::move(patch), *use.node);
   }
 };
@@ -95,7 +98,7 @@ struct OpenVino {
     target.floats = &floats;
     // OpenVINO fuses repeated keys beside a scattered cache into an operator that then fails.
     target.lowering_passes = {SpellOutPass({IsRuntimeOperator, /*stacks_queries=*/true})};
-    target.last_passes = {RespellPass()};
+    target.last_passes = {EqualizeBranchRanksPass(), RespellPass()};
   }
 
   OpenVinoKernels kernels;

@@ -67,7 +67,8 @@ int64_t NBitsForm::least_opset() const { return since::kNegativeAxes; }
 
 absl::Status NBitsForm::Lower(const Weight& weight, const WeightUse& use,
                               Lowering& lowering) const {
-  if (use.kind == WeightUse::Kind::kLookup) return LowerLookup(weight, use, kernel_.needs_zero_points, lowering);
+  if (use.kind == WeightUse::Kind::kLookup)
+    return LowerLookup(weight, use, kernel_.needs_zero_points, lowering);
   Operation operation = BlockOperation("MatMulNBits", weight);
   operation.attributes.emplace_back("K", weight.quantized.matrix.dims()[0]);
   operation.attributes.emplace_back("N", weight.quantized.matrix.dims()[1]);

@@ -262,8 +262,9 @@ std::vector<Obstacle> Kernels::FindObstacles(const Model& model, ShapeAnalysis& 
   Survey survey(provider_, model.opset(), shapes);
   for (const Node* node : AllNodes(model.graph())) {
     if (HasNewest(survey.ReleasesRunning(*node))) continue;
-    obstacles.push_back({node, absl::StrCat("ONNX Runtime ", Releases().back().name(),
-                                            " has no kernel for its types at opset ", model.opset())});
+    obstacles.push_back(
+        {node, absl::StrCat("ONNX Runtime ", Releases().back().name(),
+                            " has no kernel for its types at opset ", model.opset())});
   }
   return obstacles;
 }

@@ -7,8 +7,8 @@
 namespace onnxmill::internal::ort_web {
 namespace {
 
-// The running count of real tokens: the mask 0 1 1 1 gives 0 1 2 3. They are int32, for which WebGPU
-// has kernels.
+// The running count of real tokens: the mask 0 1 1 1 gives 0 1 2 3. They are int32, for which
+// WebGPU has kernels.
 struct Counts {
   Counts(const CachedOperands& operands, Patch& patch)
       : mask(patch.Add({"Cast", {{"to", DataType::kInt32}}}, {operands.mask})),
@@ -40,10 +40,13 @@ Ref AddBias(const CachedAttention& attention, const Counts& counts, Patch& patch
   const auto add = [&](const char* op_type, std::vector<Ref> inputs) {
     return patch.Add({op_type}, std::move(inputs));
   };
-  const auto number = [&](int64_t it) { return patch.Scalar(DataType::kInt32, static_cast<double>(it)); };
+  const auto number = [&](int64_t it) {
+    return patch.Scalar(DataType::kInt32, static_cast<double>(it));
+  };
   const Ref distances = add("Sub", {add("Unsqueeze", {counts.fresh, patch.Ints({1, 3})}),
                                     add("Unsqueeze", {counts.all, patch.Ints({1, 2})})});
-  const Ref is_real = add("Greater", {add("Unsqueeze", {counts.mask, patch.Ints({1, 2})}), number(0)});
+  const Ref is_real =
+      add("Greater", {add("Unsqueeze", {counts.mask, patch.Ints({1, 2})}), number(0)});
   Ref is_seen = add("And", {is_real, add("Greater", {distances, number(-1)})});
   if (attention.window)
     is_seen = add("And", {is_seen, add("Less", {distances, number(*attention.window)})});

@@ -61,7 +61,8 @@ std::vector<Obstacle> WebKernels::FindObstacles(const Model& model, ShapeAnalysi
     if (!HasKernel(node, model.opset(), shapes))
       return "WebGPU has no kernel for it, so it runs on the CPU";
     if (HasTrait(node, trait::kAttention))
-      return "WebGPU's fused attention refuses a padding mask, ignores a cap, and with some drivers "
+      return "WebGPU's fused attention refuses a padding mask, ignores a cap, and with some "
+             "drivers "
              "gets long inputs wrong";
     return "";
   });

@@ -1,7 +1,7 @@
-// Attention is spelled out, and so still runs on the GPU. WebGPU's fused attention refuses a padding
-// mask and ignores a cap. And from 32 queries on it takes a shader that counts on its variables being
-// zeroed in each round of a loop, which does not happen with Mesa's software driver: results are then
-// off by 7%. tests/runtimes/webgpu_test.py notices when that ends.
+// Attention is spelled out, and so still runs on the GPU. WebGPU's fused attention refuses a
+// padding mask and ignores a cap. And from 32 queries on it takes a shader that counts on its
+// variables being zeroed in each round of a loop, which does not happen with Mesa's software
+// driver: results are then off by 7%. tests/runtimes/webgpu_test.py notices when that ends.
 
 #include "targets/ort_web/target.h"
 

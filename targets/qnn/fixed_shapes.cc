@@ -30,7 +30,8 @@ absl::StatusOr<int64_t> Run(Model& model, PassContext&) {
       has_nameless |= !is_fixed && !IsPlainName(dim.name);
     }
     if (has_nameless)
-      ask(absl::StrCat("--input-shape ", input->name(), ":", shape ? absl::StrJoin(sizes, ",") : "N,..."));
+      ask(absl::StrCat("--input-shape ", input->name(), ":",
+                       shape ? absl::StrJoin(sizes, ",") : "N,..."));
   }
   if (flags.empty()) return 0;
   return ModelError("--target qnn needs fixed shapes; add ", absl::StrJoin(flags, " "),

@@ -16,7 +16,8 @@ Rewrite GatherByFlatIndices(const Node& node, MatchContext& context) {
     return Decline("its indices have few axes, or the sizes are not fixed");
   Patch patch;
   const Ref flat = patch.Add(
-      {"Reshape"}, {node.input(1), patch.Ints(node.Is("Gather") ? Dims{-1} : Dims{-1, indices->back()})});
+      {"Reshape"},
+      {node.input(1), patch.Ints(node.Is("Gather") ? Dims{-1} : Dims{-1, indices->back()})});
   const Ref picked = patch.Add(node.operation(), {node.input(0), flat});
   const Ref shape = patch.Ints(*dims);
   return ReplaceWith(node, {"Reshape"}, {picked, shape}, std::move(patch));
@@ -53,7 +54,8 @@ Pass UnshareCodesPass() {
 
 Pass RespellPass() {
   return PatternPass("respell-for-qnn", "Respell what QNN refuses or gets wrong",
-                     {{{"Gather", "GatherND"}, GatherByFlatIndices}, {{"GatherElements", "GatherND"}, GatherAsIntegers}});
+                     {{{"Gather", "GatherND"}, GatherByFlatIndices},
+                      {{"GatherElements", "GatherND"}, GatherAsIntegers}});
 }
 
 }  // namespace onnxmill::internal::qnn

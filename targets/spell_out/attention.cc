@@ -8,8 +8,9 @@ namespace onnxmill::internal::spell_out {
 namespace {
 
 Ref AddRepeated(Speller& it, Ref shared, const PlainAttention& attention) {
-  const Ref copies = it.Add("Expand", {it.Unsqueeze(shared, {2}),
-                                       it.patch.Ints({attention.heads / attention.key_heads, 1, 1})});
+  const Ref copies = it.Add(
+      "Expand",
+      {it.Unsqueeze(shared, {2}), it.patch.Ints({attention.heads / attention.key_heads, 1, 1})});
   const Ref rest = it.patch.Add({"Shape", {{"start", 2}}}, {shared});
   const Ref shape =
       it.patch.Add({"Concat", {{"axis", 0}}}, {it.patch.Ints({0, attention.heads}), rest});
@@ -33,11 +34,12 @@ Rewrite SpellStandard(Speller& it) {
       return Decline("it has a window");
   }
   // From opset 24 on, a mask that is too short is padded.
-  if (it.HasInputsFrom(kLengths) ||
-      (it.context.opset > since::kAttention && it.SizeOf(kMask, -1) == 1 && it.SizeOf(kKeys, -2) != 1))
+  if (it.HasInputsFrom(kLengths) || (it.context.opset > since::kAttention &&
+                                     it.SizeOf(kMask, -1) == 1 && it.SizeOf(kKeys, -2) != 1))
     return Decline("it has lengths for a cache outside it, or a mask of one column");
   const auto split = [&](int input, int64_t parts) {
-    return is_merged ? SplitHeads(it, it.input(input), parts, it.SizeOf(input, -1)) : it.input(input);
+    return is_merged ? SplitHeads(it, it.input(input), parts, it.SizeOf(input, -1))
+                     : it.input(input);
   };
   PlainAttention attention{split(kQueries, heads),
                            AddToCache(it, it.input(kPastKeys), split(kKeys, key_heads)),
@@ -56,7 +58,8 @@ Rewrite SpellStandard(Speller& it) {
                                     it.patch.Scalar(type, HidingScore(type))});
   }
   if (it.node.Int("is_causal", 0) != 0)
-    attention.bias = AddBiases(it, attention.bias, AddCausalBias(it, attention, it.input(kPastKeys)));
+    attention.bias =
+        AddBiases(it, attention.bias, AddCausalBias(it, attention, it.input(kPastKeys)));
   Ref result = AddAttention(it, attention);
   // A query that sees no key gets zeros.
   if (is_boolean) {
@@ -146,15 +149,16 @@ Rewrite SpellPacked(Speller& it) {
     return Decline("it has a cache or a rotation, or the size of its weight is not known");
   const Dims* stated = it.node.Ints("qkv_hidden_sizes");
   const Dims widths = stated && stated->size() == 3 ? *stated : Dims(3, *all / 3);
-  const Ref product = is_quantized ? AddIntegerProduct(it, {it.input(0), it.input(3), it.input(6)},
-                                                       {it.input(1), it.input(4), it.input(7)}, type)
-                                   : it.Add("MatMul", {it.input(0), it.input(1)});
+  const Ref product = is_quantized
+                          ? AddIntegerProduct(it, {it.input(0), it.input(3), it.input(6)},
+                                              {it.input(1), it.input(4), it.input(7)}, type)
+                          : it.Add("MatMul", {it.input(0), it.input(1)});
   const std::vector<Ref> parts =
       AddSplit(it.patch, it.context.opset, it.AddIf("Add", product, it.input(2)), 2, widths);
   const auto split = [&](int i) { return SplitHeads(it, parts[i], heads, widths[i]); };
   return FinishOwn(it,
-                   {split(0), split(1), split(2), is_quantized ? nullptr : it.input(5), heads, heads,
-                    widths[0] / heads, type},
+                   {split(0), split(1), split(2), is_quantized ? nullptr : it.input(5), heads,
+                    heads, widths[0] / heads, type},
                    is_quantized ? 5 : 3, {}, widths[2]);
 }
 
@@ -174,8 +178,10 @@ Ref AddAttention(Speller& it, const PlainAttention& attention) {
   }
   // The queries are scaled first, so that float16 scores stay in range.
   const float scale = it.node.Float("scale", 0);
-  if (scale != 1) queries = it.Add("Mul", {queries, number(scale != 0 ? scale : 1 / std::sqrt(size))});
-  Ref scores = it.Add("MatMul", {regroup(queries, key_heads), AddTranspose(it.patch, keys, {0, 1, 3, 2})});
+  if (scale != 1)
+    queries = it.Add("Mul", {queries, number(scale != 0 ? scale : 1 / std::sqrt(size))});
+  Ref scores =
+      it.Add("MatMul", {regroup(queries, key_heads), AddTranspose(it.patch, keys, {0, 1, 3, 2})});
   scores = regroup(scores, heads);
   if (const float cap = it.node.Float("softcap", 0); cap != 0)
     scores = it.Add("Mul", {it.Add("Tanh", {it.Add("Div", {scores, number(cap)})}), number(cap)});
@@ -215,9 +221,8 @@ Ref AddCausalBias(Speller& it, const PlainAttention& attention, Ref past) {
 void AddAttentionSpellings(std::vector<Spelling>& all) {
   all.push_back({{"Attention"}, SpellStandard});
   all.push_back({{"com.microsoft.MultiHeadAttention"}, SpellMultiHead, since::kAxesInput});
-  all.push_back({{"com.microsoft.Attention", "com.microsoft.QAttention"},
-                 SpellPacked,
-                 since::kAxesInput});
+  all.push_back(
+      {{"com.microsoft.Attention", "com.microsoft.QAttention"}, SpellPacked, since::kAxesInput});
   all.push_back({{"com.microsoft.GroupQueryAttention"}, SpellGroupQueryAttention});
 }
 

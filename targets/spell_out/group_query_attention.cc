@@ -29,9 +29,9 @@ enum Input {
 };
 
 bool IsPlain(const Speller& it) {
-  constexpr std::string_view kSpelled[] = {
-      "do_rotary", "kv_num_heads", "local_window_size", "num_heads", "rotary_interleaved",
-      "scale",     "softcap"};
+  constexpr std::string_view kSpelled[] = {"do_rotary", "kv_num_heads",       "local_window_size",
+                                           "num_heads", "rotary_interleaved", "scale",
+                                           "softcap"};
   const auto is_spelled = [&](const Attribute& attribute) {
     if (attribute.name == "causal") return attribute.ints == Dims{1};
     return std::ranges::count(kSpelled, attribute.name) > 0 || attribute.ints == Dims{0} ||
@@ -56,7 +56,8 @@ Ref AddScattered(Speller& it, Ref past, Ref fresh, Ref places, Ref total) {
   const Ref missing = it.Add("Max", {it.Add("Sub", {total, it.Length(past, 2)}), it.patch.Int(0)});
   const Ref pads = it.Add("Mul", {missing, it.patch.Ints({0, 0, 0, 0, 0, 0, 1, 0})});
   const Ref indices = it.Add("Expand", {it.Unsqueeze(places, {1, 3}), it.Add("Shape", {fresh})});
-  return it.patch.Add({"ScatterElements", {{"axis", 2}}}, {it.Add("Pad", {past, pads}), indices, fresh});
+  return it.patch.Add({"ScatterElements", {{"axis", 2}}},
+                      {it.Add("Pad", {past, pads}), indices, fresh});
 }
 
 Ref AddBias(Speller& it, Ref places, Ref total, DataType type) {
@@ -64,7 +65,8 @@ Ref AddBias(Speller& it, Ref places, Ref total, DataType type) {
   const Ref distances = it.Add("Sub", {it.Unsqueeze(places, {1, 3}), it.Count(total)});
   Ref is_hidden = it.Add("Less", {distances, it.patch.Int(0)});
   if (const int64_t window = it.node.Int("local_window_size", -1); window >= 0)
-    is_hidden = it.Add("Or", {is_hidden, it.Add("GreaterOrEqual", {distances, it.patch.Int(window)})});
+    is_hidden =
+        it.Add("Or", {is_hidden, it.Add("GreaterOrEqual", {distances, it.patch.Int(window)})});
   return it.AddIf("Add", AddHidingBias(it, is_hidden, type), it.input(kBias));
 }
 
@@ -101,11 +103,13 @@ Rewrite SpellGroupQueryAttention(Speller& it) {
   const Ref keys = AddScattered(it, it.input(kPastKeys), parts[kKeys], places, total);
   const Ref values = AddScattered(it, it.input(kPastValues), parts[kValues], places, total);
   const auto filled = [&](Ref cache) {
-    return it.Add("Slice", {cache, it.patch.Ints({0}), it.Unsqueeze(total, {0}), it.patch.Ints({2})});
+    return it.Add("Slice",
+                  {cache, it.patch.Ints({0}), it.Unsqueeze(total, {0}), it.patch.Ints({2})});
   };
   const DataType type = it.in(kQueries).type;
-  const Ref result = AddAttention(it, {parts[kQueries], filled(keys), filled(values),
-                                       AddBias(it, places, total, type), heads, key_heads, size, type});
+  const Ref result =
+      AddAttention(it, {parts[kQueries], filled(keys), filled(values),
+                        AddBias(it, places, total, type), heads, key_heads, size, type});
   return it.Finish({MergeHeads(it, result, heads * size), keys, values});
 }
 

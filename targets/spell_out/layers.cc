@@ -21,7 +21,8 @@ Rewrite SpellGelu(Speller& it) {
   const Ref x = it.AddIf("Add", it.input(0), it.input(1));
   if (it.node.op_type() == "QuickGelu") {
     const float alpha = it.node.Float("alpha", 1.702F);
-    return it.Finish({it.Add("Mul", {x, it.Add("Sigmoid", {alpha == 1 ? x : with("Mul", x, alpha)})})});
+    return it.Finish(
+        {it.Add("Mul", {x, it.Add("Sigmoid", {alpha == 1 ? x : with("Mul", x, alpha)})})});
   }
   Ref curve;
   if (it.node.op_type() == "FastGelu") {
@@ -44,8 +45,8 @@ Ref AddRmsNorm(Speller& it, Ref input, Value* gain, int64_t axis, float epsilon)
   const Ref mean = AddWithAxes(patch, it.context.opset, {"ReduceMean"},
                                it.Add("Pow", {x, patch.Scalar(wide, 2)}), axes);
   const Ref root = it.Add("Sqrt", {it.Add("Add", {mean, patch.Scalar(wide, epsilon)})});
-  return it.Add("Mul",
-                {AddCast(patch, it.Add("Div", {x, root}), wide, it.context.facts(gain).type), gain});
+  return it.Add(
+      "Mul", {AddCast(patch, it.Add("Div", {x, root}), wide, it.context.facts(gain).type), gain});
 }
 
 Rewrite SpellRmsNorm(Speller& it) {
@@ -53,7 +54,8 @@ Rewrite SpellRmsNorm(Speller& it) {
   int64_t axis = it.node.Int("axis", -1);
   if (axis >= 0 && it.in(0).rank() <= axis) return Decline("the rank of its input is not known");
   if (axis >= 0) axis -= it.in(0).rank();
-  return it.Finish({AddRmsNorm(it, it.input(0), it.input(1), axis, it.node.Float("epsilon", 1e-5F))});
+  return it.Finish(
+      {AddRmsNorm(it, it.input(0), it.input(1), axis, it.node.Float("epsilon", 1e-5F))});
 }
 
 Ref AddLayerNorm(Speller& it, Ref sum, Ref gain, Ref shift) {
@@ -75,8 +77,8 @@ Rewrite SpellSkipNorm(Speller& it) {
 
 Rewrite SpellEmbedding(Speller& it) {
   enum { kIds, kSegmentIds, kWords, kPositions, kSegments, kGain, kShift, kMask, kPositionIds };
-  const Ref places = it.input(kPositionIds) ? it.input(kPositionIds)
-                                            : it.Count(it.Length(it.input(kIds), 1));
+  const Ref places =
+      it.input(kPositionIds) ? it.input(kPositionIds) : it.Count(it.Length(it.input(kIds), 1));
   Ref sum = it.Add("Gather", {it.input(kWords), it.input(kIds)});
   if (it.input(kSegmentIds) && it.input(kSegments))
     sum = it.Add("Add", {sum, it.Add("Gather", {it.input(kSegments), it.input(kSegmentIds)})});

@@ -102,7 +102,8 @@ Rewrite SpellQuantizedLstm(Speller& it) {
     const int scale = kInputsOfLstm + 2 * (index - 1);
     const std::optional<Dims> dims = it.in(index).dims();
     const int rank = it.in(scale).rank();
-    if (!dims || dims->size() != 3 || rank < 1) return Decline("the sizes of its weights are not known");
+    if (!dims || dims->size() != 3 || rank < 1)
+      return Decline("the sizes of its weights are not known");
     const int64_t count = rank == 1 ? (*dims)[0] : (*dims)[0] * (*dims)[2];
     const Ref rows = it.Reshape(AddTranspose(it.patch, it.input(index), {0, 2, 1}), {count, -1});
     const Ref floats = it.patch.Add(
@@ -110,13 +111,15 @@ Rewrite SpellQuantizedLstm(Speller& it) {
         {rows, it.Reshape(it.input(scale), {count}), it.Reshape(it.input(scale + 1), {count})});
     inputs[index] = it.Reshape(floats, {(*dims)[0], (*dims)[2], (*dims)[1]});
   }
-  return it.Finish(it.patch.AddWithOutputs({"LSTM", it.node.attributes()}, inputs, {true, true, true}));
+  return it.Finish(
+      it.patch.AddWithOutputs({"LSTM", it.node.attributes()}, inputs, {true, true, true}));
 }
 
 }  // namespace
 
 // The sums would overflow float16.
-Ref AddIntegerProduct(Speller& it, const IntegerOperand& a, const IntegerOperand& b, DataType type) {
+Ref AddIntegerProduct(Speller& it, const IntegerOperand& a, const IntegerOperand& b,
+                      DataType type) {
   const Ref sums = it.Add("MatMulInteger", {a.codes, b.codes, a.zero_point, b.zero_point});
   const auto wide = [&](Ref scale) { return AddCast(it.patch, scale, type, DataType::kFloat); };
   const Ref scales = it.Add("Mul", {wide(a.scale), wide(b.scale)});
@@ -127,8 +130,10 @@ Ref AddIntegerProduct(Speller& it, const IntegerOperand& a, const IntegerOperand
 void AddQuantizedSpellings(std::vector<Spelling>& all) {
   all.push_back({{"com.microsoft.MatMulNBits"}, SpellBlockProduct, since::kBlockScales});
   all.push_back({{"com.microsoft.GatherBlockQuantized"}, SpellBlockLookup, since::kBlockScales});
-  all.push_back({{"com.microsoft.DynamicQuantizeMatMul"}, SpellDynamicProduct, since::kChannelScales});
-  all.push_back({{"com.microsoft.MatMulIntegerToFloat"}, SpellIntegerProduct, since::kChannelScales});
+  all.push_back(
+      {{"com.microsoft.DynamicQuantizeMatMul"}, SpellDynamicProduct, since::kChannelScales});
+  all.push_back(
+      {{"com.microsoft.MatMulIntegerToFloat"}, SpellIntegerProduct, since::kChannelScales});
   all.push_back({{"com.microsoft.DynamicQuantizeLSTM"}, SpellQuantizedLstm, since::kChannelScales});
 }
 

@@ -16,7 +16,8 @@ Rewrite Rotate(Speller& it, Ref cos, Ref sin, std::optional<int64_t> table_width
   const int64_t pairs = rotated > 0 ? rotated / 2 : *table_width;
   const int64_t size = !is_merged ? *last : heads > 0 ? *last / heads : 2 * pairs;
   const auto place = [&](Ref table) {
-    if (table_width != pairs) table = AddSlice(it.patch, it.context.opset, table, {0}, {pairs}, {2});
+    if (table_width != pairs)
+      table = AddSlice(it.patch, it.context.opset, table, {0}, {pairs}, {2});
     return it.Unsqueeze(table, {is_merged ? 2 : 1});
   };
   const Rotation rotation{place(cos), place(sin), pairs, size, it.node.Int("interleaved", 0) != 0};
@@ -57,7 +58,8 @@ Ref AddRotation(Speller& it, Ref heads, const Rotation& rotation) {
                             it.Add("Add", {it.Add("Mul", {b, cos}), it.Add("Mul", {a, sin})})};
   const Operation join{"Concat", {{"axis", -1}}};
   if (is_interleaved) {
-    const Ref paired = it.patch.Add(join, {it.Unsqueeze(parts[0], {4}), it.Unsqueeze(parts[1], {4})});
+    const Ref paired =
+        it.patch.Add(join, {it.Unsqueeze(parts[0], {4}), it.Unsqueeze(parts[1], {4})});
     parts = {it.Reshape(paired, {0, 0, 0, 2 * pairs})};
   }
   if (size > 2 * pairs) parts.push_back(slice(2 * pairs, size, 1));

@@ -43,7 +43,8 @@ Ref Speller::Length(Ref value, int64_t axis) {
 Rewrite Speller::Finish(const std::vector<Ref>& results) {
   for (int i = 0; i < node.output_count(); ++i) {
     if (!IsUsed(i)) continue;
-    if (i >= std::ssize(results) || !results[i]) return Decline("one of its outputs has no spelling");
+    if (i >= std::ssize(results) || !results[i])
+      return Decline("one of its outputs has no spelling");
     patch.Replace(node.output(i), results[i]);
   }
   return std::move(patch);

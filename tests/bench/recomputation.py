@@ -30,12 +30,15 @@ _RUNTIMES = ("portable", "training", "torch")
 _LAYERS = r"(layer|h)[./]\d+[./]"
 
 
-def _step(runtime: str, folder: Path, steps: int) -> dict[str, float]:
+def _step(runtime: str, folder: Path, steps: int, *flags: str) -> dict[str, float]:
     python, variables = sys.executable, dict(os.environ)
     if runtime == "training":
         prefix = subprocess.check_output([_ROOT / "tools/environment", "python"], text=True).strip()
         python, variables["PYTHONPATH"] = f"{prefix}/bin/python", f"{prefix}/training:{_ROOT}"
-    job = [python, "-m", "tests.bench.training_step", runtime, str(folder), str(steps)]
+    if flags:
+        # glibc would keep the freed buffers in its turn.
+        variables["MALLOC_MMAP_THRESHOLD_"] = "65536"
+    job = [python, "-m", "tests.bench.training_step", runtime, str(folder), str(steps), *flags]
     return dict(json.loads(subprocess.check_output(job, env=variables)))
 
 
@@ -43,8 +46,11 @@ def _batch(name: str, rows: int, length: int) -> Arrays:
     feeds = models.feeds(name, rows, length)
     if name == "gpt2":
         return feeds | {"labels": np.roll(feeds["input_ids"], -1, axis=1)}
-    width = harness.session(models.path(name), plain=True).get_outputs()[0].shape[-1]
-    width = width if isinstance(width, int) else 768
+    width = (
+        harness.session(models.path(name), plain=True)
+        .run(None, models.feeds(name, 1, 2))[0]
+        .shape[-1]
+    )
     return feeds | {"target": np.zeros((rows, length, width), np.float32)}
 
 
@@ -77,14 +83,13 @@ def _measure(name: str, options: argparse.Namespace, top: Path) -> Iterator[Goal
     estimate = _make(name, options.binary, saving, batch, flags)["recomputation"]
     weights = {it.name: onnx.numpy_helper.to_array(it) for it in graph.initializer}
     np.savez(top / "weights.npz", allow_pickle=False, **{it: weights[it] for it in trained})
-    gradients = sum(weights[it].nbytes for it in trained)
     del graph, weights
     (top / "repo.txt").write_text(catalogue.ENTRIES[name].repo or "")
 
     for runtime in options.runtimes:
         before = _step(runtime, plain, options.steps)
         after = _step("checkpointing" if runtime == "torch" else runtime, saving, options.steps)
-        print(name, runtime, before, after, f"gradients: {gradients}", file=sys.stderr)
+        print(name, runtime, before, after, file=sys.stderr)
         label = f"{name}, {runtime}"
         memory, time = after["peak"] / before["peak"], after["seconds"] / before["seconds"]
         measured = f"{mib(int(after['peak']))} of {mib(int(before['peak']))}: {memory:.2f}"
@@ -95,9 +100,13 @@ def _measure(name: str, options: argparse.Namespace, top: Path) -> Iterator[Goal
         yield f"{label}: at most 1.4 of the time", f"{time:.2f}", time <= 1.4
         drift = abs(after["loss"] / before["loss"] - 1)
         yield f"{label}: the same loss", f"{drift:.1e}", drift <= 1e-5
-        for when, run in (("before", before), ("after", after)):
-            ratio = estimate[f"peak_bytes_{when}"] / run["growth"]
-            yield f"{label}: the estimate {when}, within 25%", f"{ratio:.2f}", abs(ratio - 1) <= 0.25
+        for when, folder, run in (("before", plain, before), ("after", saving, after)):
+            growths = {"at default settings": run["growth"]}
+            if runtime == "portable":
+                growths["without the arena"] = _step(runtime, folder, 1, "--no-arena")["growth"]
+            for how, growth in growths.items():
+                ratio = estimate[f"peak_bytes_{when}"] / growth
+                yield f"{label}: the estimate {when}, {how}", f"{ratio:.2f}", abs(ratio - 1) <= 0.25
         if "labels" in batch:
             kept = np.random.default_rng(0).random(batch["labels"].shape) < 0.15
             sparse = batch | {"labels": np.where(kept, batch["labels"], -100)}

@@ -69,7 +69,11 @@ def _on_qnn(name: str, binary: Path, folder: Path) -> Goal:
         subprocess.run(job, check=True, stdout=subprocess.DEVNULL)
     judging = _samples(name, "judging", 8)
     ours, peer = (_error(name, folder / it, "qnn", judging) for it in ("ours.onnx", "qnn.onnx"))
-    return f"{name} on QNN: at most the peer's error", f"{ours:.3g} against {peer:.3g}", ours <= peer
+    return (
+        f"{name} on QNN: at most the peer's error",
+        f"{ours:.3g} against {peer:.3g}",
+        ours <= peer,
+    )
 
 
 def _variants(binary: Path) -> Iterator[Goal]:
@@ -106,7 +110,9 @@ def main() -> int:
     for name in options.only or ["minilm", "resnet-50", "variants"]:
         with harness.scratch() as folder:
             is_model = name != "variants"
-            goals += [_on_qnn(name, options.binary, folder)] if is_model else _variants(options.binary)
+            goals += (
+                [_on_qnn(name, options.binary, folder)] if is_model else _variants(options.binary)
+            )
     print(harness.machine(), end="\n\n")
     return harness.print_goals(goals)
 

@@ -1,10 +1,11 @@
 """Takes training steps in one process, and prints what they cost as JSON.
 
-    training_step.py portable|training|torch|checkpointing FOLDER STEPS
+    training_step.py portable|training|torch|checkpointing FOLDER STEPS [--no-arena]
 
 FOLDER has the artifacts and batch.npz; the folder above it has weights.npz and repo.txt. `peak` is
-the most resident memory during the steps, and `growth` is how far that is above what was resident
-before them. `seconds` is the processor time of the fastest step.
+the most resident memory during the steps, and `growth` is what the first step adds to what was
+resident before it. `seconds` is the processor time of the fastest step. With --no-arena, ONNX Runtime
+gives memory back as soon as a value is dead.
 """
 
 import json
@@ -26,10 +27,18 @@ def _resident(field: str) -> int:
     return int(found[1]) << 10
 
 
+def _session_options() -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = "--no-arena" not in sys.argv
+    return options
+
+
 def _portable(folder: Path, batch: dict[str, Any]) -> Step:
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(folder / "gradient_model.onnx")
+    session = onnxruntime.InferenceSession(folder / "gradient_model.onnx", _session_options())
     known = batch | dict(np.load(folder.parent / "weights.npz"))
     feeds = {it.name: known[it.name] for it in session.get_inputs()}
     return lambda: float(session.run(None, feeds)[0])
@@ -40,7 +49,9 @@ def _training(folder: Path, batch: dict[str, Any]) -> Step:
 
     api = training_api()
     state = api.CheckpointState.load_checkpoint(str(folder / "checkpoint"))
-    module = api.Module(str(folder / "training_model.onnx"), state)
+    module = api.Module(
+        str(folder / "training_model.onnx"), state, session_options=_session_options()
+    )
 
     def step() -> float:
         module.lazy_reset_grad()
@@ -71,7 +82,9 @@ def _torch(folder: Path, batch: dict[str, Any], checkpoints: bool) -> Step:
         if labels is None:
             loss = torch.nn.functional.mse_loss(y, torch.from_numpy(batch["target"]))
         else:
-            loss = torch.nn.functional.cross_entropy(y.flatten(0, 1), torch.from_numpy(labels).ravel())
+            loss = torch.nn.functional.cross_entropy(
+                y.flatten(0, 1), torch.from_numpy(labels).ravel()
+            )
         del y
         loss.backward()
         return float(loss.detach())
@@ -87,13 +100,14 @@ def main(runtime: str, folder: Path, steps: int) -> None:
         step = {"portable": _portable, "training": _training}[runtime](folder, batch)
     # This forgets the peak of the loading.
     Path("/proc/self/clear_refs").write_text("5")
-    before, times = _resident("VmRSS"), []
+    before, times, peaks = _resident("VmRSS"), [], []
     for _ in range(steps):
         start = time.process_time()
         loss = step()
         times.append(time.process_time() - start)
-    peak = _resident("VmHWM")
-    print(json.dumps({"peak": peak, "growth": peak - before, "seconds": min(times), "loss": loss}))
+        peaks.append(_resident("VmHWM"))
+    costs = {"peak": peaks[-1], "growth": peaks[0] - before, "seconds": min(times), "loss": loss}
+    print(json.dumps(costs))
 
 
 if __name__ == "__main__":

@@ -5,9 +5,9 @@ pytest_test(
     srcs = [
         "command_line_test.py",
         "completion_test.py",
+        "control_characters_test.py",
         "diff_test.py",
         "profile_test.py",
-        "control_characters_test.py",
     ],
     data = [
         "//docs:passes.md",

@@ -31,7 +31,9 @@ def changed(folder, old, new):
 
 
 def regions(found):
-    return [tuple([it["operator"] for it in one[side]] for side in "ab") for one in found["regions"]]
+    return [
+        tuple([it["operator"] for it in one[side]] for side in "ab") for one in found["regions"]
+    ]
 
 
 def scramble(graph, rename):
@@ -130,7 +132,9 @@ def test_the_errors_of_a_large_weight_in_fp16(tmp_path):
     (weight,) = found["weights"]
     errors = w.astype(np.float64) - w.astype(np.float16)
     assert weight["b"]["type"] == "float16[1100,1001]"
-    assert weight["relative_error"] == pytest.approx(np.linalg.norm(errors) / np.linalg.norm(w), 1e-3)
+    assert weight["relative_error"] == pytest.approx(
+        np.linalg.norm(errors) / np.linalg.norm(w), 1e-3
+    )
     assert weight["largest_error"] == np.abs(errors).max()
 
 

@@ -66,16 +66,22 @@ def test_two_models_side_by_side(tmp_path):
     command.run("optimize", exports.path("bert"), "-o", fused, "--target", "ort-cpu")
     a, b = command.report("profile", exports.path("bert"), fused)["models"]
     assert a["inputs"] == b["inputs"]
-    assert "Softmax" in {it["name"] for it in a["operators"]} - {it["name"] for it in b["operators"]}
+    assert "Softmax" in {it["name"] for it in a["operators"]} - {
+        it["name"] for it in b["operators"]
+    }
     assert any("layer" in it["name"] for it in a["modules"])
     assert "B share" in command.run("profile", exports.path("bert"), fused).stdout
 
 
 def test_a_model_that_does_not_run_says_why(tmp_path):
     text = '<ir_version: 10, opset_import: ["" : 18, "mine" : 1]> '
-    (tmp_path / "m.onnxtxt").write_text(text + "g (float[2] x) => (float[2] y) { y = mine.Odd (x) }")
+    (tmp_path / "m.onnxtxt").write_text(
+        text + "g (float[2] x) => (float[2] y) { y = mine.Odd (x) }"
+    )
     assert "Odd" in command.run("profile", tmp_path / "m.onnxtxt", status=3).stderr
-    report = command.report("optimize", tmp_path / "m.onnxtxt", "-o", tmp_path / "o.onnx", "--latency")
+    report = command.report(
+        "optimize", tmp_path / "m.onnxtxt", "-o", tmp_path / "o.onnx", "--latency"
+    )
     assert report["latency_after_seconds"] is None and "--latency" in report["warnings"][-1]
 
 

@@ -3,17 +3,20 @@ load("//tools/testing:pytest.bzl", "pytest_test")
 
 pytest_test(
     name = "examples_test",
-    srcs = ["examples_test.py", "passes_test.py"],
+    srcs = [
+        "examples_test.py",
+        "passes_test.py",
+    ],
     data = [
+        ":pixel_shuffle_with_a_fault",
         "//:README.md",
+        "//examples:builtin_passes",
         "//examples:custom_pass",
         "//examples:custom_pass.cc",
+        "//examples:pixel_shuffle",
+        "//examples:pixel_shuffle.py",
         "//examples:safetensors_converter",
         "//python",
-":pixel_shuffle_with_a_fault",
-"//examples:builtin_passes",
-"//examples:pixel_shuffle",
-"//examples:pixel_shuffle.py",
     ],
 )
 

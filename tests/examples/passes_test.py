@@ -30,7 +30,9 @@ def shuffle(language, is_planted, folder):
         planted = command.ROOT / "tests/examples/pixel_shuffle_with_a_fault"
         program = [planted if is_planted else EXAMPLES / "pixel_shuffle"]
     paths = [folder / "in.onnxtxt", folder / "out.onnx"]
-    return subprocess.run([*program, *paths], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return subprocess.run(
+        [*program, *paths], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
 
 
 @pytest.mark.parametrize("language", ["c++", "python"])

@@ -8,5 +8,8 @@ pytest_test(
         "process_test.py",
         "recording_test.py",
     ],
-    data = ["//python", "//tools:keyword_types.py"],
+    data = [
+        "//python",
+        "//tools:keyword_types.py",
+    ],
 )

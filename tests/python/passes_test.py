@@ -82,7 +82,9 @@ def test_recipes():
     tensor = Tensor(W)
     made = Tensor.concatenate([tensor.transpose([1, 0]).slice(0, 1, 5), W.T[:1]], -2)
     expected = np.concatenate([W.T[1:5], W.T[:1]]).reshape(2, 10).astype(np.float16)
-    np.testing.assert_array_equal(made.reshape([2, 10]).astype("float16").numpy(), expected, strict=True)
+    np.testing.assert_array_equal(
+        made.reshape([2, 10]).astype("float16").numpy(), expected, strict=True
+    )
     for wrong in (
         lambda: tensor.transpose([0, 0]),
         lambda: tensor.slice(2, 0, 1),
@@ -146,7 +148,9 @@ def test_a_pattern_adds_a_node_with_two_outputs():
         patch.replace(node.output(), values)
 
     model = parse("g (float[5] x) => (float[1] y) { y = ReduceMax (x) }")
-    result = onnxmill.convert(model, own_passes=[Pattern("top", "ReduceMax", by_top_k)], verify=True)
+    result = onnxmill.convert(
+        model, own_passes=[Pattern("top", "ReduceMax", by_top_k)], verify=True
+    )
     assert result.report["after"]["operators"] == {"TopK": 1}
 
 
@@ -163,7 +167,9 @@ def test_a_wrong_pass_is_blamed_or_rolled_back(tmp_path):
 
 
 @pytest.mark.parametrize("verify", [False, "rollback"])
-@pytest.mark.parametrize("own", [Pass("p", lambda g: 1 / 0), Pattern("p", "If", lambda n, p: 1 / 0)])
+@pytest.mark.parametrize(
+    "own", [Pass("p", lambda g: 1 / 0), Pattern("p", "If", lambda n, p: 1 / 0)]
+)
 def test_an_exception_reaches_the_caller_and_nothing_is_written(own, verify, tmp_path):
     with pytest.raises(ZeroDivisionError):
         onnxmill.optimize(parse(BRANCHES), tmp_path / "m.onnx", own_passes=[own], verify=verify)

@@ -9,6 +9,7 @@ load("//tools/testing:pytest.bzl", "pytest_test")
             "child.py",
             "runtimes.py",
             "//tests/passes/generation:support.py",
+            "//tests/training:support.py",
         ],
         env = {"ONNXMILL_TEST_OVERLAY": "newest"},
     )

@@ -17,11 +17,15 @@ class Browser:
         self._address = f"http://127.0.0.1:{port}/session"
         program = runtimes.environment() / "bin/FirefoxApp/firefox"
         options = {"moz:firefoxOptions": {"binary": str(program), "args": ["-headless"]}}
-        self._address += "/" + self._ask("", {"capabilities": {"alwaysMatch": options}})["sessionId"]
+        self._address += (
+            "/" + self._ask("", {"capabilities": {"alwaysMatch": options}})["sessionId"]
+        )
 
     def _ask(self, path, fields=None, method=None):
         body = None if fields is None else json.dumps(fields).encode()
-        request = urllib.request.Request(self._address + path, body, {"Content-Type": "application/json"}, method=method)
+        request = urllib.request.Request(
+            self._address + path, body, {"Content-Type": "application/json"}, method=method
+        )
         try:
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as it:
                 return json.load(it)["value"]

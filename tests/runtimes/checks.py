@@ -72,7 +72,14 @@ def check_on_qnn(source, samples, bits, folder):
     output = folder / "out.onnx"
     flags = ["--int8-static", "--activation-bits", bits, "--calibration", folder / "samples"]
     report = command.report(
-        "optimize", source, "-o", output, "--target", "qnn", *flags, *exports.fixed_shapes(samples[0])
+        "optimize",
+        source,
+        "-o",
+        output,
+        "--target",
+        "qnn",
+        *flags,
+        *exports.fixed_shapes(samples[0]),
     )
     assert report["warnings"] == []
     onnx.checker.check_model(output, full_check=True)

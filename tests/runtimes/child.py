@@ -68,7 +68,9 @@ def open_openvino(model):
 
 
 def main(runtime, model, folder):
-    run, on_cpu = {"webgpu": open_webgpu, "qnn": open_qnn, "openvino": open_openvino}[runtime](model)
+    run, on_cpu = {"webgpu": open_webgpu, "qnn": open_qnn, "openvino": open_openvino}[runtime](
+        model
+    )
     (folder / "on_cpu.json").write_text(json.dumps(on_cpu))
     for path in folder.glob("in*.npz"):
         np.savez(folder / path.name.replace("in", "out"), *run(dict(np.load(path))))

@@ -31,7 +31,10 @@ def test_a_model_that_was_fused_for_a_cpu(tmp_path):
     command.run("optimize", exports.path("bert"), "-o", fused, "--target", "ort-cpu")
     assert {"Attention", "EmbedLayerNormalization"} <= set(runtimes.run("webgpu", fused, []).on_cpu)
     listed = command.report("inspect", fused, "--target", "ort-web")["obstacles"]
-    assert {it["operator"].split(".")[-1] for it in listed} >= {"Attention", "EmbedLayerNormalization"}
+    assert {it["operator"].split(".")[-1] for it in listed} >= {
+        "Attention",
+        "EmbedLayerNormalization",
+    }
     checks.check(fused, runs_of("bert"), "ort-web", "fp32", tmp_path)
 
 

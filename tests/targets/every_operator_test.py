@@ -30,7 +30,9 @@ def float_operands(model):
     """Those that come from no DequantizeLinear, or go to more than QuantizeLinear."""
     graph = onnx.shape_inference.infer_shapes(model).graph
     floats = {it.name for it in graph.initializer if it.data_type == 1}
-    floats |= {it.name for it in [*graph.input, *graph.value_info] if it.type.tensor_type.elem_type == 1}
+    floats |= {
+        it.name for it in [*graph.input, *graph.value_info] if it.type.tensor_type.elem_type == 1
+    }
     restored = {it.output[0] for it in graph.node if it.op_type == "DequantizeLinear"}
     computing = [it for it in graph.node if not it.op_type.endswith("uantizeLinear")]
     results = {name for it in computing for name in it.output} & {it.name for it in graph.output}
@@ -112,5 +114,7 @@ def test_dynamic_shapes_are_refused_with_the_flags_to_add(tmp_path):
 def test_what_remains_in_the_way_is_a_warning(target, tmp_path):
     text = "g (float[2,2] x) => (float y) { [volume] y = Det (x) }"
     onnx.save(cases.Case("", text, []).model(), tmp_path / "in.onnx")
-    done = command.run("optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--target", target)
+    done = command.run(
+        "optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--target", target
+    )
     assert f"for {target}, Det node 'volume' stands in the way" in done.stderr

@@ -110,4 +110,6 @@ def test_a_quantized_lstm_comes_back(tmp_path):
     assert_standard(plain)
     assert plain.stat().st_size < 1.1 * fused.stat().st_size
     feeds = {"x": np.random.default_rng(0).normal(size=(4, 2, 64)).astype("f")}
-    judge.assert_close(judge.session(plain).run(None, feeds), judge.session(source).run(None, feeds), 0.03)
+    judge.assert_close(
+        judge.session(plain).run(None, feeds), judge.session(source).run(None, feeds), 0.03
+    )

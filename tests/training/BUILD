@@ -17,3 +17,5 @@ pytest_test(
     data = ["support.py"],
     env = {"ONNXMILL_TEST_OVERLAY": "training"},
 )
+
+exports_files(["support.py"])

@@ -70,7 +70,10 @@ CASES = [
         ]
     ),
     *(
-        (f"float[1,2,3,4] w, {size}", f"y = Resize<{mode}> (w, , {'s' if 'float' in size else ', s'})")
+        (
+            f"float[1,2,3,4] w, {size}",
+            f"y = Resize<{mode}> (w, , {'s' if 'float' in size else ', s'})",
+        )
         for mode in (
             'mode="nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor"',
             'mode="linear"',
@@ -268,7 +271,10 @@ def test_rule(declarations, nodes, tmp_path):
 
 HEADS = "float[2,4,3,2] w, float[2,2,3,2] k, float[2,2,3,2] v"
 NEWER = [
-    ("float[2,4,3] w, float[4] pos, float[4] c", "y = GroupNormalization<num_groups=2> (w, pos, c)"),
+    (
+        "float[2,4,3] w, float[4] pos, float[4] c",
+        "y = GroupNormalization<num_groups=2> (w, pos, c)",
+    ),
     ("float[2,2,3] w, float[3] v", "y = RMSNormalization (w, v)"),
     (HEADS, "y = Attention (w, k, v)"),
     (HEADS, "y = Attention<is_causal=1, scale=0.3, softcap=2.0> (w, k, v)"),
@@ -377,7 +383,9 @@ def test_ignored_tokens_skip_the_nodes_that_treat_each_by_itself(node, flags, sk
         for weight in ("w", "pos", "v")
     }
     model.graph.output.extend(onnx.ValueInfoProto(name=it) for it in readers.values())
-    values = run(judge.session(model.SerializeToString()), X | {"labels": LABELS} | support.weights(proto))
+    values = run(
+        judge.session(model.SerializeToString()), X | {"labels": LABELS} | support.weights(proto)
+    )
     # Six labels count, and one row is spare.
     assert [weight for weight, name in readers.items() if len(values[name]) == 7] == skipping
 

@@ -61,7 +61,10 @@ def check(proto, feeds, folder, *flags):
     return report["recomputation"]
 
 
-FEEDS = {name: np.random.default_rng(len(name)).normal(size=(5, 8)).astype("f") for name in ("x0", "target")}
+FEEDS = {
+    name: np.random.default_rng(len(name)).normal(size=(5, 8)).astype("f")
+    for name in ("x0", "target")
+}
 
 
 @pytest.mark.parametrize("norm_first", [False, True])
@@ -110,7 +113,9 @@ def test_a_plain_chain_gets_fewer_blocks_than_layers(tmp_path):
     assert 4 <= report["recomputed_blocks"] <= 11
 
 
-@pytest.mark.parametrize("random", ["Dropout<seed=7> (%s, ratio, on)", "RandomUniformLike<seed=7.0> (%s)"])
+@pytest.mark.parametrize(
+    "random", ["Dropout<seed=7> (%s, ratio, on)", "RandomUniformLike<seed=7.0> (%s)"]
+)
 def test_both_copies_get_the_same_random_numbers(random, tmp_path):
     text = "".join(
         f"a{i} = MatMul (x{i}, w{i}) r{i} = {random % f'a{i}'} m{i} = Mul (r{i}, a{i}) "
@@ -156,7 +161,9 @@ def test_a_compromise_keeps_the_narrower_value(tmp_path):
     flags = ["--recompute-probe", "0:0", "--recompute"]
     report = check(support.model(text), FEEDS, tmp_path, *flags, "Cast+:2:-1")
     assert recomputed(report) == {"Cast+": 1}
-    assert [it["bytes_saved"]["formula"] for it in report["clusters"] if it["recomputed"]] == ["16*N"]
+    assert [it["bytes_saved"]["formula"] for it in report["clusters"] if it["recomputed"]] == [
+        "16*N"
+    ]
     plain = generate(support.model(text), tmp_path, *flags, "Cast+:1:-1")
     assert plain["recomputation"]["recomputed_nodes"] == 0
 
@@ -165,7 +172,10 @@ def test_a_budget_buys_no_more_than_it_must(tmp_path):
     proto = residual(8)
     full = generate(proto, tmp_path, "--recompute", "layers", *SIZES)["recomputation"]
     least, most = full["peak_bytes_after"], full["peak_bytes_before"]
-    assert generate(proto, tmp_path, "--recompute", most, *SIZES)["recomputation"]["recomputed_nodes"] == 0
+    assert (
+        generate(proto, tmp_path, "--recompute", most, *SIZES)["recomputation"]["recomputed_nodes"]
+        == 0
+    )
     between = check(proto, FEEDS, tmp_path, "--recompute", (least + most) // 2, *SIZES)
     assert between["peak_bytes_after"] <= (least + most) // 2
     assert 0 < between["added_arithmetic"] < full["added_arithmetic"]

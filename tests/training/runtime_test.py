@@ -150,7 +150,8 @@ def test_recomputation_trains_to_the_same_weights_and_statistics(tmp_path):
         for i in range(3)
     )
     weights = ", ".join(
-        f"float[4,4] w{i}, float[4] pos{i}, float[4] c{i}, float[4] m{i}, float[4] posv{i}" for i in range(3)
+        f"float[4,4] w{i}, float[4] pos{i}, float[4] c{i}, float[4] m{i}, float[4] posv{i}"
+        for i in range(3)
     )
     proto = support.model(
         f"g (float[N,4] x0) => (float[N,3] y) <{weights}, float[4,3] head> {{ {units} y = MatMul (x3, head) }}"
@@ -159,11 +160,15 @@ def test_recomputation_trains_to_the_same_weights_and_statistics(tmp_path):
     for flags in ([], ["--recompute", "layers"]):
         folder = tmp_path / str(len(flags))
         folder.mkdir()
-        printed = support.generate(proto, folder, "--loss=cross-entropy", "--optimizer=sgd", *flags).stdout
+        printed = support.generate(
+            proto, folder, "--loss=cross-entropy", "--optimizer=sgd", *flags
+        ).stdout
         state, module, optimizer = load(folder / "out")
         labels = np.where(np.arange(16) % 4 == 0, -100, X[:, :3].argmax(1))
         losses = train(module, optimizer, (X, labels))
-        results.append([np.array(losses), *(state.parameters[it].data for it in ("w0", "m0", "posv1"))])
+        results.append(
+            [np.array(losses), *(state.parameters[it].data for it in ("w0", "m0", "posv1"))]
+        )
     assert "whole blocks" in printed
     assert losses[-1] < 0.9 * losses[0]
     judge.assert_close(results[1], results[0], 1e-5)

@@ -79,7 +79,8 @@ struct Pass {
 
   // Whether it gets opaque nodes undisguised, and may add some. See toolkit/ops/opaque.h.
   bool sees_opaque_nodes = false;
-  // For a caller's own pass: whether it joins the rounds of simplification, instead of running once.
+  // For a caller's own pass: whether it joins the rounds of simplification, instead of running
+  // once.
   bool repeats = false;
 };
 

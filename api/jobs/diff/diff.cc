@@ -20,7 +20,8 @@ std::vector<std::string> CompareOpsets(const Model& a, const Model& b) {
   for (const std::string& domain : domains) {
     const int64_t before = a.opset(domain), after = b.opset(domain);
     if (before != after)
-      changes.push_back(absl::StrCat("opset ", domain, " was ", word(before), ", is ", word(after)));
+      changes.push_back(
+          absl::StrCat("opset ", domain, " was ", word(before), ", is ", word(after)));
   }
   return changes;
 }

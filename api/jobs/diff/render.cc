@@ -18,7 +18,9 @@ using Nodes = std::vector<const Node*>;
 constexpr size_t kRowsInText = 10;
 constexpr size_t kOperatorsInRegion = 6;
 
-std::string OperatorName(const Node& node) { return node.is_exit() ? "(outputs)" : QualifiedType(node); }
+std::string OperatorName(const Node& node) {
+  return node.is_exit() ? "(outputs)" : QualifiedType(node);
+}
 
 std::string NodeName(const Node& node) {
   if (node.is_exit()) return node.graph().name;
@@ -48,7 +50,8 @@ Table RegionTable(const std::vector<Region>& regions) {
   for (const Region& region : regions) {
     const std::string a = ListOperators(region.a);
     std::string b = ListOperators(region.b);
-    if (a == b) b += region.is_rewired ? ", reading other values" : ", with other attributes or links";
+    if (a == b)
+      b += region.is_rewired ? ", reading other values" : ", with other attributes or links";
     auto& [row, count] = rows[{a, b}];
     if (count++ == 0) {
       row = table.rows.size();
@@ -66,7 +69,9 @@ std::string WeightName(const WeightChange& it) {
 
 Table WeightTable(const WeightChanges& weights) {
   Table table{"lllrr", {{"weight", "in A", "in B", "relative error", "largest error"}}};
-  const auto number = [](std::optional<double> it) { return it ? absl::StrFormat("%.2e", *it) : ""; };
+  const auto number = [](std::optional<double> it) {
+    return it ? absl::StrFormat("%.2e", *it) : "";
+  };
   const auto type = [](const Tensor& it) { return it ? Describe(it) : "absent"; };
   for (const WeightChange& it : weights.changed) {
     table.rows.push_back({WeightName(it), type(it.a), type(it.b), number(it.relative_error),
@@ -101,8 +106,10 @@ std::vector<std::string> Findings(const ModelDifference& it) {
   lines.insert(lines.end(), it.opsets.begin(), it.opsets.end());
   const size_t regions = it.regions.size();
   lines.push_back(regions == 0 ? "the graph is the same"
-                               : absl::StrCat("the graph differs in ", regions, regions == 1 ? " region" : " regions"));
-  lines.push_back(absl::StrCat("weights: ", it.weights.same, " the same, ", it.weights.changed.size(), " not"));
+                               : absl::StrCat("the graph differs in ", regions,
+                                              regions == 1 ? " region" : " regions"));
+  lines.push_back(
+      absl::StrCat("weights: ", it.weights.same, " the same, ", it.weights.changed.size(), " not"));
   return lines;
 }
 
@@ -123,23 +130,31 @@ std::string ToHtml(const ModelDifference& it) {
   }
   for (const WeightChange& weight : it.weights.changed) {
     if (const auto error = weight.relative_error)
-      errors.push_back({WeightName(weight), {}, {std::min(*error, 1e9), absl::StrFormat("%.2e", *error)}, *error});
+      errors.push_back({WeightName(weight),
+                        {},
+                        {std::min(*error, 1e9), absl::StrFormat("%.2e", *error)},
+                        *error});
   }
-  const BarPair size{"all files", SizeBar(it.summaries[0].bytes), SizeBar(it.summaries[1].bytes), 0};
-  return HtmlPage(
-      absl::StrCat("A: ", it.names[0], ", B: ", it.names[1]),
-      absl::StrCat(ListToHtml(Findings(it)), "<div class=charts>\n", Chart("Size", "A", "B", {size}),
-                   Chart("Operators that differ", "A", "B", std::move(operators)),
-                   Chart("Weights", "", "relative error", std::move(errors)), "</div>\n",
-                   TableToHtml("Regions", RegionTable(it.regions)), TableToHtml("Operators", CountTable(it)),
-                   TableToHtml("Weights", WeightTable(it.weights))));
+  const BarPair size{"all files", SizeBar(it.summaries[0].bytes), SizeBar(it.summaries[1].bytes),
+                     0};
+  return HtmlPage(absl::StrCat("A: ", it.names[0], ", B: ", it.names[1]),
+                  absl::StrCat(ListToHtml(Findings(it)), "<div class=charts>\n",
+                               Chart("Size", "A", "B", {size}),
+                               Chart("Operators that differ", "A", "B", std::move(operators)),
+                               Chart("Weights", "", "relative error", std::move(errors)),
+                               "</div>\n", TableToHtml("Regions", RegionTable(it.regions)),
+                               TableToHtml("Operators", CountTable(it)),
+                               TableToHtml("Weights", WeightTable(it.weights))));
 }
 
 Json RegionToJson(const Region& region) {
   const auto node = [](const Node* it) {
     return Json::Object().Set("name", NodeName(*it)).Set("operator", OperatorName(*it));
   };
-  return Json::Object().Set("a", ArrayOf(region.a, node)).Set("b", ArrayOf(region.b, node)).Set("rewired", region.is_rewired);
+  return Json::Object()
+      .Set("a", ArrayOf(region.a, node))
+      .Set("b", ArrayOf(region.b, node))
+      .Set("rewired", region.is_rewired);
 }
 
 Json WeightToJson(const WeightChange& it) {
@@ -168,7 +183,9 @@ Json ToJson(const ModelDifference& it) {
 }  // namespace
 
 Rendering Render(const ModelDifference& difference) {
-  return {.text = ToText(difference), .json = ToJson(difference).ToString(), .html = ToHtml(difference)};
+  return {.text = ToText(difference),
+          .json = ToJson(difference).ToString(),
+          .html = ToHtml(difference)};
 }
 
 }  // namespace onnxmill::internal

@@ -71,7 +71,8 @@ class Batch {
     JobFiles files(options_);
     files.AddModel(input);
     // Only the variant that OUT names may take the input's place.
-    for (std::string& it : VariantPaths(path, options_)) files.AddOutput(it, it == path ? input : "");
+    for (std::string& it : VariantPaths(path, options_))
+      files.AddOutput(it, it == path ? input : "");
     MILL_RETURN_IF_ERROR(files.Check());
     return TransformVariants(job_, input, path, options_, report_);
   }
@@ -225,7 +226,8 @@ class Batch {
 }  // namespace
 
 bool IsBatch(const std::vector<std::string>& inputs, const Options& options) {
-  return inputs.size() != 1 || options.share_weights || !options.variants.empty() || IsFolder(inputs[0]);
+  return inputs.size() != 1 || options.share_weights || !options.variants.empty() ||
+         IsFolder(inputs[0]);
 }
 
 absl::StatusOr<BatchReport> TransformBatch(Job job, const std::vector<std::string>& inputs,
@@ -246,8 +248,9 @@ absl::StatusOr<BatchReport> TransformBatch(Job job, const std::vector<std::strin
   }
   MILL_RETURN_IF_ERROR(ValidateSaveOptions(options.save));
   Batch batch(job, options);
-  absl::Status status =
-      has_folder ? batch.RunFolder(inputs[0], output) : has_one_model ? batch.RunVariants(inputs[0], output) : batch.RunListed(inputs, output);
+  absl::Status status = has_folder      ? batch.RunFolder(inputs[0], output)
+                        : has_one_model ? batch.RunVariants(inputs[0], output)
+                                        : batch.RunListed(inputs, output);
   BatchReport report = std::move(batch).Take();
   if (!status.ok() && report.models.empty() && report.failures.empty()) return status;
   const absl::Status written = WriteReports(report.models, options.reports);

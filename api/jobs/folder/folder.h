@@ -34,8 +34,9 @@ bool IsBatch(const std::vector<std::string>& inputs, const Options& options);
 
 // `inputs` is one folder, whose tree is mirrored in the folder `output` with every model processed
 // and the other files copied; or, with options.share_weights, some models, and those of each folder
-// then share their data files; or, with options.variants, one model. A model that is unusable, or fails its check, does
-// not stop the others. Any other error does, and then the report tells what was finished.
+// then share their data files; or, with options.variants, one model. A model that is unusable, or
+// fails its check, does not stop the others. Any other error does, and then the report tells what
+// was finished.
 absl::StatusOr<BatchReport> TransformBatch(Job job, const std::vector<std::string>& inputs,
                                            const std::string& output, const Options& options);
 

@@ -35,7 +35,8 @@ std::string VariantsToText(const BatchReport& report) {
     for (const Note& note : model.notes) {
       if (note.topic == "weights quantized") of_weights = std::max(of_weights, note.number);
       if (note.audience == Note::Audience::kSummary && note.topic != "opset")
-        absl::StrAppend(&notes, Printable(absl::StrCat(NameOf(model.output), ": ", note.text)), "\n");
+        absl::StrAppend(&notes, Printable(absl::StrCat(NameOf(model.output), ": ", note.text)),
+                        "\n");
     }
     const Verification verification = model.verification.value_or(Verification());
     for (const OutputVerdict& output : verification.outputs)

@@ -18,8 +18,8 @@ namespace onnxmill::internal {
 namespace {
 
 // By Variant. Those after them are names of transformers.js that we don't write.
-constexpr std::string_view kSuffixes[] = {"",      "_fp16",  "_quantized", "_q4",    "_q4f16",
-                                          "_bnb4", "_int8",  "_q2",        "_q2f16", "_uint8"};
+constexpr std::string_view kSuffixes[] = {"",      "_fp16", "_quantized", "_q4",    "_q4f16",
+                                          "_bnb4", "_int8", "_q2",        "_q2f16", "_uint8"};
 constexpr std::string_view kNames[] = {"fp32", "fp16", "q8", "q4", "q4f16"};
 
 std::string WithSuffix(const std::string& path, std::string_view suffix) {
@@ -152,12 +152,15 @@ absl::Status TransformVariants(Job job, const std::string& input, const std::str
 
   // A variant that replaces the input goes last, since the others still read its weights.
   std::vector<Variant> order = all.variants;
-  const auto path_of = [&](Variant it) { return WithSuffix(output, kSuffixes[static_cast<int>(it)]); };
+  const auto path_of = [&](Variant it) {
+    return WithSuffix(output, kSuffixes[static_cast<int>(it)]);
+  };
   std::ranges::stable_partition(order, [&](Variant it) { return !IsSameFile(path_of(it), input); });
   for (const Variant variant : order) {
     const std::string name(kNames[static_cast<int>(variant)]);
     LoadedModel copy{.model = Clone(*loaded.model), .files = loaded.files};
-    absl::StatusOr<Report> done = TransformLoaded(job, copy, path_of(variant), OptionsOf(variant, all));
+    absl::StatusOr<Report> done =
+        TransformLoaded(job, copy, path_of(variant), OptionsOf(variant, all));
     if (IsOfOneModel(done.status())) {
       report.failures.push_back(InContext("variant " + name, done.status()));
       continue;

@@ -123,11 +123,12 @@ std::string Duplicates(const Inspection& it) {
 
 std::string Obstacles(const Inspection& it) {
   if (it.target.empty()) return "";
-  if (it.obstacles.empty()) return absl::StrCat("\nnothing is known to stand in the way of ", it.target, "\n");
+  if (it.obstacles.empty())
+    return absl::StrCat("\nnothing is known to stand in the way of ", it.target, "\n");
   Table table{"lrll", {{"in the way of " + it.target, "nodes", "such as", "why"}}};
   for (const ObstacleGroup& group : it.obstacles) {
-    table.rows.push_back({group.op_type, absl::StrCat(group.nodes.size()),
-                          Shortened(group.nodes[0]), group.reason});
+    table.rows.push_back(
+        {group.op_type, absl::StrCat(group.nodes.size()), Shortened(group.nodes[0]), group.reason});
   }
   return absl::StrCat(Section(table), "`onnxmill optimize --target ", it.target,
                       "` rewrites what it can, and warns of the rest\n");

@@ -10,14 +10,16 @@ namespace {
 constexpr char kUnknown[] = "(unknown)";
 
 std::string ModuleOf(const Node& node) {
-  // torch.export lists the scopes from the outermost, and then the node: ['', 'h.0', 'h.0.mlp', 'gelu'].
+  // torch.export lists the scopes from the outermost, and then the node: ['', 'h.0', 'h.0.mlp',
+  // 'gelu'].
   static const LazyRE2 last_scope = {R"('([^']*)', '[^']*'\]$)"};
   static const LazyRE2 index = {R"(([./_])\d+\b)"};
   const size_t slash = node.name().rfind('/');
   std::string module = slash == std::string::npos ? "" : node.name().substr(0, slash);
   bool is_known = slash != std::string::npos;
   for (const auto& [key, value] : node.metadata().properties) {
-    if (key == "pkg.torch.onnx.name_scopes") is_known |= RE2::PartialMatch(value, *last_scope, &module);
+    if (key == "pkg.torch.onnx.name_scopes")
+      is_known |= RE2::PartialMatch(value, *last_scope, &module);
   }
   RE2::GlobalReplace(&module, *index, R"(\1*)");
   module = std::string(absl::StripPrefix(module, "/"));

@@ -8,8 +8,8 @@
 
 namespace onnxmill::internal {
 
-// Tells which part of the source model a node came from, going by what the exporter left in its name
-// or its metadata. Repeated layers are one module: "/encoder/layer.3/output/Add" is of
+// Tells which part of the source model a node came from, going by what the exporter left in its
+// name or its metadata. Repeated layers are one module: "/encoder/layer.3/output/Add" is of
 // "encoder/layer.*/output".
 class Modules {
  public:

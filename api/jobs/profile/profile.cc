@@ -55,28 +55,33 @@ void CountWork(const Model& model, const std::vector<NamedTensor>& feeds, Profil
 absl::StatusOr<std::string> RunTraced(const Model& model, const std::vector<NamedTensor>& feeds,
                                       OnnxRuntime& runtime, Profile& profile) {
   MILL_ASSIGN_OR_RETURN(const auto folder, TemporaryFolder::Make(runtime.temp_dir()));
-  MILL_ASSIGN_OR_RETURN(auto session, runtime.Open(model, OnnxRuntime::Mode::kDeployed, folder->path()));
+  MILL_ASSIGN_OR_RETURN(auto session,
+                        runtime.Open(model, OnnxRuntime::Mode::kDeployed, folder->path()));
   MILL_RETURN_IF_ERROR(session->RunAny(feeds).status());
-  const int64_t most = std::clamp<int64_t>(kMostEvents / (std::ssize(AllNodes(model.graph())) + 1), 1, kMostRuns);
+  const int64_t most =
+      std::clamp<int64_t>(kMostEvents / (std::ssize(AllNodes(model.graph())) + 1), 1, kMostRuns);
   for (double total = 0; profile.runs < most && total < kEnoughSeconds; ++profile.runs) {
     MILL_RETURN_IF_ERROR(session->RunAny(feeds).status());
     total += session->seconds();
   }
   session.reset();
   MILL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder->path()));
-  const auto trace = std::ranges::find_if(names, [](const auto& it) { return it.ends_with(".json"); });
+  const auto trace =
+      std::ranges::find_if(names, [](const auto& it) { return it.ends_with(".json"); });
   if (trace == names.end()) return IoError("ONNX Runtime wrote no profile into ", folder->path());
   return ReadSmallFile(JoinPath(folder->path(), *trace));
 }
 
-absl::Status Measure(const Model& model, const Sample& sample, OnnxRuntime& runtime, Profile& profile) {
+absl::Status Measure(const Model& model, const Sample& sample, OnnxRuntime& runtime,
+                     Profile& profile) {
   MILL_ASSIGN_OR_RETURN(const std::vector<NamedTensor> feeds, FeedsFor(model, sample));
   for (const auto& [name, tensor] : feeds) profile.inputs[name] = Describe(tensor);
   MILL_ASSIGN_OR_RETURN(const std::string trace, RunTraced(model, feeds, runtime, profile));
   MILL_ASSIGN_OR_RETURN(const std::vector<TimedNode> nodes, ReadTrace(trace));
   const Modules modules(model);
   for (const TimedNode& node : nodes) {
-    for (Profile::Time* time : {&profile.operators[node.op_type], &profile.modules[modules.Of(node.name)]}) {
+    for (Profile::Time* time :
+         {&profile.operators[node.op_type], &profile.modules[modules.Of(node.name)]}) {
       ++time->nodes;
       time->seconds += node.seconds;
     }
@@ -103,7 +108,8 @@ absl::StatusOr<std::vector<Profile>> ProfileModels(const std::vector<LoadedModel
   for (const LoadedModel& loaded : models) {
     if (options.progress) options.progress("running " + loaded.name(), 0, 0);
     Profile& profile = profiles.emplace_back(loaded.name());
-    MILL_RETURN_IF_ERROR(InContext(profile.name, Measure(*loaded.model, *sample, runtime, profile)));
+    MILL_RETURN_IF_ERROR(
+        InContext(profile.name, Measure(*loaded.model, *sample, runtime, profile)));
   }
   return profiles;
 }

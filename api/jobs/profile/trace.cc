@@ -13,7 +13,8 @@ namespace onnxmill::internal {
 // all nodes of a run before its "model_run".
 absl::StatusOr<std::vector<TimedNode>> ReadTrace(std::string_view text) {
   const absl::StatusOr<Json> trace = Json::Parse(text);
-  if (!trace.ok()) return ModelError("ONNX Runtime's profile can't be read: ", trace.status().message());
+  if (!trace.ok())
+    return ModelError("ONNX Runtime's profile can't be read: ", trace.status().message());
   struct Span {
     double start;
     double length;
@@ -31,7 +32,8 @@ absl::StatusOr<std::vector<TimedNode>> ReadTrace(std::string_view text) {
     for (; !unclaimed.empty() && unclaimed.back().start >= span.start; unclaimed.pop_back())
       own -= unclaimed.back().length;
     unclaimed.push_back(span);
-    std::vector<double>& each = times[{std::string(name), event["args"]["op_name"].string().value_or("")}];
+    std::vector<double>& each =
+        times[{std::string(name), event["args"]["op_name"].string().value_or("")}];
     each.resize(run);
     each.back() += 1e-6 * std::max(own, 0.0);
   }

@@ -83,7 +83,8 @@ absl::Status ReadClusterChoices(RecomputeOptions& options) {
     const std::vector<Json> items = json.items();
     if (!json.is_array() || std::ranges::any_of(items, [](const Json& it) { return !it.string(); }))
       return UsageError("it is not a list of strings, such as [\"Div+Erf+:1:-1\"]");
-    MILL_ASSIGN_OR_RETURN(options.clusters, ParseClusterChoices(absl::StrJoin(StringsOf(json), ",")));
+    MILL_ASSIGN_OR_RETURN(options.clusters,
+                          ParseClusterChoices(absl::StrJoin(StringsOf(json), ",")));
     return absl::OkStatus();
   };
   return InContext(options.file, read());

@@ -73,7 +73,8 @@ absl::StatusOr<TrainingModels> MakeTrainingModels(std::unique_ptr<Model> model,
     return run(subject, {RecomputePass(training.recompute, interface, report)}, {"recompute"});
   };
   MILL_RETURN_IF_ERROR(recompute(*models.training, models.recomputation));
-  for (const std::string& warning : models.recomputation.warnings) models.warnings.push_back(warning);
+  for (const std::string& warning : models.recomputation.warnings)
+    models.warnings.push_back(warning);
   models.optimizer = MakeOptimizerModel(training.optimizer, *model);
   if (training.portable) {
     MILL_RETURN_IF_ERROR(

@@ -13,7 +13,7 @@ struct TrainingModels {
   std::unique_ptr<Model> eval;
   std::unique_ptr<Model> optimizer;
   std::unique_ptr<Model> gradient;  // Only with --portable.
-  RecomputeReport recomputation;  // Of `training`.
+  RecomputeReport recomputation;    // Of `training`.
   std::vector<std::string> warnings;
 };
 

@@ -18,7 +18,9 @@ std::string Describe(const Amount& amount, bool is_bytes) {
 }
 
 std::string RecomputationToText(const RecomputeReport& report) {
-  Table table{"lrlll", {{"cluster", "occurs", "recomputed", "bytes saved by each", "operations added by each"}}};
+  Table table{
+      "lrlll",
+      {{"cluster", "occurs", "recomputed", "bytes saved by each", "operations added by each"}}};
   for (const RecomputeReport::Cluster& it : report.clusters) {
     table.rows.push_back({absl::StrCat(it.name, it.is_compromise ? ":2:-1" : ":1:-1"),
                           absl::StrCat(it.occurrences), absl::StrCat(it.recomputed),
@@ -30,7 +32,8 @@ std::string RecomputationToText(const RecomputeReport& report) {
                       ? absl::StrCat(", with ", report.recomputed_blocks, " whole blocks")
                       : "",
                   "\nkept for the backward pass: ", Printable(Describe(report.kept_before, true)),
-                  "\n        with recomputation: ", Printable(Describe(report.kept_after, true)), "\n");
+                  "\n        with recomputation: ", Printable(Describe(report.kept_after, true)),
+                  "\n");
   if (!report.peaks) return text + "--dim gives the sizes for an estimate of the peak\n";
   return absl::StrCat(
       text, "estimated peak of activations: ", FormatByteSize(report.peaks->after), ", and ",
@@ -78,7 +81,8 @@ std::string TrainingReportToText(const TrainingReport& report) {
                                    row("trained", report.trained.size(), report.trained_elements),
                                    row("frozen", report.frozen.size(), report.frozen_elements)}}) +
                      "\n";
-  if (report.recomputation) absl::StrAppend(&text, RecomputationToText(*report.recomputation), "\n");
+  if (report.recomputation)
+    absl::StrAppend(&text, RecomputationToText(*report.recomputation), "\n");
   const Report closing{.dry_run = report.dry_run,
                        .saved = report.saved,
                        .seconds = report.seconds,
@@ -90,13 +94,13 @@ std::string TrainingReportToText(const TrainingReport& report) {
 
 Json TrainingReportToJson(const TrainingReport& report) {
   Json json = Json::Object()
-      .Set("dry_run", report.dry_run)
-      .Set("trained", ArrayOf(report.trained))
-      .Set("frozen", ArrayOf(report.frozen))
-      .Set("files", FilesToJson(report.saved.files))
-      .Set("warnings", ArrayOf(report.warnings))
-      .Set("seconds", report.seconds)
-      .Set("peak_memory_bytes", report.peak_memory);
+                  .Set("dry_run", report.dry_run)
+                  .Set("trained", ArrayOf(report.trained))
+                  .Set("frozen", ArrayOf(report.frozen))
+                  .Set("files", FilesToJson(report.saved.files))
+                  .Set("warnings", ArrayOf(report.warnings))
+                  .Set("seconds", report.seconds)
+                  .Set("peak_memory_bytes", report.peak_memory);
   if (report.recomputation) json.Set("recomputation", RecomputationToJson(*report.recomputation));
   return json;
 }

@@ -5,9 +5,9 @@
 
 #include "api/jobs/cache.h"
 #include "api/jobs/transform.h"
-#include "toolkit/base/os/child_process.h"
 #include "check/verification/latency.h"
 #include "toolkit/base/machine.h"
+#include "toolkit/base/os/child_process.h"
 #include "toolkit/base/status.h"
 
 // A child sends its cache slot, if it has one to fill, and then its row: the parent writes the

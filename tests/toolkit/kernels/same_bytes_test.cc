@@ -1,5 +1,5 @@
-// A model must come out the same on every processor. These hashes of the kernels' results were taken
-// on x86-64, and tools/test_on_arm holds NEON to them.
+// A model must come out the same on every processor. These hashes of the kernels' results were
+// taken on x86-64, and tools/test_on_arm holds NEON to them.
 
 #include <bit>
 #include <cstdint>
@@ -19,14 +19,15 @@ namespace {
 
 constexpr size_t kRows = 32, kColumns = 203, kCount = kRows * kColumns;
 
-// From the generator's bits alone, since distributions differ between libraries. Any bits at all, or
-// else numbers between -1 and 1.
+// From the generator's bits alone, since distributions differ between libraries. Any bits at all,
+// or else numbers between -1 and 1.
 std::vector<float> Floats(bool any_bits) {
   std::mt19937 random(1);
   std::vector<float> values(kCount);
   for (float& value : values) {
     const auto bits = static_cast<uint32_t>(random());
-    value = any_bits ? std::bit_cast<float>(bits) : static_cast<float>(static_cast<int32_t>(bits)) * 0x1p-31f;
+    value = any_bits ? std::bit_cast<float>(bits)
+                     : static_cast<float>(static_cast<int32_t>(bits)) * 0x1p-31f;
   }
   return values;
 }
@@ -59,8 +60,10 @@ TEST(SameBytes, OfScalesAndCodes) {
     for (const std::vector<float>& values : {Floats(false), Floats(true)}) {
       for (const int bits : {4, 8}) {
         for (const bool symmetric : {false, true}) {
-          SearchScales(values.data(), kRows, kColumns, importance.data(), bits, symmetric, scales.data(), zero_points.data());
-          QuantizeColumns(values.data(), kRows, kColumns, scales.data(), zero_points.data(), {0, (1 << bits) - 1}, codes.data(), kColumns);
+          SearchScales(values.data(), kRows, kColumns, importance.data(), bits, symmetric,
+                       scales.data(), zero_points.data());
+          QuantizeColumns(values.data(), kRows, kColumns, scales.data(), zero_points.data(),
+                          {0, (1 << bits) - 1}, codes.data(), kColumns);
           hash = HashOf(codes, HashOf(zero_points, HashOf(scales, hash)));
         }
       }

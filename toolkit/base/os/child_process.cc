@@ -10,8 +10,8 @@
 #include <cstring>
 #include <new>
 
-#include "toolkit/base/os/process_memory.h"
 #include "toolkit/base/log.h"
+#include "toolkit/base/os/process_memory.h"
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
 
