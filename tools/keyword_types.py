@@ -24,9 +24,9 @@ _TYPES = {
     "PLAN": "ByteSize | Path",
     "SIZE": "ByteSize",
 }
-_HEAD = '''"""The keyword arguments: the command's flags, with underscores. None and False mean the default.
+_HEAD = '''"""The keyword arguments: the command's flags, with underscores.
 
-tools/generate writes this file.
+None and False mean the default. tools/generate writes this file.
 """
 
 from typing import Literal, TypedDict

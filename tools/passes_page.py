@@ -1,6 +1,6 @@
 """Writes docs/passes.md from the registry.
 
-onnxmill passes --json | python3 tools/passes_page.py > docs/passes.md
+It reads what `onnxmill passes --json` prints. tools/generate runs it.
 """
 
 import json

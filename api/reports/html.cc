@@ -22,7 +22,7 @@ body { font: 14px/1.4 system-ui, sans-serif; max-width: 1200px; margin: 20px aut
 h1 { font-size: 20px; margin: 0 0 12px } h2 { font-size: 15px; margin: 18px 0 2px }
 .charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(320px, 1fr)); gap: 0 32px }
 .chart { display: grid; grid-template-columns: fit-content(45%) 1fr; gap: 5px 8px; align-items: center; font-size: 12px }
-.chart > span { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
+.chart > span { overflow-wrap: anywhere; line-height: 12px }
 .bar, .legend { display: flex; align-items: center; gap: 4px; font-size: 10px; line-height: 11px; white-space: nowrap }
 .bar i, .legend i { height: 9px; min-width: 1px; flex: none; background: var(--before) }
 .legend { margin-bottom: 8px; font-size: 12px } .legend i { width: 9px } .legend i + i, .legend span { margin-right: 8px }

@@ -7,7 +7,7 @@
 
 namespace onnxmill::internal {
 
-// The nodes that would recompute one stashed value, as ONNX Runtime's memory optimizer finds them:
+// The nodes that would recompute one stashed value, as the training runtime's optimizer finds them:
 // back from its producer, up to other stashed values, inputs and small tensors.
 struct Cluster {
   std::string name;                // The operators, as "Div+Erf+Add+".

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from ._tensor import Tensor
 Attribute = (
     int | float | str | Tensor | NDArray[Any] | Sequence[int] | Sequence[float] | Sequence[str]
 )
+_NativeValue: TypeAlias = _native.Value
 _Native = TypeVar("_Native")
 _NativeFacts = TypeVar("_NativeFacts", bound="_native.Facts")
 
@@ -40,7 +41,7 @@ class Handle(Generic[_Native]):
             raise UsageError(f"this {kind} was valid only during the call that was given it")
         return self._unchecked
 
-    def _value(self, value: "Value | None") -> "_native.Value":
+    def _value(self, value: "Value | None") -> _NativeValue:
         """Unwraps an argument, which must be of the same scope."""
         return _native.Value() if value is None else self._own(value, Value)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from ._options import Path
+from ._types import Path
 from ._settings import write_sample
 
 

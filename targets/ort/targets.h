@@ -2,7 +2,7 @@
 
 #include "passes/target.h"
 
-// The targets that use ONNX Runtime's own operators. docs/fusion.md has the measurements behind
+// The targets that use ONNX Runtime's own operators. docs/benchmarks.md has the measurements behind
 // their choices.
 namespace onnxmill::internal::ort {
 

@@ -1,4 +1,4 @@
-"""Draws the README's chart: bars of time and of memory, side by side, as SVG."""
+"""Draws the chart of the race: bars of time and of memory, side by side, as SVG."""
 
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
@@ -22,14 +22,14 @@ _MEMORY_AT = 555
 _WIDTH = 850
 
 
-def _text(x: float, y: float, words: str, style: str = "") -> str:
+def text(x: float, y: float, words: str, style: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(words)}</text>'
 
 
 def _bar(x: int, y: int, share: float, words: str, colour: str) -> str:
     width = max(share * _LONGEST, 1.5)
     shape = f'<rect x="{x}" y="{y - 12}" width="{width:.1f}" height="14" fill="{colour}"/>'
-    return shape + _text(x + width + 6, y, words)
+    return shape + text(x + width + 6, y, words)
 
 
 def draw(title: str, groups: list[Group]) -> str:
@@ -37,16 +37,16 @@ def draw(title: str, groups: list[Group]) -> str:
     slowest, largest = max(it.seconds for it in bars), max(it.mebibytes for it in bars)
     bold = 'font-weight="bold"'
     parts = [
-        _text(14, 24, title, bold),
-        _text(_TIME_AT, 52, "Time", bold),
-        _text(_MEMORY_AT, 52, "Peak memory", bold),
+        text(14, 24, title, bold),
+        text(_TIME_AT, 52, "Time", bold),
+        text(_MEMORY_AT, 52, "Peak memory", bold),
     ]
     y = 76
     for name, members in groups:
-        parts.append(_text(14, y, name, bold))
+        parts.append(text(14, y, name, bold))
         for index, bar in enumerate(members):
             colour = "#9aa3ad" if index else "#1565c0"
-            parts.append(_text(84, y, bar.label))
+            parts.append(text(84, y, bar.label))
             parts.append(_bar(_TIME_AT, y, bar.seconds / slowest, f"{bar.seconds:.1f} s", colour))
             parts.append(
                 _bar(_MEMORY_AT, y, bar.mebibytes / largest, f"{bar.mebibytes:,.0f} MiB", colour)

@@ -2,8 +2,8 @@
 
     tools/models/python tests/bench/quantization_peer.py IN FOLDER MODE...
 
-Pre-processes IN as recommended, and writes FOLDER/MODE.onnx. `int8-static` and `qnn` calibrate on the
-.npz files of FOLDER/calibration.
+Pre-processes IN as recommended, and writes FOLDER/MODE.onnx. `int8-static` and `qnn` calibrate
+on the .npz files of FOLDER/calibration.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     tools/models/python --newest -m tests.bench.recomputation --binary bazel-bin/cli/onnxmill
 
-Prints Markdown. The exit status is 1 if a goal is missed. It needs 20 GB of memory and half an hour.
+Prints Markdown. The exit status is 1 if a goal is missed. It needs 20 GB of memory.
 """
 
 import argparse

@@ -59,14 +59,14 @@ def _error(name: str, model: Path, runtime: str, samples: list[Arrays]) -> float
 def _on_qnn(name: str, binary: Path, folder: Path) -> Goal:
     calibration = _samples(name, "calibration", 16)
     samples = quantization_data.write(folder / "calibration", calibration)
-    fix = [binary, "optimize", models.path(name), *exports.fixed_shapes(calibration[0])]
-    quantize = ["--int8-static", "--activation-bits", "16", "--calibration", samples]
+    fix = [str(binary), "optimize", str(models.path(name)), *exports.fixed_shapes(calibration[0])]
+    quantize = ["--int8-static", "--activation-bits", "16", "--calibration", str(samples)]
     for job in (
         [*fix, "--target", "qnn", *quantize, "-o", folder / "ours.onnx"],
         [*fix, "--target", "qnn", "-o", folder / "fixed.onnx"],
         [sys.executable, _PEER, folder / "fixed.onnx", folder, "qnn"],
     ):
-        subprocess.run(job, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([str(it) for it in job], check=True, stdout=subprocess.DEVNULL)
     judging = _samples(name, "judging", 8)
     ours, peer = (_error(name, folder / it, "qnn", judging) for it in ("ours.onnx", "qnn.onnx"))
     return (

@@ -4,8 +4,8 @@
 
 FOLDER has the artifacts and batch.npz; the folder above it has weights.npz and repo.txt. `peak` is
 the most resident memory during the steps, and `growth` is what the first step adds to what was
-resident before it. `seconds` is the processor time of the fastest step. With --no-arena, ONNX Runtime
-gives memory back as soon as a value is dead.
+resident before it. `seconds` is the processor time of the fastest step. With --no-arena,
+ONNX Runtime gives memory back as soon as a value is dead.
 """
 
 import json

@@ -17,7 +17,8 @@ from tests.support import command
 )
 def test_bash(line, expected):
     script = f"""{command.run("completion", "bash").stdout}
-    COMP_WORDS=(onnxmill {line}); COMP_CWORD={len(line.split())}; _onnxmill; echo ${{COMPREPLY[@]}}"""
+    COMP_WORDS=(onnxmill {line}); COMP_CWORD={len(line.split())}
+    _onnxmill; echo ${{COMPREPLY[@]}}"""
     assert subprocess.check_output(["bash", "-c", script], text=True).strip() == expected
 
 

@@ -8,5 +8,6 @@ pytest_test(
         "//:CONTRIBUTING.md",
         "//:README.md",
         "//docs",
+        "//python",
     ],
 )

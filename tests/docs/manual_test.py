@@ -1,4 +1,4 @@
-"""Runs the commands of the recipes and of the walk-through on small exports, and follows the links."""
+"""Runs the recipes and the walk-through on small exports, and follows the manual's links."""
 
 import os
 import re
@@ -32,7 +32,7 @@ def run_all(text, name, folder):
     assert commands(text)
     for line in commands(text):
         done = subprocess.run(line, shell=True, cwd=folder, env=variables, capture_output=True)
-        assert done.returncode == line.startswith("onnxmill diff"), (line, done.stderr)
+        assert done.returncode == 0, (line, done.stderr)
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda it: it.split("\n")[0])
@@ -41,7 +41,18 @@ def test_a_recipe(recipe, tmp_path):
 
 
 def test_the_walk_through(tmp_path):
-    run_all((DOCS / "walk-through.md").read_text(), "bert", tmp_path)
+    page = (DOCS / "walk-through.md").read_text()
+    length = judge.session(exports.path("bert")).get_inputs()[0].shape[1]
+    run_all(page.replace("sequence_length=128", f"{length}=16"), "bert", tmp_path)
+
+
+@pytest.mark.parametrize("name", ["albert", "llama"])
+def test_the_page_on_passes(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copyfile(exports.path(name), "model.onnx")
+    exec("".join(re.findall(r"```python\n(.*?)```", (DOCS / "own-passes.md").read_text(), re.S)), {})
+    command.run("verify", "model.onnx", "out/model.onnx", "--tolerance", 0.02)
+    assert "_half" in command.run("inspect", "out/model.onnx", "--json").stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda it: it.name)

@@ -10,8 +10,10 @@ from tests.support import cases, command, judge
 
 EXAMPLES = command.ROOT / "examples"
 SHUFFLE = """<ir_version: 8, opset_import: ["" : 18]>
-g (float[N,8,3,5] x) => (float[N,2,6,10] y, float[N,2,10,6] other_shape, float[N,2,6,10] other_order)
-<int64[6] apart = {0, 2, 2, 2, 3, 5}, int64[4] joined = {0, 2, 6, 10}, int64[4] turned = {0, 2, 10, 6}> {
+g (float[N,8,3,5] x) =>
+  (float[N,2,6,10] y, float[N,2,10,6] other_shape, float[N,2,6,10] other_order)
+<int64[6] apart = {0, 2, 2, 2, 3, 5}, int64[4] joined = {0, 2, 6, 10},
+ int64[4] turned = {0, 2, 10, 6}> {
   parts = Reshape (x, apart)
   t = Transpose<perm=[0, 1, 4, 2, 5, 3]> (parts)
   y = Reshape (t, joined)

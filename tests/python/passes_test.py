@@ -58,7 +58,9 @@ def test_asking_about_a_malformed_node_is_safe():
 
 
 def test_renaming_and_removing():
-    text = "g (float[2] x, float[2] z) => (float[2] y, float[2] w) { y = Neg (x)  t = Abs (z)  w = Exp (t) }"
+    text = """g (float[2] x, float[2] z) => (float[2] y, float[2] w) {
+      y = Neg (x)  t = Abs (z)  w = Exp (t)
+    }"""
     model = onnxmill.load(parse(text))
     graph = model.graph
     neg, abs_, _ = graph.nodes
@@ -134,7 +136,9 @@ def test_a_pattern_that_repeats_sees_what_folding_found(repeats):
             return patch.decline("the exponent is computed")
         patch.replace(node.output(), patch.add("Mul", node.input(0), node.input(0)))
 
-    text = "g (float[2] x) => (float[2] y) <float one = {1}> { two = Add (one, one)  y = Pow (x, two) }"
+    text = """g (float[2] x) => (float[2] y) <float one = {1}> {
+      two = Add (one, one)  y = Pow (x, two)
+    }"""
     own = [Pattern("square", "Pow", square, repeats=repeats)]
     report = onnxmill.optimize(parse(text), own_passes=own, verify=True).report
     assert list(report["after"]["operators"]) == ["Mul" if repeats else "Pow"]

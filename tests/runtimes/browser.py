@@ -58,4 +58,4 @@ def firefox(home):
             with contextlib.closing(Browser(port)) as browser:
                 yield browser
         finally:
-            driver.terminate()
+            driver.kill()

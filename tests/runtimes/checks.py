@@ -14,7 +14,7 @@ PRECISIONS = {
     "q4": ("--int4 --min-elements 256", 0.5),
     "q4f16": ("--int4 --min-elements 256 --fp16", 0.5),
 }
-# What a runtime may add to that of quantization. Kernels for blocks may take their inputs to 8 bits.
+# What a runtime may add to that of quantization. Its kernels may take their inputs to 8 bits.
 _KERNEL_ERROR = 0.04
 _HEAVY = ("MatMul", "Gemm", "Conv", "Norm", "Attention", "Softmax", "Gelu", "Quantized", "Einsum")
 

@@ -18,7 +18,8 @@ def test_export(name, bits, tolerance, tmp_path):
 
 @pytest.mark.parametrize("last", [0, 1])
 def test_a_difference_that_is_cast_to_bool(last, tmp_path):
-    text = """<ir_version: 9, opset_import: ["" : 20]> g (int64[1,4] mask, float[1,4] x) => (float[1,2] y)
+    text = """<ir_version: 9, opset_import: ["" : 20]>
+    g (int64[1,4] mask, float[1,4] x) => (float[1,2] y)
     <float one = {1}, float low = {-5}, float[4,2] m = {1, 2, 3, 4, 5, 6, 7, 8}> {
       real = Cast<to=1> (mask)  inverted = Sub (one, real)  is_padding = Cast<to=9> (inverted)
       picked = Where (is_padding, low, x)  y = MatMul (picked, m)

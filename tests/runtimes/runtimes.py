@@ -31,7 +31,7 @@ def environment():
     return Path(folder or subprocess.check_output(making, text=True).strip())
 
 
-def run(runtime, model, runs):
+def run(runtime: str, model: Path, runs: list) -> Outcome:
     """`runtime` is "webgpu", "openvino" or "qnn". The last may not fall back on the CPU."""
     prefix = environment()
     variables = {

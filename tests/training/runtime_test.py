@@ -145,7 +145,8 @@ def test_exports_train(family, tmp_path):
 def test_recomputation_trains_to_the_same_weights_and_statistics(tmp_path):
     units = "".join(
         f"a{i} = MatMul (x{i}, w{i}) "
-        f"n{i}, m{i}_new, v{i}_new = BatchNormalization<training_mode=1> (a{i}, pos{i}, c{i}, m{i}, posv{i}) "
+        f"n{i}, m{i}_new, v{i}_new = BatchNormalization<training_mode=1> "
+        f"(a{i}, pos{i}, c{i}, m{i}, posv{i}) "
         f"r{i} = Relu (n{i}) x{i + 1} = Add (x{i}, r{i}) "
         for i in range(3)
     )
@@ -154,7 +155,8 @@ def test_recomputation_trains_to_the_same_weights_and_statistics(tmp_path):
         for i in range(3)
     )
     proto = support.model(
-        f"g (float[N,4] x0) => (float[N,3] y) <{weights}, float[4,3] head> {{ {units} y = MatMul (x3, head) }}"
+        f"g (float[N,4] x0) => (float[N,3] y) <{weights}, float[4,3] head> "
+        f"{{ {units} y = MatMul (x3, head) }}"
     )
     results = []
     for flags in ([], ["--recompute", "layers"]):

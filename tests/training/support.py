@@ -50,7 +50,7 @@ def generate(proto, folder, *flags, status=0):
     return command.run("train-artifacts", *arguments, status=status)
 
 
-def training_api():
+def training_api() -> types.ModuleType:
     """onnxruntime.training.api, without its siblings, which import torch."""
     for sibling in ("amp", "artifacts", "optim", "ortmodule"):
         name = f"onnxruntime.training.{sibling}"

@@ -16,7 +16,8 @@ namespace {
 using Nodes = std::vector<const Node*>;
 
 constexpr size_t kRowsInText = 10;
-constexpr size_t kOperatorsInRegion = 6;
+constexpr size_t kOperatorsInRegion = 3;
+constexpr std::string_view kOfSizes[] = {"Cast", "Concat", "Constant", "Gather", "Shape", "Slice", "Squeeze", "Unsqueeze"};
 
 std::string OperatorName(const Node& node) {
   return node.is_exit() ? "(outputs)" : QualifiedType(node);
@@ -32,14 +33,19 @@ std::string ListOperators(const Nodes& nodes) {
   std::vector<std::string> order;
   std::map<std::string, int64_t> counts;
   for (const Node* node : nodes) {
-    if (counts[OperatorName(*node)]++ == 0) order.push_back(OperatorName(*node));
+    const std::string name = node->is_exit() ? OperatorName(*node) : node->op_type();
+    if (counts[name]++ == 0) order.push_back(name);
   }
+  // Nodes that only compute sizes say little.
+  std::ranges::stable_sort(order, {}, [](const std::string& name) {
+    return std::ranges::count(kOfSizes, name);
+  });
   const bool is_cut = order.size() > kOperatorsInRegion;
   if (is_cut) order.resize(kOperatorsInRegion);
   for (std::string& name : order) {
     if (const int64_t count = counts[name]; count > 1) name = absl::StrCat(count, " ", name);
   }
-  if (is_cut) order.push_back(absl::StrCat("... (", nodes.size(), " nodes)"));
+  if (is_cut) order.push_back(absl::StrCat("... (", nodes.size(), " in all)"));
   return nodes.empty() ? "nothing" : absl::StrJoin(order, ", ");
 }
 
@@ -51,7 +57,7 @@ Table RegionTable(const std::vector<Region>& regions) {
     const std::string a = ListOperators(region.a);
     std::string b = ListOperators(region.b);
     if (a == b)
-      b += region.is_rewired ? ", reading other values" : ", with other attributes or links";
+      b += region.is_rewired ? ", reading other values" : ", changed";
     auto& [row, count] = rows[{a, b}];
     if (count++ == 0) {
       row = table.rows.size();
