@@ -34,6 +34,13 @@ class WebFusionForGeneration : public ort::FusionForGeneration<WebFusion> {
 
 class WebFloats : public ort::FloatWorkarounds {
  public:
+  // WebGPU lists a float16 kernel of Resize, which fails in cubic mode.
+  void KeepUnrunnable(precision::Flow& flow) const override {
+    FloatWorkarounds::KeepUnrunnable(flow);
+    for (precision::Step& step : flow.steps()) {
+      if (step.Is({"Resize"}) && step.node->String("mode", "") == "cubic") step.Keep(precision::Reason::kRuntime);
+    }
+  }
   void KeepUnwise(precision::Flow&, ShapeAnalysis&) const override {}
   std::string CostOfFloat16() const override { return ""; }
 };

@@ -18,7 +18,10 @@ _SHAPES = [(2, 6, "right", 0), (2, 3, "left", 4)]
 @pytest.mark.parametrize("precision", checks.PRECISIONS)
 @pytest.mark.parametrize("target", ["ort-web", "openvino"])
 @pytest.mark.parametrize("name", EXPORTS)
-def test_export(name, target, precision, tmp_path):
+def test_export(name, target, precision, tmp_path, request):
+    if (name, target) == ("tiny-deberta-eager-script-tf5", "ort-web"):
+        reason = "WebGPU loses the integer result of an If, in the original too"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     runs = [
         models.feeds(name, batch, 1 if past and "merged" in name else length, padding, past)
         for batch, length, padding, past in _SHAPES

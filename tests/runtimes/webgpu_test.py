@@ -7,6 +7,7 @@ import pytest
 from tests.passes.generation import support as generation
 from tests.runtimes import checks, runtimes
 from tests.support import command, exports, judge
+from tests.training import support
 
 
 def runs_of(name):
@@ -61,3 +62,27 @@ def test_fused_attention_is_still_wrong_from_32_queries_on(tmp_path):
     actual, expected = runtimes.run("webgpu", path, runs).outputs, checks.run_on_cpu(path, runs)
     assert judge.relative_error(actual[0], expected[0]) < 1e-5
     assert judge.relative_error(actual[1], expected[1]) > 1e-3
+
+
+def test_a_cubic_resize_in_half_precision(tmp_path):
+    text = """g (float[1,2,3,3] x) => (float[1,2,5,5] y) <int64[4] s = {1, 2, 5, 5}, float[5,5] w> {
+      r = Resize<mode="cubic"> (x, , , s)  y = MatMul (r, w)
+    }"""
+    onnx.save(support.model(text), tmp_path / "in.onnx")
+    runs = [{"x": np.arange(18, dtype="f").reshape(1, 2, 3, 3)}]
+    checks.check(tmp_path / "in.onnx", runs, "ort-web", "fp16", tmp_path)
+
+
+def test_an_if_of_integers_is_warned_of_while_the_runtime_loses_its_result(tmp_path):
+    text = """g (float[N] x, bool c) => (int64[N] y) {
+      v = Cast<to=7> (x)
+      r = If (c) <then_branch = a () => (int64[N] p) { p = Abs (v) },
+                  else_branch = b () => (int64[N] q) { q = Neg (v) }>
+      y = Add (r, r)
+    }"""
+    source = tmp_path / "in.onnx"
+    onnx.save(support.model(text), source)
+    report = command.report("optimize", source, "-o", source, "--target", "ort-web")
+    assert "may give zeros" in report["warnings"][0]
+    outcome = runtimes.run("webgpu", source, [{"x": np.ones(2, "f"), "c": np.array(True)}])
+    assert outcome.outputs[0][0].tolist() == [0, 0]
