@@ -1,6 +1,7 @@
 #include "api/jobs/browser_config.h"
 
 #include <algorithm>
+#include <set>
 
 #include "api/reports/json.h"
 #include "toolkit/base/status.h"
@@ -39,14 +40,23 @@ absl::StatusOr<bool> UpdateBrowserConfig(const std::string& config,
                                          const std::vector<Report>& models) {
   const std::string top = FolderOf(config);
   Json counts = Json::Object();
-  bool has_models = false;
+  std::set<std::string> folders;
   for (const Report& it : models) {
     const std::string folder = FolderOf(it.output);
-    if (folder != top && FolderOf(folder) != top) continue;
-    has_models = true;
-    if (const int64_t count = CountDataFiles(it); count > 0) counts.Set(NameOf(it.output), count);
+    if (folder == top || FolderOf(folder) == top) folders.insert(folder);
   }
-  if (!has_models) return false;
+  if (folders.empty()) return false;
+  // It goes by the files, which may be of earlier jobs too.
+  for (const std::string& folder : folders) {
+    MILL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder));
+    for (const std::string& name : names) {
+      int64_t count = 0;
+      while (std::ranges::binary_search(
+          names, name + (count == 0 ? "_data" : absl::StrCat("_data_", count))))
+        ++count;
+      if (count > 0) counts.Set(name, count);
+    }
+  }
   MILL_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(config));
   absl::StatusOr<Json> all = Json::Parse(text);
   const bool has_data = !counts.members().empty();

@@ -13,8 +13,8 @@ namespace onnxmill::internal {
 // Adds a note with the setting that a saved model needs, and a warning if none would serve.
 void NoteDataFilesForBrowser(Report& report);
 
-// Brings that setting up to date in the file `config`, for those of the models that lie in its
-// folder or just below. Returns whether it wrote the file.
+// Brings that setting up to date in the file `config`, for the folders of those of the models
+// that lie beside it or just below. Returns whether it wrote the file.
 absl::StatusOr<bool> UpdateBrowserConfig(const std::string& config,
                                          const std::vector<Report>& models);
 

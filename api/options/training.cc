@@ -43,7 +43,7 @@ void SetProbe(Options& o, int index) {
 absl::Status SetSize(Options& o, std::string_view text) {
   const size_t sign = text.rfind('=');
   if (sign == std::string_view::npos) return UsageError("'", text, "' is not NAME=SIZE");
-  return Store(ParseInteger(text.substr(sign + 1), 1, INT32_MAX),
+  return Store(ParseInteger(text.substr(sign + 1), 0, INT32_MAX),
                o.training.sizes[std::string(text.substr(0, sign))]);
 }
 

@@ -37,9 +37,9 @@ std::string Charts(const ZooReport& zoo, const Report* detail) {
   }
   // What a job has brought in counts most, though one fused node stands for dozens.
   for (const auto& [name, count] : counts) {
-    operators.push_back(
-        {name, CountBar(count.first), CountBar(count.second),
-         static_cast<double>(std::max(count.first, count.second)) + (count.first == 0 && count.second > 1 ? 1e9 : 0)});
+    operators.push_back({name, CountBar(count.first), CountBar(count.second),
+                         static_cast<double>(std::max(count.first, count.second)) +
+                             (count.first == 0 && count.second > 1 ? 1e9 : 0)});
   }
   for (const Note& note : detail ? detail->notes : std::vector<Note>()) {
     if (note.topic == "weights quantized" && note.number)

@@ -14,6 +14,7 @@
 #include "passes/quantize/masks.h"
 #include "passes/quantize/method.h"
 #include "passes/quantize/placement.h"
+#include "passes/quantize/whole_numbers.h"
 #include "passes/selection.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
@@ -52,6 +53,15 @@ std::optional<Grid> FixedGrid(const Node* node, int bits) {
   if (node && node->IsAnyOf({"Sigmoid", "Softmax"})) return Grid(std::ldexp(1.0f, -bits), 0, bits);
   if (node && node->Is("Tanh")) return Grid(std::ldexp(1.0f, 1 - bits), 1 << (bits - 1), bits);
   return std::nullopt;
+}
+
+// The finest whose scale is a power of two, unless that is more than 1. The processor loses digits
+// between grids whose scales lie far apart, so a scale of 1 would not do.
+std::optional<Grid> GridOfWholeNumbers(const kernels::Range& range, int bits) {
+  const int zero_point = range.min < 0 ? 1 << (bits - 1) : 0;
+  const int digits = std::ilogb(std::max(range.magnitude(), 1.0f)) + 1 + (range.min < 0);
+  if (digits > bits) return std::nullopt;
+  return Grid(std::ldexp(1.0f, digits - bits), zero_point, bits);
 }
 
 class EveryOperator : public Method {
@@ -135,12 +145,17 @@ class EveryOperator : public Method {
                           CalibrateRanges(model, values, CalibrationMethodOf(request_.options),
                                           *context.calibration, add_to_means));
     NoteMissingRanges(values, ranges, context);
+    const auto whole = FindWholeNumbers(model.graph(), context.shapes);
     for (size_t i = 0; i < values.size(); ++i) {
       kernels::Range& range = ranges[i];
       if (range.has_non_finite || range.min > range.max) continue;
       const std::string& name = values[i]->name();
       if (const auto floor = floors_.find(name); floor != floors_.end())
         range.min = std::max(range.min, floor->second);
+      if (const auto grid =
+              whole.contains(values[i]) ? GridOfWholeNumbers(range, bits_) : std::nullopt) {
+        grids_.emplace(name, *grid);
+      }
       range.max = std::max(range.max, std::min(range.min, 0.0f) + kLeastWidth);
       grids_.emplace(name, FixedGrid(values[i]->producer(), bits_).value_or(Grid(range, bits_)));
       means_.emplace(name, means[i].Get());

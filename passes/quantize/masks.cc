@@ -26,9 +26,11 @@ constexpr double kMostError = 1e-3;
 // Whether a huge element of the input goes on as a huge element, or not at all.
 bool CarriesMask(const Node& node) {
   return HasTrait(node, trait::kRearranges) ||
-         node.IsAnyOf(
-             {"Add", "Clip", "Concat", "Max", "Min", "Mul", "Neg", "Sub", "Sum", "Trilu", "Where"});
+         node.IsAnyOf({"Add", "Clip", "Concat", "Div", "Max", "Min", "Mul", "Neg", "Sub", "Sum",
+                       "Trilu", "Where"});
 }
+
+bool IsSoftmax(const Node& node) { return node.IsAnyOf({"LogSoftmax", "Softmax"}); }
 
 // The nodes whose results reach nothing but a Softmax or a test for 0, by way of others like them.
 absl::flat_hash_set<const Node*> FindNodesBeforeSoftmax(const Graph& graph) {
@@ -36,7 +38,7 @@ absl::flat_hash_set<const Node*> FindNodesBeforeSoftmax(const Graph& graph) {
   const auto leads_there = [&](const Use& use) {
     const bool tests_for_zero =
         use.node->Is("Cast") && use.node->Int("to", 0) == static_cast<int>(DataType::kBool);
-    return use.node->Is("Softmax") || tests_for_zero || found.contains(use.node);
+    return IsSoftmax(*use.node) || tests_for_zero || found.contains(use.node);
   };
   const std::vector<Node*> nodes = graph.nodes();
   for (const Node* node : std::views::reverse(nodes)) {
@@ -50,21 +52,49 @@ absl::flat_hash_set<const Node*> FindNodesBeforeSoftmax(const Graph& graph) {
 
 struct Masks {
   std::vector<Use> constants;
+  std::vector<Value*> inputs;        // Of the model.
   std::vector<const Value*> scores;  // The inputs of the Softmax nodes that those reach.
 };
 
-absl::StatusOr<Masks> FindMasks(const Graph& graph, Resources& resources) {
+absl::StatusOr<std::vector<Value*>> FindMaskInputs(
+    const Model& model, const absl::flat_hash_set<const Node*>& candidates, PassContext& context) {
+  std::vector<Value*> inputs = model.graph().inputs();
+  std::erase_if(inputs, [&](const Value* it) {
+    return context.shapes.Of(it).type != DataType::kFloat || it->uses().empty() ||
+           std::ranges::any_of(it->uses(),
+                               [&](const Use& use) { return !candidates.contains(use.node); });
+  });
+  if (inputs.empty()) return inputs;
+  absl::flat_hash_set<const Value*> hiding;
+  MILL_RETURN_IF_ERROR(context.calibration->Observe(
+      model, {inputs.begin(), inputs.end()}, [&](int64_t, size_t i, const Tensor& it) {
+        return ForEachRunOfFloats(it, [&](std::span<const float> run) {
+          if (std::ranges::any_of(run, [](float x) { return x <= -kLeastMask; }))
+            hiding.insert(inputs[i]);
+        });
+      }));
+  std::erase_if(inputs, [&](const Value* it) { return !hiding.contains(it); });
+  return inputs;
+}
+
+absl::StatusOr<Masks> FindMasks(const Model& model, PassContext& context) {
+  const Graph& graph = model.graph();
   const absl::flat_hash_set<const Node*> candidates = FindNodesBeforeSoftmax(graph);
   absl::flat_hash_set<const Node*> masked;
   Masks masks;
+  MILL_ASSIGN_OR_RETURN(masks.inputs, FindMaskInputs(model, candidates, context));
+  for (const Value* input : masks.inputs) {
+    for (const Use& use : input->uses()) masked.insert(use.node);
+  }
   for (Node* node : graph.nodes()) {
-    if (node->Is("Softmax") && masked.contains(node->input(0)->producer()))
+    if (IsSoftmax(*node) && masked.contains(node->input(0)->producer()))
       masks.scores.push_back(node->input(0));
     for (int i = 0; candidates.contains(node) && i < node->input_count(); ++i) {
       const Value* input = node->input(i);
       if (input && masked.contains(input->producer())) masked.insert(node);
       if (!input || !input->constant() || input->constant()->type() != DataType::kFloat) continue;
-      MILL_ASSIGN_OR_RETURN(const kernels::Range range, ValueRange(*input->constant(), resources));
+      MILL_ASSIGN_OR_RETURN(const kernels::Range range,
+                            ValueRange(*input->constant(), context.resources));
       if (!range.has_non_finite && range.magnitude() < kLeastMask) continue;
       masks.constants.push_back({node, i});
       masked.insert(node);
@@ -81,11 +111,38 @@ void Exchange(const std::vector<Use>& uses, std::vector<Value*>& values) {
   }
 }
 
+// Undoes its work if the outputs change: then a constant was no mask, but something like a
+// temperature.
+absl::StatusOr<bool> TryLimit(float limit, const Masks& masks, Model& model,
+                              RecordedOutputs& before) {
+  Graph& graph = model.graph();
+  ConstantPool pool;
+  GraphBuilder builder(graph, graph.nodes().front(), "", &pool);
+  std::vector<Use> uses = masks.constants;
+  std::vector<Value*> others;
+  for (const auto& [node, index] : uses) {
+    const Value& old = *node->input(index);
+    others.push_back(builder.Constant(Limited(*old.constant(), limit), old.name()));
+  }
+  for (Value* input : masks.inputs) {
+    uses.insert(uses.end(), input->uses().begin(), input->uses().end());
+    others.resize(uses.size(),
+                  builder.Add({"Max"}, {input, builder.Scalar(DataType::kFloat, -limit)}));
+  }
+  Exchange(uses, others);
+  MILL_ASSIGN_OR_RETURN(const double error, before.WorstError(model));
+  const bool is_harmless = error <= kMostError;
+  if (!is_harmless) Exchange(uses, others);
+  for (Value* unused : others) {
+    if (!unused->erased()) EraseIfUnused(unused);
+  }
+  return is_harmless;
+}
+
 }  // namespace
 
 absl::StatusOr<ScoreFloors> NarrowMasks(Model& model, PassContext& context) {
-  Graph& graph = model.graph();
-  MILL_ASSIGN_OR_RETURN(const Masks masks, FindMasks(graph, context.resources));
+  MILL_ASSIGN_OR_RETURN(const Masks masks, FindMasks(model, context));
   ScoreFloors floors;
   if (masks.scores.empty()) return floors;
   std::vector<std::pair<float, float>> seen(masks.scores.size());
@@ -103,29 +160,20 @@ absl::StatusOr<ScoreFloors> NarrowMasks(Model& model, PassContext& context) {
     span = std::max(span, seen[i].second - seen[i].first);
     floors[masks.scores[i]->name()] = seen[i].first - kHidingGap;
   }
-  const float limit = kMargin * span + kHidingGap;
   MILL_ASSIGN_OR_RETURN(const auto before,
                         context.calibration->Record(model, context.calibration->all_samples()));
-  ConstantPool pool;
-  GraphBuilder builder(graph, nullptr, "", &pool);
-  std::vector<Value*> others;
-  for (const auto& [node, index] : masks.constants) {
-    const Value& old = *node->input(index);
-    others.push_back(builder.Constant(Limited(*old.constant(), limit), old.name()));
+  // A mask that is scaled down along with the scores must start out larger.
+  for (const float factor : {1.0f, 4.0f, 16.0f}) {
+    const float limit = factor * (kMargin * span + kHidingGap);
+    MILL_ASSIGN_OR_RETURN(const bool is_harmless, TryLimit(limit, masks, model, *before));
+    if (!is_harmless) continue;
+    for (const Value* input : masks.inputs) floors[input->name()] = -limit;
+    context.notes.push_back({.topic = "masks narrowed",
+                             .text = absl::StrCat("a hidden score is lowered by ", limit),
+                             .number = limit});
+    return floors;
   }
-  Exchange(masks.constants, others);
-  MILL_ASSIGN_OR_RETURN(const double error, before->WorstError(model));
-  // Then a constant was no mask, but something like a temperature.
-  const bool is_harmful = !(error <= kMostError);
-  if (is_harmful) Exchange(masks.constants, others);
-  for (Value* unused : others) {
-    if (!unused->erased()) EraseIfUnused(unused);
-  }
-  if (is_harmful) return ScoreFloors();
-  context.notes.push_back({.topic = "masks narrowed",
-                           .text = absl::StrCat("a hidden score is lowered by ", limit),
-                           .number = limit});
-  return floors;
+  return ScoreFloors();
 }
 
 absl::Status LoosenTestsForZero(Model& model, float least_width, PassContext& context) {

@@ -8,7 +8,8 @@
 
 namespace onnxmill::internal {
 
-// By the name of a masked Softmax's input: a score so low that all below it may be taken for it.
+// By the name of a masked Softmax's input, or of a mask among the model's: a score so low that all
+// below it may be taken for it.
 using ScoreFloors = absl::flat_hash_map<std::string, float>;
 
 // Exports hide a score by adding -10,000 or the lowest float, and a grid that reached so far down

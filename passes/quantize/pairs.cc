@@ -104,9 +104,9 @@ void NoteMissingRanges(const std::vector<const Value*>& values,
     context.notes.push_back(std::move(note));
   }
   if (silent == 0) return;
-  Log(LogLevel::kWarning,
-      absl::StrCat("--calibration gives no range for ", silent,
-                   " of the activations, being 0 on every sample; use real inputs"));
+  Log(LogLevel::kWarning, absl::StrCat("--calibration gives no range for ", silent,
+                                       " of the activations, being 0 on every sample; use real "
+                                       "inputs, with padding if you will have any"));
 }
 
 Value* AddPair(Value& value, Graph& graph, const Grid& grid, bool replaces_value) {

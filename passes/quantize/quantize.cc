@@ -10,11 +10,13 @@
 #include "passes/quantize/size_budget.h"
 #include "passes/quantize/spectra.h"
 #include "passes/selection.h"
+#include "toolkit/base/log.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/ops/operators.h"
+#include "toolkit/pass/calibration.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -153,6 +155,19 @@ void NoteOutcome(const std::vector<Weight>& weights, int64_t quantized_operators
                          "', stays in float because ", largest->refusal));
 }
 
+// Where every operator is quantized, one value that suits no grid can ruin the model.
+void NoteError(RecordedOutputs& in_float, const Model& model, PassContext& context) {
+  constexpr double kAlarming = 0.25;
+  const absl::StatusOr<double> error = in_float.WorstError(model);
+  if (!error.ok()) return;
+  const std::string text =
+      absl::StrFormat("on the first samples, the outputs have a relative error of %.2g", *error);
+  context.notes.push_back({Note::Audience::kSummary, "error on the samples", "", text, *error});
+  if (*error <= kAlarming) return;
+  Log(LogLevel::kWarning,
+      text + "; try --activation-bits 16, or let --verify name the step at fault and --exclude it");
+}
+
 }  // namespace
 
 absl::StatusOr<int64_t> Quantize(Method& method, const QuantizeRequest& request, Model& model,
@@ -183,6 +198,11 @@ absl::StatusOr<int64_t> Quantize(Method& method, const QuantizeRequest& request,
   if (conversions > 0) {
     MILL_ASSIGN_OR_RETURN(weights, Choose(method, request, model, context));
   }
+  std::unique_ptr<RecordedOutputs> in_float;
+  if (method.takes_all_constants() && context.calibration) {
+    const SampleRange few{0, std::min<int64_t>(context.calibration->sample_count(), 4)};
+    MILL_ASSIGN_OR_RETURN(in_float, context.calibration->Record(model, few));
+  }
   MILL_ASSIGN_OR_RETURN(const int64_t prepared,
                         method.Prepare(model, WithoutRefusal(weights), context));
   if (prepared > 0) {
@@ -203,7 +223,8 @@ absl::StatusOr<int64_t> Quantize(Method& method, const QuantizeRequest& request,
   MILL_RETURN_IF_ERROR(method.Apply(model, chosen));
   MILL_RETURN_IF_ERROR(SortNodes(model.graph()));
   MILL_RETURN_IF_ERROR(NoteWeights(request.options, weights, context));
-  NoteOutcome(weights, quantized_operators, context);
+  if (!weights.empty() || !in_float) NoteOutcome(weights, quantized_operators, context);
+  if (in_float) NoteError(*in_float, model, context);
   return std::ssize(chosen) + conversions + prepared;
 }
 

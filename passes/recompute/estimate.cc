@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "passes/recompute/copies.h"
-#include "toolkit/ir/builder.h"
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/ops/operators.h"
@@ -33,17 +32,16 @@ bool IsTarget(const Value& input, const StepInterface& interface) {
   return &input == input.graph().inputs()[interface.batch_inputs - 1];
 }
 
-// Which labels are ignored is not known, so the NonZero that lists the others lists all.
-void CountAllLabels(Graph& graph, ShapeAnalysis& sized) {
-  for (Node* node : graph.nodes()) {
-    if (!node->Is("NonZero") || sized.Of(node->input(0)).rank() != 1 ||
-        sized.Of(node->output()).dims())
+// The loss compares the target's sizes with the prediction's, and so tells what they are.
+void AssumeTargetFits(const Graph& graph, const Value& target, ShapeAnalysis& shapes) {
+  const Shape own = shapes.Of(&target).shape.value_or(Shape());
+  for (const Node* node : graph.nodes()) {
+    if (!node->Is("Equal")) continue;
+    const auto given = shapes.Of(node->input(0)).elements, wanted = shapes.Of(node->input(1)).elements;
+    if (!given || !wanted || wanted->size() != own.size() + 1 || given->size() != wanted->size() ||
+        !std::equal(own.begin(), own.end(), given->begin()))
       continue;
-    GraphBuilder builder(graph, node);
-    Value* numbers = builder.Add({"Cast", {{"to", DataType::kInt64}}}, {node->input(0)});
-    node->operation() = {"Unsqueeze"};
-    node->SetInputs({numbers, builder.Ints({0})});
-    return;
+    for (int axis = 0; axis < std::ssize(own); ++axis) shapes.AssumeSize(target, axis, (*wanted)[axis]);
   }
 }
 
@@ -70,6 +68,16 @@ void AssumeSizes(const Graph& graph, const StepInterface& interface, ShapeAnalys
       shapes.AssumeSize(input, axis, axis == 0 ? kTypicalBatch : kTypicalSize);
     }
   });
+  AssumeAllLabelsCount(graph, interface, shapes);
+}
+
+void AssumeAllLabelsCount(const Graph& graph, const StepInterface& interface, ShapeAnalysis& shapes) {
+  AssumeTargetFits(graph, *graph.inputs()[interface.batch_inputs - 1], shapes);
+  for (const Node* node : graph.nodes()) {
+    if (node->Is("NonZero") && shapes.Of(node->input(0)).rank() == 1 &&
+        shapes.Of(node->output()).rank() == 2)
+      shapes.AssumeSize(*node->output(), 1, Dim(shapes.Of(node->input(0)).dim(0)));
+  }
 }
 
 Dim KeptBytes(const Step& step, const NodeSet& plan, ShapeAnalysis& shapes) {
@@ -102,14 +110,15 @@ Estimate EstimateStep(const Step& step, const NodeSet& plan, const StepInterface
   }
   ShapeAnalysis sized;
   AssumeSizes(graph, interface, sized);
-  CountAllLabels(graph, sized);
-  sized.Clear();
-  AssumeSizes(graph, interface, sized);
   // A gate hides the sizes behind it, so they are found first.
   for (const Value* value : DefinedValues(graph)) sized.Of(value);
   for (const auto& [copy, original] :
        AddCopies(Step(graph, interface, sized), same_plan, sized).values)
     sized.Inherit(*copy, *original);
+  // The gradients of the weights are no activations, even where they are outputs.
+  const std::vector<Value*> outputs = graph.outputs();
+  graph.ClearOutputs();
+  for (Value* result : outputs | std::views::take(interface.results)) graph.AddOutput(result, {});
   Estimate estimate{PeakActivationBytes(graph, sized)};
   for (const Node* node : graph.nodes())
     estimate.operations += static_cast<double>(OperationCount(*node, sized).constant().value_or(0));

@@ -15,6 +15,10 @@ std::vector<std::string> FindUnsized(const Graph& graph, const StepInterface& in
 // Gives the dimensions of the batch their sizes, and a typical one where there is none.
 void AssumeSizes(const Graph& graph, const StepInterface& interface, ShapeAnalysis& shapes);
 
+// Which labels are ignored is not known, so the NonZero that lists the others is taken to list all.
+// AssumeSizes does this too.
+void AssumeAllLabelsCount(const Graph& graph, const StepInterface& interface, ShapeAnalysis& shapes);
+
 // The bytes of the activations that last from the forward pass to the backward pass.
 Dim KeptBytes(const Step& step, const NodeSet& plan, ShapeAnalysis& shapes);
 

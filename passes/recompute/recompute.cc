@@ -1,8 +1,10 @@
 #include "passes/recompute/recompute.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <ranges>
+#include <span>
 
 #include "absl/strings/str_join.h"
 #include "passes/recompute/blocks.h"
@@ -44,6 +46,7 @@ class Planner {
         step_(model.graph(), interface, named_),
         unsized_(FindUnsized(model.graph(), interface)) {
     AssumeSizes(model.graph(), interface, sized_);
+    AssumeAllLabelsCount(model.graph(), interface, named_);
     blocks_ = FindBlocks(step_, sized_);
     for (const Block& block : blocks_) boundaries_.insert(block.boundary);
     clusters_ = FindClusters(step_, options.probe_level,
@@ -57,7 +60,11 @@ class Planner {
     if (options_.budget) MILL_RETURN_IF_ERROR(MeetBudget(*options_.budget));
     Describe();
     report_.recomputed_nodes = std::ssize(AddCopies(step_, plan_, named_).nodes);
-    return report_.recomputed_nodes;
+    if (options_.layers && report_.recomputed_nodes == 0)
+      report_.warnings.emplace_back(
+          "--recompute layers: no block of the model keeps anything to recompute");
+    // Step may have moved nodes.
+    return 1 + report_.recomputed_nodes;
   }
 
  private:
@@ -78,8 +85,6 @@ class Planner {
   void ChooseLayers() {
     for (const Block& block : blocks_) plan_.insert(block.nodes.begin(), block.nodes.end());
     report_.recomputed_blocks = std::ssize(blocks_);
-    if (blocks_.empty())
-      report_.warnings.emplace_back("--recompute layers: the model has no blocks");
   }
 
   void ChooseClusters() {
@@ -121,27 +126,40 @@ class Planner {
     return rungs;
   }
 
+  // Plans with the first `count` rungs.
+  Estimate Climb(std::span<const Nodes> rungs, int64_t count) {
+    plan_.clear();
+    for (const Nodes& rung : rungs.first(count)) plan_.insert(rung.begin(), rung.end());
+    return EstimateStep(step_, plan_, interface_);
+  }
+
+  // Cheap clusters can raise the peak of a block that is recomputed, so the blocks are also tried
+  // without them.
   absl::Status MeetBudget(int64_t budget) {
-    const std::vector<Nodes> rungs = Ladder();
+    const std::vector<Nodes> all = Ladder();
     int64_t least = INT64_MAX;
-    const auto exceeds = [&](int64_t count) {
-      plan_.clear();
-      for (const Nodes& rung : rungs | std::views::take(count))
-        plan_.insert(rung.begin(), rung.end());
-      const int64_t peak = EstimateStep(step_, plan_, interface_).peak_bytes;
-      least = std::min(least, peak);
-      return peak > budget;
-    };
-    const auto counts = std::views::iota(int64_t{0}, std::ssize(rungs));
-    const int64_t count =
-        exceeds(0) ? std::ranges::partition_point(counts, exceeds) - counts.begin() : 0;
-    if (exceeds(count)) {
-      return CheckFailure("--recompute ", FormatByteSize(budget),
-                          " is not met: at these sizes the ", "activations take at least ",
-                          FormatByteSize(least));
+    double least_operations = INFINITY;
+    std::optional<NodeSet> best;
+    for (const std::span<const Nodes> rungs :
+         {std::span(all), std::span(all).last(blocks_.size())}) {
+      const auto exceeds = [&](int64_t count) { return Climb(rungs, count).peak_bytes > budget; };
+      const auto counts = std::views::iota(int64_t{0}, std::ssize(rungs));
+      const int64_t count =
+          exceeds(0) ? std::ranges::partition_point(counts, exceeds) - counts.begin() : 0;
+      const Estimate estimate = Climb(rungs, count);
+      least = std::min(least, estimate.peak_bytes);
+      if (estimate.peak_bytes > budget || estimate.operations >= least_operations) continue;
+      least_operations = estimate.operations;
+      best = plan_;
+      report_.recomputed_blocks =
+          std::max<int64_t>(count - std::ssize(rungs) + std::ssize(blocks_), 0);
     }
-    report_.recomputed_blocks =
-        std::max<int64_t>(count - std::ssize(rungs) + std::ssize(blocks_), 0);
+    if (!best) {
+      return CheckFailure("--recompute ", FormatByteSize(budget),
+                          " is not met: at these sizes the activations take at least ", least,
+                          " bytes (", FormatByteSize(least), ")");
+    }
+    plan_ = *std::move(best);
     return absl::OkStatus();
   }
 
@@ -149,7 +167,10 @@ class Planner {
   Amount Measure(Count count) {
     const Dim formula = count(named_);
     const std::optional<int64_t> number = (unsized_.empty() ? count(sized_) : formula).constant();
-    return {formula.ToString(), !formula.constant(),
+    // A size that inference has no name for would mean nothing to the user.
+    std::string text = formula.ToString();
+    if (text.find('?') != std::string::npos) text.clear();
+    return {std::move(text), !formula.constant(),
             number ? std::optional(static_cast<double>(*number)) : std::nullopt};
   }
 

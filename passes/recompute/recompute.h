@@ -13,7 +13,7 @@ namespace onnxmill::internal {
 
 // Bytes or operations.
 struct Amount {
-  std::string formula;  // In the names of the inputs' dimensions.
+  std::string formula;  // In the names of the inputs' dimensions; empty if there is none.
   bool depends_on_sizes = false;
   std::optional<double> number;  // If all those have a size.
 };

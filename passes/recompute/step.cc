@@ -10,7 +10,8 @@ namespace onnxmill::internal {
 
 Step::Step(Graph& graph, const StepInterface& interface, ShapeAnalysis& shapes) : graph_(graph) {
   const std::vector<Node*> nodes = graph.nodes();
-  is_forward_.insert(graph.outputs()[0]->producer());
+  for (const Value* result : graph.outputs() | std::views::take(interface.results))
+    is_forward_.insert(result->producer());
   for (const Node* node : std::views::reverse(nodes)) {
     if (!is_forward_.contains(node)) continue;
     for (const Value* input : Dependencies(*node)) is_forward_.insert(input->producer());
@@ -24,6 +25,7 @@ Step::Step(Graph& graph, const StepInterface& interface, ShapeAnalysis& shapes) 
     (IsForward(node) ? forward_ : backward_).push_back(node);
     const std::vector<Value*> inputs = Dependencies(*node);
     if (!IsForward(node)) {
+      graph.MoveNode(node, nullptr);
       for (const Value* input : inputs) {
         if (IsActivation(input)) stashed_.insert(input);
       }
@@ -35,6 +37,10 @@ Step::Step(Graph& graph, const StepInterface& interface, ShapeAnalysis& shapes) 
         continue;
       for (const Value* output : node->outputs()) set->insert(output);
     }
+    // No gate can hold back a sequence, so what is made of one is kept.
+    if (std::ranges::any_of(inputs,
+                            [&](const Value* it) { return shapes.Of(it).container != nullptr; }))
+      continue;
     for (const Value* output : node->outputs()) {
       if (of_batch.contains(output) && of_parameters.contains(output) &&
           IsFloat(shapes.Of(output).type))

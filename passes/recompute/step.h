@@ -15,17 +15,20 @@ struct StepInterface {
   // The first inputs hold a batch. The others are parameters, and buffers for their gradients.
   size_t batch_inputs = 0;
   std::map<std::string, int64_t> sizes;  // By the name of a dimension.
+  // The first outputs are the loss and other results of the forward pass.
+  size_t results = 1;
 };
 
 using NodeSet = absl::flat_hash_set<const Node*>;
 
-// The two passes of a training step. It knows the graph as it was when it was made.
+// The two passes of a training step. It puts the forward nodes first, and then knows the graph as
+// it is.
 class Step {
  public:
   Step(Graph& graph, const StepInterface& interface, ShapeAnalysis& shapes);
 
   Graph& graph() const { return graph_; }
-  // What the loss needs, and the rest. Both are in running order.
+  // What the results need, and the rest. Both are in running order.
   const std::vector<Node*>& forward() const { return forward_; }
   const std::vector<Node*>& backward() const { return backward_; }
   bool IsForward(const Node* node) const { return is_forward_.contains(node); }

@@ -101,8 +101,11 @@ std::pair<Value*, Value*> PerTokenTail::RebuildForLabelled(Value* labels, MathBu
   absl::flat_hash_map<const Value*, Value*> picked;
   const auto pick = [&](Value* value) {
     Value*& it = picked[value];
-    if (!it) it = m.Add({"Gather"}, {m.Add({"Flatten", {{"axis", -1}}}, {value}), rows});
-    return it;
+    if (it) return it;
+    // Sizes of one name may still differ in a run, and then the smaller one broadcasts.
+    if (value != first_input_ && Leading(shapes_.Of(value)) == Leading(shapes_.Of(first_input_)))
+      value = m.Add({"Expand"}, {value, m.Concat({m.ShapeOf(first_input_, 0, -1), m.Ints({1})})});
+    return it = m.Add({"Gather"}, {m.Add({"Flatten", {{"axis", -1}}}, {value}), rows});
   };
   for (const Node* node : nodes_) {
     if (HasTrait(*node, trait::kReshapes)) {

@@ -99,8 +99,8 @@ absl::StatusOr<int64_t> KeepInputs(const TrainingOptions& options, Model& model)
   return std::ssize(values);
 }
 
-absl::StatusOr<int64_t> AddLoss(const TrainingOptions& options, size_t user_inputs, Model& model,
-                                PassContext& context) {
+absl::StatusOr<int64_t> AddLoss(const TrainingOptions& options, size_t user_inputs,
+                                bool skips_ignored, Model& model, PassContext& context) {
   ShapeAnalysis& shapes = context.shapes;
   Graph& graph = model.graph();
   Names names(model);
@@ -114,6 +114,7 @@ absl::StatusOr<int64_t> AddLoss(const TrainingOptions& options, size_t user_inpu
 
   std::vector<const Value*> results = {prediction};
   for (size_t i = 1; i < outputs.size(); ++i) results.push_back(outputs[i].first);
+  if (!skips_ignored) results.push_back(prediction);
   const PerTokenTail tail(results, context.usual_shapes.For(graph));
 
   Value* target = graph.AddInput(model.FreshName("target"));
@@ -147,10 +148,11 @@ Pass KeepLossInputsPass(TrainingOptions options) {
           }};
 }
 
-Pass AddLossPass(TrainingOptions options, size_t user_inputs) {
+Pass AddLossPass(TrainingOptions options, size_t user_inputs, bool skips_ignored) {
   return {"add-loss", "Append the loss",
-          [options = std::move(options), user_inputs](Model& model, PassContext& context) {
-            return AddLoss(options, user_inputs, model, context);
+          [options = std::move(options), user_inputs, skips_ignored](Model& model,
+                                                                     PassContext& context) {
+            return AddLoss(options, user_inputs, skips_ignored, model, context);
           }};
 }
 

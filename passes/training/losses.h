@@ -11,7 +11,8 @@ inline constexpr char kLossName[] = "loss";
 Pass KeepLossInputsPass(TrainingOptions options);
 
 // Appends the loss, a float scalar that is the mean over all predictions. Its target becomes the
-// input after the first `user_inputs`. The outputs become the loss and the extra ones.
-Pass AddLossPass(TrainingOptions options, size_t user_inputs);
+// input after the first `user_inputs`. The outputs become the loss and the extra ones. With
+// `skips_ignored`, cross-entropy computes the logits of the labelled tokens alone.
+Pass AddLossPass(TrainingOptions options, size_t user_inputs, bool skips_ignored);
 
 }  // namespace onnxmill::internal

@@ -148,6 +148,15 @@ Gradient AveragePool(Backward& b) {
                    m.ShapeOf(b.x()));
 }
 
+// A Resize that changes no size copies its input, though a scale of 1.1 should move the samples. So
+// the picture below is widened, to no other effect, whenever the node itself changes a size.
+Value* WidthFactor(Backward& b) {
+  MathBuilder& m = b.m;
+  Value* differs = m.Add({"Not"}, {m.Add({"Equal"}, {m.ShapeOf(b.x()), m.ShapeOf(b.y())})});
+  Value* any = m.Add({"ReduceMax"}, {m.Add({"Cast", {{"to", DataType::kFloat}}}, {differs})});
+  return m.Add({"Add"}, {any, m.Scalar(DataType::kFloat, 1)});
+}
+
 // Every mode is linear, and treats each axis by itself. So resizing the identity along one axis
 // gives that axis's matrix, [new size, old size], and the gradient is multiplied by each in turn.
 Gradient Resize(Backward& b) {
@@ -171,20 +180,21 @@ Gradient Resize(Backward& b) {
     if (scales ? i < std::ssize(*scales) && (*scales)[i] == 1
                : b.x(3) && to.rank() == rank && from.dim(axis) == to.dim(axis))
       continue;
-    // Shaped as a picture, for which every mode has a kernel.
+    // Shaped as a picture, for which every mode has a kernel: a channel for each old position.
     Value* size = m.SizeAlong(b.x(), axis);
     Value* identity = m.Add({"EyeLike"}, {m.Filled(m.Concat({size, size}), 0)});
-    Value* picture = m.Add({"Unsqueeze"}, {identity, m.Ints({0, 1})});
+    Value* picture = m.Add({"Unsqueeze"}, {identity, m.Ints({0, 3})});
     Value* factors = nullptr;
     Value* sizes = nullptr;
     if (b.x(3)) {
-      sizes = m.Concat({m.Ints({1, 1}), m.SizeAlong(b.y(), axis), size});
+      sizes = m.Concat({m.Ints({1}), size, m.SizeAlong(b.y(), axis), m.Ints({1})});
     } else {
       Value* one = m.Constant(MakeTensor(DataType::kFloat, {1}, {1}));
-      factors = m.Concat({one, one, m.Add({"Gather"}, {b.x(2), m.Ints({i})}), one});
+      factors = m.Concat({one, one, m.Add({"Gather"}, {b.x(2), m.Ints({i})}), WidthFactor(b)});
     }
-    Value* matrix =
-        m.Add({"Squeeze"}, {m.Add(operation, {picture, nullptr, factors, sizes}), m.Ints({0, 1})});
+    Value* resized = m.Add(operation, {picture, nullptr, factors, sizes});
+    Value* column = m.Add({"Gather", {{"axis", 3}}}, {resized, m.Int(0)});
+    Value* matrix = AddTranspose(m, m.Add({"Squeeze"}, {column, m.Ints({0})}), {1, 0});
     Dims swap = Reordering({}, rank);
     std::swap(swap[axis], swap.back());
     g = AddTranspose(m, m.Add({"MatMul"}, {AddTranspose(m, g, swap), matrix}), swap);

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from ._types import Path
 from ._settings import write_sample
+from ._types import Path
 
 
 @contextmanager

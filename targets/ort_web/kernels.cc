@@ -56,7 +56,8 @@ std::vector<Obstacle> WebKernels::FindObstacles(const Model& model, ShapeAnalysi
   return ListObstacles(model, [&](const Node& node) -> std::string {
     const auto is_integer = [&](const Value* it) { return IsInteger(shapes.Of(it).type); };
     if (node.Is("If") && std::ranges::any_of(node.outputs(), is_integer))
-      return "WebGPU may give zeros for the integer results of an If; sizes fixed with --dim often remove it";
+      return "WebGPU may give zeros for the integer results of an If; sizes fixed with --dim often "
+             "remove it";
     if (!BelongsOnGpu(node, shapes)) return "";
     if (HasTrait(node, trait::kQuantized | trait::kQuantizesInput) ||
         node.IsAnyOf({"ConvInteger", "MatMulInteger"}))

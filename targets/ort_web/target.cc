@@ -38,7 +38,8 @@ class WebFloats : public ort::FloatWorkarounds {
   void KeepUnrunnable(precision::Flow& flow) const override {
     FloatWorkarounds::KeepUnrunnable(flow);
     for (precision::Step& step : flow.steps()) {
-      if (step.Is({"Resize"}) && step.node->String("mode", "") == "cubic") step.Keep(precision::Reason::kRuntime);
+      if (step.Is({"Resize"}) && step.node->String("mode", "") == "cubic")
+        step.Keep(precision::Reason::kRuntime);
     }
   }
   void KeepUnwise(precision::Flow&, ShapeAnalysis&) const override {}

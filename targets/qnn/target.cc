@@ -8,6 +8,7 @@
 #include "targets/spell_out/spell_out.h"
 #include "targets/standard.h"
 #include "toolkit/ops/operators.h"
+#include "toolkit/rewrite/match.h"
 
 namespace onnxmill::internal::qnn {
 namespace {
@@ -15,6 +16,14 @@ namespace {
 constexpr std::string_view kMissing[] = {
 #include "targets/qnn/missing.inc"
 };
+
+constexpr int kMostAxes = 5;
+
+bool IsConstantIn16Bits(const Value* value) {
+  const Node* restoring = Producer(value, "DequantizeLinear");
+  const Tensor* codes = restoring ? restoring->input(0)->constant() : nullptr;
+  return codes && codes->type() == DataType::kUint16;
+}
 
 class QnnKernels : public ort::KernelWorkarounds {
  public:
@@ -33,7 +42,13 @@ class QnnKernels : public ort::KernelWorkarounds {
         return "QNN needs calibrated activations; use --int8-static";
       if (std::ranges::any_of(node.inputs(), is_dynamic) ||
           std::ranges::any_of(node.outputs(), is_dynamic))
-        return "QNN needs fixed shapes, which --dim gives";
+        return "QNN needs fixed shapes; --dim gives those that don't depend on the data";
+      if (shapes.Of(node.output()).rank() > kMostAxes) return "QNN takes at most five axes";
+      if (node.Is("MatMul") && std::ranges::any_of(node.inputs(), IsConstantIn16Bits))
+        return "QNN may refuse a product with a constant that is no matrix on the right";
+      if (node.Is("Gemm") && Producer(node.input(1), "DequantizeLinear") &&
+          !node.input(1)->producer()->input(0)->constant())
+        return "QNN may refuse a Gemm of two activations";
       return "";
     });
   }

@@ -119,6 +119,9 @@ Rewrite SpellMultiHead(Speller& it) {
   if (it.in(kQueries).rank() != 3 || (rank != 3 && rank != 4) || !it.input(kValues) || !width ||
       heads <= 0 || it.HasInputsFrom(kRest))
     return Decline("its operands are packed or of unknown size, or it shares its cache");
+  if (it.node.Int("unidirectional", 0) != 0 && !it.input(kPastKeys) &&
+      (it.in(kKeys).rank() != 3 || !MeantAlike(it.in(kQueries).dim(1), it.in(kKeys).dim(1))))
+    return Decline("it is causal, and may have other numbers of new keys than of queries");
   const auto split = [&](int input) -> Ref {
     // Keys and values that come split have their biases already.
     if (input != kQueries && rank == 4) return it.input(input);

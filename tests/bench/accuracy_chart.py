@@ -53,7 +53,9 @@ def main() -> None:
             line.append(f"{x:.0f},{y:.0f}")
     parts.append(f'<polyline points="{" ".join(line)}" fill="none" stroke="{_COLOURS["`"]}"/>')
     size = f'width="{_WIDTH}" height="{_HEIGHT}"'
-    print(f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">')
+    print(
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    )
     print(f'<rect {size} fill="white"/>', *parts, "</svg>", sep="\n")
 
 

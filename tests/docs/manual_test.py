@@ -50,7 +50,9 @@ def test_the_walk_through(tmp_path):
 def test_the_page_on_passes(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copyfile(exports.path(name), "model.onnx")
-    exec("".join(re.findall(r"```python\n(.*?)```", (DOCS / "own-passes.md").read_text(), re.S)), {})
+    exec(
+        "".join(re.findall(r"```python\n(.*?)```", (DOCS / "own-passes.md").read_text(), re.S)), {}
+    )
     command.run("verify", "model.onnx", "out/model.onnx", "--tolerance", 0.02)
     assert "_half" in command.run("inspect", "out/model.onnx", "--json").stdout
 

@@ -118,3 +118,46 @@ def test_what_remains_in_the_way_is_a_warning(target, tmp_path):
         "optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--target", target
     )
     assert f"for {target}, Det node 'volume' stands in the way" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        "m = Where (keep, p, low)  s = Div (m, eight)",
+        "m = Where (keep, p, low)  s = Mul (m, eighth)",
+        "m = Tanh (p)  s = Add (m, bias)",
+    ],
+)
+def test_other_spellings_of_a_mask(scores, tmp_path):
+    text = f"""g (float[2,8] x, bool[2,8] keep, float[2,8] bias) => (float[2,8] y)
+    <float[8,8] w = random, float low = {{-1e9}}, float eight = {{8}}, float eighth = {{0.125}}> {{
+      p = MatMul (x, w)  {scores}  y = Softmax (s)
+    }}"""
+    keep = np.arange(16).reshape(2, 8) % 3 > 0
+    feeds = {"x": RNG.normal(size=(2, 8)).astype("f"), "keep": keep}
+    feeds["bias"] = np.where(keep, 0, np.finfo("f").min).astype("f")
+    assert quantize_text(text, feeds, tmp_path)[2] < 0.03
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+def test_floats_that_hold_whole_numbers_stay_whole(bits, tmp_path):
+    text = """g (int64[1,8] mask) => (int64[1,8] y, bool[1,8] z)
+    <int64 axis = {1}, float three = {3}> {
+      real = Cast<to=1> (mask)  count = CumSum (real, axis)
+      y = Cast<to=7> (count)  z = Equal (count, three)
+    }"""
+    feeds = {"mask": np.array([[1, 1, 1, 1, 1, 1, 1, 0]])}
+    quantize_text(text, feeds, tmp_path, bits)
+    y, z = judge.session(tmp_path / "out.onnx").run(None, feeds)
+    assert y.tolist() == [[1, 2, 3, 4, 5, 6, 7, 7]] and z.nonzero()[1].tolist() == [2]
+
+
+def test_a_ruined_model_is_warned_of(tmp_path):
+    text = """g (float[2,8] x, bool[2,8] keep) => (float[2,1] y) <float low = {-1e9}> {
+      m = Where (keep, x, low)  y = ReduceMax<axes=[1]> (m)
+    }"""
+    onnx.save(cases.Case("", text, []).model(), tmp_path / "in.onnx")
+    np.savez(tmp_path / "s.npz", x=np.ones((2, 8), "f"), keep=np.eye(2, 8, dtype=bool))
+    flags = ["--target=qnn", "--int8-static", "--calibration", tmp_path / "s.npz"]
+    done = command.run("optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", *flags)
+    assert "relative error of 1;" in done.stderr and "nothing was quantized" not in done.stdout

@@ -114,6 +114,22 @@ def test_an_export_folder_for_the_browser(tmp_path):
     assert json.loads((out / "config.json").read_text()) == {"model_type": "bert"}
 
 
+def test_runs_in_place_warn_and_keep_the_config_whole(tmp_path):
+    shutil.copy(BERT, tmp_path / "model.onnx")
+    (tmp_path / "config.json").write_text("{}")
+    for variant in ("fp16", "q4"):
+        flags = ["--target", "ort-web", "--variants", variant, "--external-data", "always"]
+        report = command.report("optimize", tmp_path, "-o", tmp_path, *flags)
+    assert "model_fp16.onnx' is not taken as input" in report["warnings"][0]
+    config = json.loads((tmp_path / "config.json").read_text())["transformers.js_config"]
+    assert config == {"use_external_data_format": {"model_fp16.onnx": 1, "model_q4.onnx": 1}}
+
+
+def test_a_variant_without_its_samples_is_refused_before_any_work(tmp_path):
+    flags = ["-o", tmp_path / "out", "--target", "qnn", "--variants", "fp32,q8"]
+    assert "q8 needs sample inputs" in command.run("optimize", BERT, *flags, status=2).stderr
+
+
 def test_a_data_file_that_another_model_needs_is_kept(tmp_path):
     source = tmp_path / "export.onnx"
     onnx.save(onnx.load(BERT), source, save_as_external_data=True, location="model.onnx_data")

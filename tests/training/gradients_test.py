@@ -81,7 +81,11 @@ CASES = [
             'mode="linear", antialias=1',
             'mode="cubic"',
         )
-        for size in ("float[4] s = {1, 1, 2, 0.6}", "int64[4] s = {1, 2, 2, 7}")
+        for size in (
+            "float[4] s = {1, 1, 2, 0.6}",
+            "float[4] s = {1, 1, 1.3, 2}",
+            "int64[4] s = {1, 2, 2, 7}",
+        )
     ),
     ("float[2,3] w, float[1] s = {2}", "y = Resize<axes=[1]> (w, , s)"),
     # Whether these broadcast depends on the run.
@@ -422,3 +426,20 @@ def test_a_fully_masked_row_under_a_guard_has_no_gradient(tmp_path):
     feeds = {"mask": np.array([[0, 0, 0], [-np.inf] * 3], "f"), "target": np.eye(2, 3, dtype="f")}
     gradient = run(gradient_session(proto, tmp_path), feeds | support.weights(proto))["w_grad"]
     assert np.isfinite(gradient).all() and gradient[0].all() and not gradient[1].any()
+
+
+def test_an_input_of_the_head_that_broadcasts_in_a_run(tmp_path):
+    proto = support.model("""g (float[B,S,3] x, float[B,S,3] c) => (float[B,S,5] y)
+    <float[3,3] w, float[3,5] v> {
+      p = MatMul (x, w)  mixed = Softmax<axis=1> (p)  r = Add (mixed, c)  y = MatMul (r, v)
+    }""")
+    feeds = X | {"c": X["x"][:, :1]}
+    check(
+        proto,
+        tmp_path,
+        feeds,
+        {"labels": LABELS},
+        LOSSES["cross-entropy"],
+        ["--loss", "cross-entropy"],
+    )
+    assert judge.operators(onnx.load(tmp_path / "out/eval_model.onnx"))["MatMul"] == 2

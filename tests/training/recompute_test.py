@@ -1,6 +1,7 @@
 """--recompute: the same gradients, with less kept."""
 
 import json
+import re
 
 import numpy as np
 import onnx
@@ -46,10 +47,10 @@ def gradients(path, proto, feeds, optimized=True):
     return session.run(None, {it.name: known[it.name] for it in session.get_inputs()})
 
 
-def check(proto, feeds, folder, *flags):
+def check(proto, feeds, folder, *flags, common=()):
     """Returns what the report says of the recomputation."""
-    generate(proto, folder / "plain")
-    report = generate(proto, folder / "saving", *flags)
+    generate(proto, folder / "plain", *common)
+    report = generate(proto, folder / "saving", *flags, *common)
     before, after = (folder / it / "out/gradient_model.onnx" for it in ("plain", "saving"))
     onnx.checker.check_model(after, full_check=True)
     for optimized in (False, True):
@@ -196,3 +197,43 @@ def test_a_budget_buys_no_more_than_it_must(tmp_path):
 def test_refusals(flags, message, tmp_path):
     assert message in support.generate(residual(2), tmp_path, *flags.split(), status=2).stderr
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["bert", "gpt2", "resnet"])
+def test_every_listed_cluster_at_once_under_cross_entropy(name, tmp_path):
+    session = judge.session(exports.path(name))
+    feeds = exports.feeds(session, 2, 6, "right", 0)
+    feeds["labels"] = np.zeros(session.run(None, feeds)[0].shape[:-1], np.int64)
+    sizes = {
+        f"--dim={dim}={size}"
+        for it in session.get_inputs()
+        for dim, size in zip(it.shape, feeds[it.name].shape, strict=True)
+        if isinstance(dim, str)
+    }
+    proto, loss = onnx.load(exports.path(name)), ["--loss", "cross-entropy"]
+    listed = generate(proto, tmp_path, *loss, "--recompute", "none", *sizes)["recomputation"]
+    assert listed["kept_bytes_before"]["number"] > 0 and "?" not in json.dumps(listed)
+    plan = ",".join(f"{it['cluster']}:2:-1" for it in listed["clusters"])
+    assert check(proto, feeds, tmp_path, "--recompute", plan, common=loss)["recomputed_nodes"] > 0
+
+
+def test_an_extra_output_on_a_side_branch(tmp_path):
+    proto = residual(3)
+    proto.graph.node.insert(5, onnx.helper.make_node("Neg", ["h0"], ["side"]))
+    report = check(
+        proto, FEEDS, tmp_path, "--recompute", "layers", common=["--extra-output", "side"]
+    )
+    assert report["recomputed_blocks"] == 2
+
+
+def test_the_least_size_of_a_refusal_is_a_budget_that_is_met(tmp_path):
+    """At one row, the weights' gradients would outweigh the activations."""
+    proto, sizes = residual(4), ["--dim", "N=1"]
+    refusal = support.generate(proto, tmp_path, "--recompute", "1", *sizes, status=1).stderr
+    least = int(re.search(r"at least (\d+) bytes", refusal)[1])
+    layers = generate(proto, tmp_path, "--recompute", "layers", *sizes)["recomputation"]
+    assert least <= layers["peak_bytes_after"]
+    assert (
+        generate(proto, tmp_path, "--recompute", least, *sizes)["recomputation"]["peak_bytes_after"]
+        <= least
+    )

@@ -17,7 +17,8 @@ using Nodes = std::vector<const Node*>;
 
 constexpr size_t kRowsInText = 10;
 constexpr size_t kOperatorsInRegion = 3;
-constexpr std::string_view kOfSizes[] = {"Cast", "Concat", "Constant", "Gather", "Shape", "Slice", "Squeeze", "Unsqueeze"};
+constexpr std::string_view kOfSizes[] = {"Cast",  "Concat", "Constant", "Gather",
+                                         "Shape", "Slice",  "Squeeze",  "Unsqueeze"};
 
 std::string OperatorName(const Node& node) {
   return node.is_exit() ? "(outputs)" : QualifiedType(node);
@@ -37,9 +38,8 @@ std::string ListOperators(const Nodes& nodes) {
     if (counts[name]++ == 0) order.push_back(name);
   }
   // Nodes that only compute sizes say little.
-  std::ranges::stable_sort(order, {}, [](const std::string& name) {
-    return std::ranges::count(kOfSizes, name);
-  });
+  std::ranges::stable_sort(
+      order, {}, [](const std::string& name) { return std::ranges::count(kOfSizes, name); });
   const bool is_cut = order.size() > kOperatorsInRegion;
   if (is_cut) order.resize(kOperatorsInRegion);
   for (std::string& name : order) {
@@ -56,8 +56,7 @@ Table RegionTable(const std::vector<Region>& regions) {
   for (const Region& region : regions) {
     const std::string a = ListOperators(region.a);
     std::string b = ListOperators(region.b);
-    if (a == b)
-      b += region.is_rewired ? ", reading other values" : ", changed";
+    if (a == b) b += region.is_rewired ? ", reading other values" : ", changed";
     auto& [row, count] = rows[{a, b}];
     if (count++ == 0) {
       row = table.rows.size();

@@ -40,7 +40,7 @@ class Batch {
     if (std::ranges::all_of(tree.folders, [](const auto& it) { return it.models.empty(); })) {
       return ModelError(input, ": the folder holds no .onnx file");
     }
-    if (!options_.variants.empty()) LeaveOutOldVariants(input, tree);
+    if (!options_.variants.empty()) report_.warnings = LeaveOutOldVariants(input, tree);
     LeaveOutOldReports(input, options_.reports, tree);
     MILL_RETURN_IF_ERROR(CheckOutputs(input, output, options_, tree));
     absl::Status status;
@@ -49,8 +49,10 @@ class Batch {
       if (!status.ok()) break;
     }
     if (report_.models.empty()) return status;
-    if (IsSameFile(input, output)) return status.ok() ? WriteGenerationConfigs(input) : status;
-    report_.warnings.insert(report_.warnings.end(), tree.warnings.begin(), tree.warnings.end());
+    const bool is_in_place = IsSameFile(input, output);
+    if (!is_in_place)
+      report_.warnings.insert(report_.warnings.end(), tree.warnings.begin(), tree.warnings.end());
+    if (is_in_place) return status.ok() ? WriteConfigs(input, output, tree) : status;
     if (!report_.dry_run) status.Update(MarkIfInsideInput(input, output));
     MILL_RETURN_IF_ERROR(status);
     for (const FolderContents& folder : tree.folders) {
@@ -62,8 +64,7 @@ class Batch {
       for (const std::string& name : folder.others)
         report_.copied.push_back(JoinPath(target, name));
     }
-    MILL_RETURN_IF_ERROR(UpdateBrowserConfigs());
-    return WriteGenerationConfigs(input);
+    return WriteConfigs(input, output, tree);
   }
 
   absl::Status RunVariants(const std::string& input, const std::string& output) {
@@ -158,10 +159,13 @@ class Batch {
     return absl::OkStatus();
   }
 
-  absl::Status UpdateBrowserConfigs() {
-    if (!options_.passes.goal.target->runs_in_browser || report_.dry_run) return absl::OkStatus();
-    for (const std::string& path : std::vector(report_.copied)) {
-      if (NameOf(path) != "config.json") continue;
+  absl::Status WriteConfigs(const std::string& input, const std::string& output,
+                            const ModelTree& tree) {
+    if (report_.dry_run) return absl::OkStatus();
+    if (!options_.passes.goal.target->runs_in_browser) return WriteGenerationConfigs(input);
+    for (const FolderContents& folder : tree.folders) {
+      if (std::ranges::count(folder.others, "config.json") == 0) continue;
+      const std::string path = JoinPath(Under(output, folder.path), "config.json");
       const absl::StatusOr<bool> is_changed = UpdateBrowserConfig(path, report_.models);
       MILL_RETURN_IF_ERROR(Tolerate(is_changed.status()));
       if (!is_changed.value_or(false)) continue;
@@ -173,9 +177,7 @@ class Batch {
 
   // One for each folder of settings, which names its `model.onnx`, or else its first model.
   absl::Status WriteGenerationConfigs(const std::string& top) {
-    if (!options_.passes.generation.is_wanted || report_.dry_run ||
-        options_.passes.goal.target->runs_in_browser)
-      return absl::OkStatus();
+    if (!options_.passes.generation.is_wanted) return absl::OkStatus();
     const auto is_above = [&](const Report& it) {
       return IsConfiguredAbove(it.input) && !IsSameFile(FolderOf(it.input), top);
     };

@@ -102,8 +102,14 @@ absl::Status CheckVariantOptions(Job job, const Options& options) {
                            "int8-static", "latency", "max-size", "share-weights", "weight-bits"}) {
     if (options.Names(flag)) return UsageError("--variants and --", flag, " exclude each other");
   }
-  for (const Variant variant : options.variants)
-    MILL_RETURN_IF_ERROR(MakeRegistry(job, OptionsOf(variant, options).passes).status());
+  for (const Variant variant : options.variants) {
+    const Options own = OptionsOf(variant, options);
+    MILL_RETURN_IF_ERROR(MakeRegistry(job, own.passes).status());
+    if ((own.passes.quantize.int8_static || own.passes.quantize.max_error) &&
+        own.check.calibration.empty())
+      return UsageError("--variants: ", kNames[static_cast<int>(variant)],
+                        " needs sample inputs here; give --calibration DIR");
+  }
   return absl::OkStatus();
 }
 
@@ -116,7 +122,8 @@ std::vector<std::string> VariantPaths(const std::string& path, const Options& op
   return paths;
 }
 
-void LeaveOutOldVariants(const std::string& top, ModelTree& tree) {
+std::vector<std::string> LeaveOutOldVariants(const std::string& top, ModelTree& tree) {
+  std::vector<std::string> warnings;
   for (FolderContents& folder : tree.folders) {
     absl::flat_hash_map<std::string, std::string> sources;
     for (const std::string& name : folder.models) {
@@ -126,12 +133,13 @@ void LeaveOutOldVariants(const std::string& top, ModelTree& tree) {
     std::erase_if(folder.models, [&](const std::string& name) {
       const auto source = sources.find(name);
       if (source == sources.end()) return false;
-      tree.warnings.push_back(absl::StrCat("'", JoinPath(Under(top, folder.path), name),
-                                           "' is not taken as input, being named as a variant of '",
-                                           source->second, "'"));
+      warnings.push_back(absl::StrCat("'", JoinPath(Under(top, folder.path), name),
+                                      "' is not taken as input, being named as a variant of '",
+                                      source->second, "'"));
       return true;
     });
   }
+  return warnings;
 }
 
 absl::Status TransformVariants(Job job, const std::string& input, const std::string& output,

@@ -16,9 +16,9 @@ absl::Status CheckVariantOptions(Job job, const Options& options);
 // The files that become of `path`, such as "a/model_q4.onnx". Without variants, just itself.
 std::vector<std::string> VariantPaths(const std::string& path, const Options& options);
 
-// Takes the models that are named as variants of another out of the tree, with a warning. They are
-// results, and no input.
-void LeaveOutOldVariants(const std::string& top, ModelTree& tree);
+// Takes the models that are named as variants of another out of the tree, and returns a warning for
+// each. They are results, and no input.
+std::vector<std::string> LeaveOutOldVariants(const std::string& top, ModelTree& tree);
 
 // Runs the passes that all variants share once, then finishes and saves each. A variant that is
 // unusable or fails its check joins the report's failures, and the others go on.

@@ -55,13 +55,18 @@ absl::StatusOr<TrainingModels> MakeTrainingModels(std::unique_ptr<Model> model,
           {"keep-loss-inputs", "expose-parameters", "simplify"}));
   steps.passes.goal.opset = std::clamp(model->opset(), kOldestTrainingOpset, kNewestTrainingOpset);
   const size_t user_inputs = model->graph().inputs().size() - models.parameters.size();
-  MILL_RETURN_IF_ERROR(run(*model, {SpellOutPoolRoundingPass(), AddLossPass(training, user_inputs)},
-                           {"spell-out-pool-rounding", "simplify", "add-loss"}));
-  // It keeps what only the model's other outputs need, so that the runtime can export those.
-  models.eval = Clone(*model);
-  MILL_RETURN_IF_ERROR(run(*models.eval, {EvalModePass()}, {"set-eval-mode"}));
   MILL_RETURN_IF_ERROR(
-      run(*model, {DifferentiatePass(models.parameters)}, {"differentiate", "simplify"}));
+      run(*model, {SpellOutPoolRoundingPass()}, {"spell-out-pool-rounding", "simplify"}));
+  // It keeps what the model's own outputs need, so that the runtime can export those. A second head
+  // for the labelled tokens would only add work.
+  models.eval = Clone(*model);
+  MILL_RETURN_IF_ERROR(run(
+      *models.eval, {AddLossPass(training, user_inputs, /*skips_ignored=*/false), EvalModePass()},
+      {"add-loss", "set-eval-mode"}));
+  MILL_RETURN_IF_ERROR(run(*model,
+                           {AddLossPass(training, user_inputs, /*skips_ignored=*/true),
+                            DifferentiatePass(models.parameters)},
+                           {"add-loss", "differentiate", "simplify"}));
 
   models.training = Clone(*model);
   MILL_RETURN_IF_ERROR(run(*models.training, {AccumulateGradientsPass(models.parameters)},
@@ -69,7 +74,8 @@ absl::StatusOr<TrainingModels> MakeTrainingModels(std::unique_ptr<Model> model,
   // Each model gets its own gates, which wait for what that model does with its gradients.
   const auto recompute = [&](Model& subject, RecomputeReport& report) {
     if (!training.has_recompute) return absl::OkStatus();
-    const StepInterface interface{user_inputs + 1, training.sizes};
+    const StepInterface interface{user_inputs + 1, training.sizes,
+                                  1 + training.extra_outputs.size()};
     return run(subject, {RecomputePass(training.recompute, interface, report)}, {"recompute"});
   };
   MILL_RETURN_IF_ERROR(recompute(*models.training, models.recomputation));

@@ -11,10 +11,12 @@ namespace {
 
 // Its number, or its formula, or both.
 std::string Describe(const Amount& amount, bool is_bytes) {
-  if (!amount.number) return amount.formula;
+  if (!amount.number) return amount.formula.empty() ? "(needs --dim)" : amount.formula;
   const std::string number = is_bytes ? FormatByteSize(static_cast<int64_t>(*amount.number))
                                       : absl::StrFormat("%.3g", *amount.number);
-  return is_bytes && amount.depends_on_sizes ? absl::StrCat(number, " = ", amount.formula) : number;
+  return is_bytes && amount.depends_on_sizes && !amount.formula.empty()
+             ? absl::StrCat(number, " = ", amount.formula)
+             : number;
 }
 
 std::string RecomputationToText(const RecomputeReport& report) {
@@ -43,7 +45,7 @@ std::string RecomputationToText(const RecomputeReport& report) {
 
 Json AmountToJson(const Amount& amount) {
   return Json::Object()
-      .Set("formula", amount.formula)
+      .Set("formula", amount.formula.empty() ? Json() : Json(amount.formula))
       .Set("number", amount.number ? Json(*amount.number) : Json());
 }
 
