@@ -88,7 +88,7 @@ int ExitStatus(const absl::Status& status) {
 int main(int argc, char** argv) {
   const absl::Status status = onnxmill::internal::RunGuarded(argc, argv);
   const int exit_status = onnxmill::internal::ExitStatus(status);
-  if (status.ok()) return exit_status;
+  if (status.ok() || (exit_status == 1 && status.message().empty())) return exit_status;
   onnxmill::internal::ClearProgressLine();
   onnxmill::internal::Log(
       onnxmill::internal::LogLevel::kError,

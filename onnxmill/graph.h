@@ -95,8 +95,8 @@ class Node {
   internal::Node* inner_;
 };
 
-// Edits can't fail. What is wrong with them, such as a name given twice, fails the next job on the
-// model, or the pass that made them.
+// Edits return no status. One that can't be made changes nothing, and fails the next job on the
+// model, or the pass that made it. So does what edits add up to, such as a name given twice.
 class Graph {
  public:
   // Each is a copy of the list. Nodes come in running order, followed by those added since a job.

@@ -29,8 +29,8 @@ absl::StatusOr<Report> Convert(const Source& input, const std::string& output,
 absl::StatusOr<Report> Inspect(const Source& input, const Options& options = {});
 // A mismatch is a verdict, not an error. Two folders are compared model by model.
 absl::StatusOr<Verification> Verify(const Source& a, const Source& b, const Options& options = {});
-// Differences are no error: the JSON has "same".
-absl::StatusOr<Report> Diff(const Source& a, const Source& b, const Options& options = {});
+// Differences are no error.
+absl::StatusOr<Comparison> Diff(const Source& a, const Source& b, const Options& options = {});
 // One model, or two side by side.
 absl::StatusOr<Report> Profile(const std::vector<Source>& models, const Options& options = {});
 absl::StatusOr<Report> TrainArtifacts(const Source& input, const std::string& folder,

@@ -28,4 +28,9 @@ struct Verification {
   Report report;
 };
 
+struct Comparison {
+  bool is_same = false;
+  Report report;
+};
+
 }  // namespace onnxmill

@@ -102,7 +102,7 @@ class Call {
     return Print(Take(onnxmill::Verify(SourceOf(a), SourceOf(b), options_)).report);
   }
   Printed Diff(const Input& a, const Input& b) const {
-    return Print(Take(onnxmill::Diff(SourceOf(a), SourceOf(b), options_)));
+    return Print(Take(onnxmill::Diff(SourceOf(a), SourceOf(b), options_)).report);
   }
   Printed Profile(const std::vector<Input>& inputs) const {
     std::vector<Source> sources;

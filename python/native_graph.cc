@@ -73,6 +73,8 @@ void BindNodes(nb::module_& module) {
       .def("op", [](Node it) { return AsBytes(it.op()); })
       .def("inputs", &Node::inputs)
       .def("outputs", &Node::outputs)
+      .def("input", &Node::input)
+      .def("output", &Node::output)
       .def("attributes", &Node::attributes)
       .def("is_removed", &Node::is_removed);
 }

@@ -38,6 +38,9 @@ void AddLatencies(const Model& before, const Model& after, const Options& option
   const Latencies latencies = MeasureLatencies(before, after, options.check.verify, runtime);
   report.latency_before = latencies.before;
   report.latency_after = latencies.after;
+  if (latencies.after)
+    report.notes.push_back(
+        {Note::Audience::kSummary, "latency", "", "timed on " + latencies.sample});
   if (latencies.before && latencies.after) return;
   report.warnings.push_back(absl::StrCat("--latency: the ", latencies.after ? "input" : "result",
                                          " could not be run; `onnxmill profile` says why"));
@@ -51,6 +54,8 @@ absl::Status Transform(Job job, LoadedModel& loaded, const Options& options, Res
       ((!verify.data.empty() && !options.check.latency) || verify.tolerance ||
        verify.absolute_tolerance || verify.min_top1 || verify.max_kl || verify.min_cosine))
     return UsageError("--data and the tolerances do nothing without --verify; add it");
+  if (options.check.latency && !verify.data.empty())
+    MILL_RETURN_IF_ERROR(InContext("--data", SampleFiles::Find(verify.data).status()));
   report.before = Summarize(*loaded.model, loaded.total_bytes());
   if (!options.checkpoint.empty())
     MILL_RETURN_IF_ERROR(ApplyCheckpoint(options.checkpoint, loaded));

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <map>
 
 #include "absl/hash/hash.h"
-#include "absl/strings/str_cat.h"
 #include "toolkit/ir/qualified_type.h"
 #include "toolkit/ir/walk.h"
 
@@ -19,13 +17,23 @@ using Nodes = std::vector<const Node*>;
 uint64_t HashOperation(const Node& node) {
   uint64_t attributes = 0;  // A sum, since their order means nothing.
   for (const Attribute& it : node.attributes()) {
-    uint64_t hash = absl::HashOf(it.name, it.kind, it.strings, it.reference, it.tensors.size(),
-                                 it.holds_graphs() ? Dims(it.ints.size()) : it.ints);
+    uint64_t hash =
+        absl::HashOf(it.name, it.kind, it.strings, it.reference, it.tensors.size(),
+                     it.sparse_tensors.size(), it.holds_graphs() ? Dims(it.ints.size()) : it.ints);
     for (const float number : it.floats) hash = absl::HashOf(hash, std::bit_cast<uint32_t>(number));
     for (const Type& type : it.types) hash = absl::HashOf(hash, Describe(type));
     attributes += hash;
   }
-  return absl::HashOf(QualifiedType(node), node.operation().overload, attributes, node.is_exit());
+  return absl::HashOf(QualifiedType(node), node.operation().overload, attributes, node.is_exit(),
+                      node.output_count());
+}
+
+// All of a function but its body.
+uint64_t HashHead(const Function& function) {
+  uint64_t opsets = 0;
+  for (const Opset& opset : function.opsets) opsets += absl::HashOf(opset.domain, opset.version);
+  return absl::HashOf(function.domain, function.name, function.overload, opsets,
+                      HashOperation(function.defaults()));
 }
 
 // The shape and the first bytes. It only suggests partners, so a failed read does no harm.
@@ -42,13 +50,13 @@ class Matcher {
       for (const Node* node : side) facts_[node] = {HashOperation(*node), facts_.size()};
     }
     PairGraphs(a.graph(), b.graph());
-    const auto key = [](const Function& it) {
-      return absl::StrCat(it.domain, ".", it.name, ".", it.overload);
-    };
-    std::map<std::string, const Function*> functions;
-    for (const Function& it : b.functions) functions[key(it)] = &it;
+    absl::flat_hash_map<uint64_t, const Function*> functions;
+    for (const Function& it : b.functions) functions[HashHead(it)] = &it;
     for (const Function& it : a.functions) {
-      if (const Function* twin = functions[key(it)]) PairGraphs(*it.body, *twin->body);
+      const Function* twin = functions[HashHead(it)];
+      if (!twin) continue;
+      PairGraphs(*it.body, *twin->body);
+      Record(it.defaults(), twin->defaults());
     }
   }
 
@@ -134,6 +142,13 @@ class Matcher {
     for (const auto& [x, y] :
          Align(without_defaults(a.inputs()), without_defaults(b.inputs()), IsMain(a)))
       PairValues(x, y);
+    absl::flat_hash_map<std::string_view, const Value*> with_defaults;
+    for (const Value* input : b.inputs()) {
+      if (input->initializer()) with_defaults[input->name()] = input;
+    }
+    for (const Value* input : a.inputs()) {
+      if (input->initializer()) PairValues(input, with_defaults[input->name()]);
+    }
     Record(a.exit(), b.exit());
   }
 
@@ -155,7 +170,9 @@ class Matcher {
   }
 
   void Pair(const Node* a, const Node* b) {
-    if (!IsFree(a) || !IsFree(b) || facts_.at(a).operation != facts_.at(b).operation) return;
+    if (!IsFree(a) || !IsFree(b) || facts_.at(a).operation != facts_.at(b).operation ||
+        result_.PartnerOf(&a->graph().exit()) != &b->graph().exit())
+      return;
     Record(*a, *b);
     for (int i = 0; i < a->output_count(); ++i) PairValues(a->output(i), b->output(i));
     for (const Attribute& own : a->attributes()) {
@@ -252,6 +269,7 @@ std::vector<const Node*> NodesAndExits(const Model& model) {
     for (const Node* node : graph->nodes()) nodes.push_back(node);
     nodes.push_back(&graph->exit());
   }
+  for (const Function& function : model.functions) nodes.push_back(&function.defaults());
   return nodes;
 }
 

@@ -33,7 +33,8 @@ struct Matching {
 // so does not always find the smallest difference.
 Matching MatchModels(const Model& a, const Model& b);
 
-// The nodes of all graphs and functions, and their exits, in running order.
+// The nodes of all graphs and functions, and their exits, in running order. The holders of the
+// functions' default attributes come last, as exits too.
 std::vector<const Node*> NodesAndExits(const Model& model);
 
 }  // namespace onnxmill::internal

@@ -32,8 +32,10 @@ class Groups {
 
 const Node* ProducerOf(const Value* value) { return value ? value->producer() : nullptr; }
 
+// Before IR version 4, initializers are inputs in name only.
 bool IsWeight(const Value* value) {
-  return value && (value->initializer() || value->sparse_initializer());
+  return value && (value->initializer() || value->sparse_initializer()) &&
+         (!value->is_input() || value->graph().model().ir_version < 4);
 }
 
 }  // namespace

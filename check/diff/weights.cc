@@ -1,6 +1,7 @@
 #include "check/diff/weights.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <map>
@@ -53,7 +54,7 @@ Distance Measure(const float* a, const float* b, int64_t count) {
 
 template <typename Number>
 absl::StatusOr<Distance> MeasureFloats(const Tensor& a, const Tensor& b, DataType type,
-                                       Resources& resources) {
+                                       Resources& resources, std::atomic<bool>& bits_differ) {
   const Tensor wide[] = {Converted(a, type), Converted(b, type)};
   const int64_t count = a.element_count(), share = kChunk * kChunksPerTask;
   std::vector<Distance> parts((count + share - 1) / share);
@@ -66,6 +67,9 @@ absl::StatusOr<Distance> MeasureFloats(const Tensor& a, const Tensor& b, DataTyp
         MILL_RETURN_IF_ERROR(
             wide[side].ReadBytes(at * sizeof(Number), size * sizeof(Number), &buffer[side * room]));
       }
+      if (std::memcmp(static_cast<const void*>(&buffer[0]), &buffer[room], size * sizeof(Number)) !=
+          0)
+        bits_differ = true;
       Add(Measure(&buffer[0], &buffer[room], size), parts[task]);
     }
     return absl::OkStatus();
@@ -80,11 +84,13 @@ absl::StatusOr<bool> Compare(WeightChange& it, Resources& resources) {
   if (!it.a || !it.b || it.a.dims() != it.b.dims()) return false;
   Distance distance;
   if (IsFloat(it.a.type()) && IsFloat(it.b.type())) {
+    std::atomic<bool> bits_differ = false;
     const bool is_wide = it.a.type() == DataType::kDouble && it.b.type() == DataType::kDouble;
-    MILL_ASSIGN_OR_RETURN(distance,
-                          is_wide ? MeasureFloats<double>(it.a, it.b, DataType::kDouble, resources)
-                                  : MeasureFloats<float>(it.a, it.b, DataType::kFloat, resources));
-    if (distance.largest_error == 0 && it.a.type() == it.b.type()) return true;
+    MILL_ASSIGN_OR_RETURN(
+        distance, is_wide
+                      ? MeasureFloats<double>(it.a, it.b, DataType::kDouble, resources, bits_differ)
+                      : MeasureFloats<float>(it.a, it.b, DataType::kFloat, resources, bits_differ));
+    if (!bits_differ && it.a.type() == it.b.type()) return true;
   } else {
     MILL_ASSIGN_OR_RETURN(const bool is_same, SameContents(it.a, it.b, resources));
     if (is_same) return true;
@@ -103,6 +109,7 @@ void AddPair(const std::string& name_a, const SparseTensor& a, const std::string
   pairs.push_back({name_a, name_b, a.values.tensor, b.values.tensor});
   pairs.push_back(
       {name_a + " (indices)", name_b + " (indices)", a.indices.tensor, b.indices.tensor});
+  pairs.push_back({name_a + " (shape)", name_b + " (shape)", MakeInts(a.dims), MakeInts(b.dims)});
 }
 
 void AddPair(const Value* a, const Value* b, std::vector<WeightChange>& pairs) {

@@ -25,6 +25,8 @@ mill_library(
 mill_library(
     name = "sample",
     srcs = [
+        "prompt.cc",
+        "prompt.h",
         "sample.cc",
         "sample_files.cc",
     ],

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "check/samples/npy.h"
 #include "check/samples/npz.h"
+#include "check/samples/prompt.h"
 #include "check/samples/sample.h"
 #include "io/file_system.h"
 #include "toolkit/base/status.h"
@@ -171,6 +172,7 @@ absl::StatusOr<Sample> SampleFiles::Read(int64_t index, const Model& model) cons
       sample.unused.push_back(array.name);
     }
   }
+  CompletePrompt(model, sample);
   return sample;
 }
 

@@ -43,7 +43,11 @@ Latencies MeasureLatencies(const Model& before, const Model& after, const Verify
                            OnnxRuntime& runtime) {
   const absl::StatusOr<Sample> sample = SampleForTiming(after, after, options, runtime);
   if (!sample.ok()) return {};
-  return {Measure(before, *sample, runtime), Measure(after, *sample, runtime)};
+  // Renaming, for one, gives the result other inputs.
+  const absl::StatusOr<Sample> own =
+      FeedsFor(before, *sample).ok() ? sample : SampleForTiming(before, after, options, runtime);
+  return {own.ok() ? Measure(before, *own, runtime) : std::nullopt,
+          Measure(after, *sample, runtime), sample->label};
 }
 
 absl::StatusOr<Sample> SampleForTiming(const Model& model, const Model& like,

@@ -13,6 +13,7 @@ namespace onnxmill::internal {
 struct Latencies {
   std::optional<double> before;
   std::optional<double> after;
+  std::string sample;  // Its label.
 };
 
 // The median time that each file takes, at ONNX Runtime's default settings, on the first sample

@@ -35,7 +35,8 @@ std::string ForBash(const Commands& commands) {
       "_onnxmill() {\n"
       "  local words= word=${COMP_WORDS[COMP_CWORD]}\n"
       "  case ${COMP_WORDS[1]}:${COMP_WORDS[COMP_CWORD-1]}:$word in\n",
-      values, flags, "  esac\n  ((COMP_CWORD == 1)) && words='", absl::StrJoin(names, " "),
+      "    completion:completion:*) words='bash zsh fish' ;;\n", values, flags,
+      "  esac\n  ((COMP_CWORD == 1)) && words='", absl::StrJoin(names, " "),
       " --help --version'\n"
       "  COMPREPLY=($(compgen -W \"$words\" -- \"$word\"))\n"
       "}\n"

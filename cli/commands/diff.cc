@@ -16,8 +16,8 @@ absl::Status Run(const Arguments& arguments, const Options& options) {
   const absl::Status written = WriteReports(rendering, options.reports);
   MILL_RETURN_IF_ERROR(PrintResult(options.json ? rendering.json : rendering.text));
   MILL_RETURN_IF_ERROR(written);
-  return difference.is_empty() ? absl::OkStatus()
-                               : CheckFailure(b.name(), " differs from ", a.name());
+  // A difference sets the exit status, but is no error to print.
+  return difference.is_empty() ? absl::OkStatus() : CheckFailure("");
 }
 
 }  // namespace
@@ -25,7 +25,7 @@ absl::Status Run(const Arguments& arguments, const Options& options) {
 Command DiffCommand() {
   return {{.name = "diff",
            .summary = "Show how two models differ, without running them",
-           .operands_name = "MODELS",
+           .operands_name = "TWO_MODELS",
            .operands_help = "A and B",
            .min_operands = 2,
            .max_operands = 2},

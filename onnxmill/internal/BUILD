@@ -17,6 +17,7 @@ mill_library(
         "//api/reports:render",
         "//io:weights",
         "//passes/opset:ir_version",
+        "//toolkit/ops",
         "//toolkit/proto:schema",
     ],
     visibility = [

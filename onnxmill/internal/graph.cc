@@ -126,22 +126,29 @@ bool Graph::TargetHas(std::string_view op) const {
 void Graph::Note(std::string text) { edits_->notes.push_back(std::move(text)); }
 
 Value Graph::AddInput(std::string name, DataType type, const std::vector<Dimension>& shape) {
-  CheckEdit(*edits_, !name.empty(), "an input needs a name");
+  if (!CheckEdit(*edits_, !name.empty(), "an input needs a name")) return {};
   internal::Value* input = inner_->AddInput(std::move(name));
   input->set_declaration(Declare(type, shape));
   return Access::Wrap(input);
 }
 
 Value Graph::AddWeight(std::string name, const Tensor& tensor) {
-  CheckEdit(*edits_, !name.empty(), "a weight needs a name");
+  if (!CheckEdit(*edits_, !name.empty(), "a weight needs a name")) return {};
   return Access::Wrap(inner_->AddInitializer(std::move(name), Access::Of(tensor)));
 }
 
 Node Graph::AddNode(std::string_view op, const std::vector<Value>& inputs,
                     const Attributes& attributes, int outputs) {
-  CheckEdit(*edits_, !op.empty() && !op.ends_with('.'), "a node needs an operator");
+  const auto is_known = [&](Value it) { return !it || Has(*inner_, Access::Of(it)); };
+  const bool is_sound =
+      CheckEdit(*edits_, !op.empty() && !op.ends_with('.'), "a node needs an operator") &&
+      CheckEdit(*edits_, std::ranges::all_of(inputs, is_known), kNotInModel);
   internal::Model& model = inner_->model();
   internal::Node* node = inner_->AddNode(internal::MakeOperation(op, attributes), {});
+  if (!is_sound) {
+    inner_->EraseNode(node);
+    return Access::Wrap(node);
+  }
   if (model.opset(node->domain()) == 0) model.SetOpset(node->domain(), 1);
   node->set_name(model.FreshName("/" + node->op_type()));
   for (int i = 0; i < std::ssize(inputs); ++i) SetInput(Access::Wrap(node), i, inputs[i]);
@@ -160,7 +167,9 @@ Graph Graph::AddSubgraph(Node node, std::string attribute) {
   if (!CheckEdit(*edits_, Has(*inner_, owner), kNotInModel)) return *this;
   internal::Attribute holder(attribute, std::ssize(owner->subgraphs()));
   holder.kind = internal::Attribute::Kind::kGraph;
-  CheckEdit(*edits_, !owner->FindAttribute(attribute), "a subgraph needs an attribute of its own");
+  if (!CheckEdit(*edits_, !owner->FindAttribute(attribute),
+                 "a subgraph needs an attribute of its own"))
+    return *this;
   owner->SetAttribute(std::move(holder));
   internal::Graph& graph = owner->AddSubgraph();
   graph.name = std::move(attribute);
@@ -226,7 +235,8 @@ void Graph::Replace(Value old, Value replacement) {
 void Graph::SetAttribute(Node node, const std::string& name, const AttributeValue& value) {
   RemoveAttribute(node, name);
   if (Has(*inner_, Access::Of(node)) && !Access::Of(node)->FindAttribute(name))
-    Access::Of(node)->SetAttribute(internal::MakeOperation("", {{name, value}}).attributes[0]);
+    Access::Of(node)->SetAttribute(
+        internal::MakeOperation(node.op(), {{name, value}}).attributes[0]);
 }
 
 void Graph::RemoveAttribute(Node node, std::string_view name) {

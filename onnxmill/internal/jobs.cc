@@ -104,13 +104,14 @@ absl::StatusOr<Verification> Verify(const Source& a, const Source& b, const Opti
   });
 }
 
-absl::StatusOr<Report> Diff(const Source& a, const Source& b, const Options& options) {
-  return Guarded([&]() -> absl::StatusOr<Report> {
+absl::StatusOr<Comparison> Diff(const Source& a, const Source& b, const Options& options) {
+  return Guarded([&]() -> absl::StatusOr<Comparison> {
     MILL_ASSIGN_OR_RETURN(const auto resolved, Access::Resolve(options, "diff"));
     MILL_ASSIGN_OR_RETURN(const auto first, Access::Open(a));
     MILL_ASSIGN_OR_RETURN(const auto second, Access::Open(b));
     MILL_ASSIGN_OR_RETURN(const auto difference, DiffModels(first, second, resolved));
-    return Deliver(Render(difference), resolved);
+    MILL_ASSIGN_OR_RETURN(Report report, Deliver(Render(difference), resolved));
+    return Comparison{difference.is_empty(), std::move(report)};
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "onnxmill/internal/access.h"
 #include "toolkit/ir/qualified_type.h"
+#include "toolkit/ops/operators.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -18,6 +19,20 @@ Attribute MakeAttribute(const std::string& name, const std::vector<std::string>&
   return attribute;
 }
 
+// Such as alpha = 0, where the operator takes a float.
+void WidenIntegers(const Signature& signature, Attribute& attribute) {
+  using enum Attribute::Kind;
+  const auto wanted =
+      std::ranges::find(signature.attributes, attribute.name, &Signature::Parameter::name);
+  if (wanted == signature.attributes.end() ||
+      !((wanted->kind == kFloat && attribute.kind == kInt) ||
+        (wanted->kind == kFloats && attribute.kind == kInts)))
+    return;
+  attribute.kind = wanted->kind;
+  for (const int64_t number : std::exchange(attribute.ints, {}))
+    attribute.floats.push_back(static_cast<float>(number));
+}
+
 }  // namespace
 
 Operation MakeOperation(std::string_view op, const Attributes& attributes) {
@@ -27,6 +42,10 @@ Operation MakeOperation(std::string_view op, const Attributes& attributes) {
   for (const auto& [name, value] : attributes)
     operation.attributes.push_back(
         std::visit([&](const auto& it) { return MakeAttribute(name, it); }, value));
+  const Signature* signature = SignatureOf(operation.type, operation.domain, NewestOpset());
+  if (signature) {
+    for (Attribute& attribute : operation.attributes) WidenIntegers(*signature, attribute);
+  }
   return operation;
 }
 

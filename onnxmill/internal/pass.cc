@@ -2,6 +2,7 @@
 #include <set>
 
 #include "onnxmill/internal/access.h"
+#include "onnxmill/internal/doubts.h"
 #include "toolkit/ir/edit.h"
 
 namespace onnxmill::internal {
@@ -55,11 +56,23 @@ void AddRefusals(const std::string& pattern, const Refusals& refusals, PassConte
   }
 }
 
+void WarnOfSlips(const std::string& pass, const Model& model, int64_t first_id,
+                 PassContext& context) {
+  if (model.node_id_limit() == first_id) return;
+  std::vector<std::string> doubts = FindDoubts(model, first_id);
+  for (std::string& doubt : doubts) {
+    doubt += ", so the result may not load";
+    Log(LogLevel::kWarning, absl::StrCat("pass '", pass, "': ", doubt));
+  }
+  AddNotes(pass, doubts, context);
+}
+
 }  // namespace
 
 Pass MakePass(const onnxmill::Pass& pass, const Target& target) {
   const auto run = [pass, &target](Model& model, PassContext& context) -> absl::StatusOr<int64_t> {
     Edits edits{.target = &target};
+    const int64_t first_id = model.node_id_limit();
     absl::Status status = Guarded([&] { return pass.run(Access::Wrap(model.graph(), edits)); });
     if (status.ok()) status = Settle(model, edits);
     // The pass manager names the pass in a fault.
@@ -67,6 +80,7 @@ Pass MakePass(const onnxmill::Pass& pass, const Target& target) {
       return absl::IsInternal(status) ? status : InContext("pass '" + pass.name + "'", status);
     MakeNamesUnique(model);
     AddNotes(pass.name, edits.notes, context);
+    WarnOfSlips(pass.name, model, first_id, context);
     return edits.count;
   };
   return {.name = pass.name, .run = run, .sees_opaque_nodes = true, .repeats = pass.repeats};
@@ -75,6 +89,7 @@ Pass MakePass(const onnxmill::Pass& pass, const Target& target) {
 Pass MakePass(const onnxmill::Pattern& pattern, const Target& target) {
   const auto run = [pattern, &target](Model& model, PassContext& context) {
     Refusals refusals;
+    const int64_t first_id = model.node_id_limit();
     const auto match = [&](const Node& node, MatchContext& facts) -> Rewrite {
       Proposal proposal{facts, model, target};
       onnxmill::Patch patch = Access::Wrap(proposal);
@@ -93,6 +108,7 @@ Pass MakePass(const onnxmill::Pattern& pattern, const Target& target) {
     };
     auto changes = Guarded([&] { return RunPatterns({{{pattern.op}, match}}, model, context); });
     AddRefusals(pattern.name, refusals, context);
+    if (changes.ok()) WarnOfSlips(pattern.name, model, first_id, context);
     return changes;
   };
   return {.name = pattern.name, .run = run, .sees_opaque_nodes = true, .repeats = pattern.repeats};

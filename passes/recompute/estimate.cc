@@ -37,11 +37,13 @@ void AssumeTargetFits(const Graph& graph, const Value& target, ShapeAnalysis& sh
   const Shape own = shapes.Of(&target).shape.value_or(Shape());
   for (const Node* node : graph.nodes()) {
     if (!node->Is("Equal")) continue;
-    const auto given = shapes.Of(node->input(0)).elements, wanted = shapes.Of(node->input(1)).elements;
+    const auto given = shapes.Of(node->input(0)).elements,
+               wanted = shapes.Of(node->input(1)).elements;
     if (!given || !wanted || wanted->size() != own.size() + 1 || given->size() != wanted->size() ||
         !std::equal(own.begin(), own.end(), given->begin()))
       continue;
-    for (int axis = 0; axis < std::ssize(own); ++axis) shapes.AssumeSize(target, axis, (*wanted)[axis]);
+    for (int axis = 0; axis < std::ssize(own); ++axis)
+      shapes.AssumeSize(target, axis, (*wanted)[axis]);
   }
 }
 
@@ -71,7 +73,8 @@ void AssumeSizes(const Graph& graph, const StepInterface& interface, ShapeAnalys
   AssumeAllLabelsCount(graph, interface, shapes);
 }
 
-void AssumeAllLabelsCount(const Graph& graph, const StepInterface& interface, ShapeAnalysis& shapes) {
+void AssumeAllLabelsCount(const Graph& graph, const StepInterface& interface,
+                          ShapeAnalysis& shapes) {
   AssumeTargetFits(graph, *graph.inputs()[interface.batch_inputs - 1], shapes);
   for (const Node* node : graph.nodes()) {
     if (node->Is("NonZero") && shapes.Of(node->input(0)).rank() == 1 &&

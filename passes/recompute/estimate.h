@@ -17,7 +17,8 @@ void AssumeSizes(const Graph& graph, const StepInterface& interface, ShapeAnalys
 
 // Which labels are ignored is not known, so the NonZero that lists the others is taken to list all.
 // AssumeSizes does this too.
-void AssumeAllLabelsCount(const Graph& graph, const StepInterface& interface, ShapeAnalysis& shapes);
+void AssumeAllLabelsCount(const Graph& graph, const StepInterface& interface,
+                          ShapeAnalysis& shapes);
 
 // The bytes of the activations that last from the forward pass to the backward pass.
 Dim KeptBytes(const Step& step, const NodeSet& plan, ShapeAnalysis& shapes);

@@ -15,7 +15,7 @@ from ._options import (
     ProfileOptions,
     TrainingOptions,
 )
-from ._reports import Report, Verification
+from ._reports import Comparison, Report, Verification
 from ._types import Path
 
 
@@ -52,7 +52,7 @@ def verify(a: Source, b: Source, **options: Unpack[ComparisonOptions]) -> Verifi
 def diff(a: Source, b: Source, **options: Unpack[DiffOptions]) -> Report:
     """How `b` differs from `a`, without running either. `report["same"]` is the verdict."""
     first, second = (as_input(it, options.get("temp_dir")) for it in (a, b))
-    return Report(*_call.run("diff", options, lambda call: call.diff(first, second)))
+    return Comparison(*_call.run("diff", options, lambda call: call.diff(first, second)))
 
 
 def profile(

@@ -170,10 +170,10 @@ class Node(_Item[_native.Node]):
 
     def input(self, index: int) -> Value:
         """For an input that must be there."""
-        return self._require(self.inputs, "input", index)
+        return self._require(self._native.input(index), "input", index)
 
     def output(self, index: int = 0) -> Value:
-        return self._require(self.outputs, "output", index)
+        return self._require(self._native.output(index), "output", index)
 
     @property
     def attributes(self) -> Mapping[str, Any]:
@@ -193,11 +193,10 @@ class Node(_Item[_native.Node]):
     def _wrap(self, values: list[_native.Value]) -> tuple[Value | None, ...]:
         return tuple(Value(it, self._scope) if it.address() else None for it in values)
 
-    def _require(self, values: Sequence[Value | None], kind: str, index: int) -> Value:
-        value = values[index] if -len(values) <= index < len(values) else None
-        if value is None:
+    def _require(self, value: _NativeValue, kind: str, index: int) -> Value:
+        if not value.address():
             raise IndexError(f"{self.op} node {self.name!r} has no {kind} {index}")
-        return value
+        return Value(value, self._scope)
 
 
 class Facts(Handle[_NativeFacts]):

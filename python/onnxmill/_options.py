@@ -1,6 +1,6 @@
-"""The keyword arguments: the command's flags, with underscores. None and False mean the default.
+"""The keyword arguments: the command's flags, with underscores.
 
-tools/generate writes this file.
+None and False mean the default. tools/generate writes this file.
 """
 
 from typing import Literal, TypedDict

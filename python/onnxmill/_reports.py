@@ -27,6 +27,13 @@ class Report(Mapping[str, Any]):
     __repr__ = __str__
 
 
+class Comparison(Report):
+    """It has no truth value, which could be read either way."""
+
+    def __bool__(self) -> bool:
+        raise TypeError('ask for its ["same"]')
+
+
 class Verification(Report):
     """True only if the models match: a mismatch and "could not be compared" are both false."""
 

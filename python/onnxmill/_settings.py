@@ -18,6 +18,9 @@ from ._errors import UsageError
 # Python has its own ways to these.
 _COMMAND_ONLY = ("json", "share-weights", "variants")
 TAKING_SAMPLES = ("calibration", "data")
+_QUOTED = r"(?<!\w)'[^']*'|`[^`]*`"
+# With its value, as in --verify=off, or the name of its value, as in --data DIR.
+_FLAG = r"(?<![^\s(])--([a-z0-9-]+)(?:=([a-z]+))?(?![\w/-]|\.\w)(?: [A-Z]{3,}\b(?!=))?"
 
 
 def keywords(command: str) -> dict[str, bool]:
@@ -33,13 +36,10 @@ def in_keywords(message: str) -> str:
 
     def respell(match: re.Match[str]) -> str:
         keyword = (match[1] or "").replace("-", "_")
-        return f"`{keyword}`" if keyword in known else match[0]
+        value = f'="{match[2]}"' if match[2] else ""
+        return f"`{keyword}{value}`" if keyword in known else match[0]
 
-    return re.sub(
-        r"(?<!\w)'[^']*'|`[^`]*`|(?<![^\s(])--([a-z0-9-]+)(?![\w/-]|\.\w)(?: [A-Z]{3,}\b(?!=))?",
-        respell,
-        message,
-    )
+    return re.sub(f"{_QUOTED}|{_FLAG}", respell, message)
 
 
 def settings(command: str, options: Mapping[str, Any], scope: ExitStack) -> list[tuple[str, str]]:

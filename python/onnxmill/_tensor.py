@@ -56,11 +56,14 @@ class Tensor:
     """The elements of a weight, which are read only by `numpy` and when the model is saved.
 
     So `transpose` and the like cost nothing, whatever the size. An array that can be written to is
-    copied; a read-only one, such as a `numpy.memmap` of mode "r", is borrowed.
+    copied; a read-only one, such as a `numpy.memmap` of mode "r", is borrowed. Python's own floats
+    become float32, and its integers int64.
     """
 
     def __init__(self, values: ArrayLike) -> None:
         array = np.asarray(values)
+        if array.dtype == np.float64 and not hasattr(values, "dtype"):
+            array = array.astype(np.float32)
         self._native = borrow(array.copy() if array.flags.writeable else array)
 
     @property

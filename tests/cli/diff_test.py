@@ -103,6 +103,42 @@ def test_a_changed_weight(new, relative, largest, tmp_path):
     assert (weight["relative_error"], weight["largest_error"]) == pytest.approx((relative, largest))
 
 
+FUNCTION = """<ir_version: 10, opset_import: ["" : 18, "f" : 1]> g (float[2] x) => (float[2] y) {
+  y = f.F (x)
+}
+<domain: "f", opset_import: ["" : 18]> F <a: float = 0.1> (v) => (r) {
+  r = LeakyRelu<alpha: float = @a> (v)
+}"""
+TOP = '<ir_version: 10, opset_import: ["" : 18]> '
+SPLIT = TOP + "g (float[6] x) => (float[?] y) { y, b = Split (x) }"
+DEFAULTS = TOP + "g (float[1] a = {1}, float[1] b = {1}) => (float[1] y) { y = Sub (a, b) }"
+ZERO = TOP + "g (float[1] x) => (float[1] y) <float[1] z = {0.0}> { y = Div (x, z) }"
+BRANCH = (
+    TOP
+    + """g (bool c, float[1] x) => (float[1] y) { %s
+  y = If (c) <then_branch = t () => (float[1] p) { %s p = Neg (r) },
+              else_branch = e () => (float[1] q) { q = Neg (x) }>
+}"""
+)
+DRAW = "r = RandomUniformLike (x)"
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (FUNCTION, FUNCTION.replace("0.1", "0.9")),
+        (FUNCTION, FUNCTION.replace('["" : 18]> F', '["" : 17]> F')),
+        (SPLIT, SPLIT.replace("y, b", "y, b, c")),
+        (DEFAULTS, DEFAULTS.replace("(a, b)", "(b, a)")),
+        (ZERO, ZERO.replace("0.0", "-0.0")),
+        (BRANCH % (DRAW, ""), BRANCH % ("", DRAW)),
+    ],
+)
+def test_differences_that_are_easy_to_miss(a, b, tmp_path):
+    assert diff_of_texts(tmp_path, a, a)["same"]
+    assert not diff_of_texts(tmp_path, a, b)["same"]
+
+
 def test_equal_infinities_and_nans_are_the_same(tmp_path):
     text = f"{HEAD} {WEIGHTS.replace('3, 4', 'inf, nan')} {{ {BODY} }}"
     assert diff_of_texts(tmp_path, text, text)["same"]

@@ -35,7 +35,7 @@ def test_a_loop_does_not_count_its_body_again(tmp_path):
     }"""
     (profile,) = command.report("profile", save(text, tmp_path / "m.onnx"))["models"]
     assert profile["operators"][0]["name"] == "MatMul"
-    assert profile["unsized_nodes"] == 1
+    assert (profile["unsized_nodes"], profile["runs"]) == (1, 1)
 
 
 def test_arithmetic_bytes_and_the_peak(tmp_path):
@@ -90,4 +90,6 @@ def test_optimize_gives_the_latency_before_and_after_also_in_place(tmp_path):
     command.run("convert", exports.path("bert"), "-o", path, "--external-data", "always")
     report = command.report("optimize", path, "-o", path, "--int8", "--latency")
     assert report["latency_before_seconds"] > 0 and report["latency_after_seconds"] > 0
+    renamed = command.report("optimize", path, "-o", path, "--rename=input_ids=ids", "--latency")
+    assert renamed["latency_before_seconds"] > 0
     assert command.report("optimize", path, "-o", path)["latency_after_seconds"] is None

@@ -27,7 +27,9 @@ def run_all(text, name, folder):
         shutil.copyfile(exports.path(name), folder / place)
     (folder / "samples").mkdir()
     session = judge.session(exports.path(name))
-    np.savez(folder / "samples/0.npz", **exports.feeds(session, 1, 16, "right", 0))
+    feeds = exports.feeds(session, 1, 16, "right", 0)
+    of_tokenizer = feeds.keys() & {"input_ids", "attention_mask", "token_type_ids"}
+    np.savez(folder / "samples/0.npz", **{it: feeds[it] for it in of_tokenizer})
     variables = os.environ | {"PATH": f"{command.BINARY.parent}:{os.environ['PATH']}"}
     assert commands(text)
     for line in commands(text):

@@ -227,6 +227,13 @@ TEST(Library, ACallbackThatThrowsCancels) {
   EXPECT_FALSE(std::filesystem::exists(PathOf("m.onnx")));
 }
 
+TEST(Library, DiffAndProfile) {
+  const Model model = Linear();
+  EXPECT_TRUE(Diff(model, model).value().is_same);
+  EXPECT_FALSE(Diff(model, Linear(Matrix().Transposed({1, 0}).value())).value().is_same);
+  EXPECT_THAT(Profile({model}).value().text, HasSubstr("peak activations"));
+}
+
 TEST(Library, OptionsTakeNumbers) {
   Model model = Linear();
   ASSERT_TRUE(model.Convert(Options().Set("opset", 21).Set("seed", 0).Set("fp16", false)).ok());

@@ -213,3 +213,44 @@ def test_errors_name_keywords(tmp_path):
         onnxmill.optimize(parse(BRANCHES), target="a --fp16")
     with pytest.raises(onnxmill.ModelError, match="/--fp16"):
         onnxmill.optimize(tmp_path / "--fp16")
+
+
+@pytest.mark.parametrize(
+    ("build", "doubt"),
+    [
+        (lambda patch, x: patch.add("Mul", x, patch.constant(-1.0)), None),
+        (lambda patch, x: patch.add("LeakyRelu", x, alpha=0), None),
+        (lambda patch, x: patch.add("Mul", x, patch.constant(np.float64(-1))), "mixes float and"),
+        (lambda patch, x: patch.add("Gelu", x), "is no operator of opset 18"),
+        (lambda patch, x: patch.add("Elu", x, alfa=1.0), "unknown attribute 'alfa'"),
+    ],
+)
+def test_slips_in_new_nodes_are_pointed_out(build, doubt):
+    own = Pattern(
+        "p", "Neg", lambda it, patch: patch.replace(it.output(), build(patch, it.input(0)))
+    )
+    result = onnxmill.convert(
+        parse("g (float[2] x) => (float[2] y) { y = Neg (x) }"), own_passes=[own]
+    )
+    doubts = [it["text"] for it in result.report["notes"] if it["topic"] == "p"]
+    if doubt:
+        assert doubt in doubts[0]
+    else:
+        assert doubts == [] and len(run(result, x=np.ones(2, "f"))) == 1
+
+
+def test_a_refused_edit_changes_nothing():
+    model = onnxmill.load(parse(BRANCHES))
+    graph = model.graph
+    removed = graph.add("Neg", graph.inputs[1])
+    graph.remove(removed.producer)
+    for edit in (
+        lambda: graph.add_subgraph(graph.nodes[0], "then_branch"),
+        lambda: graph.add_input("", "float32", []),
+        lambda: graph.add_weight("", W),
+        lambda: graph.add("", graph.inputs[1]),
+        lambda: graph.add("Neg", removed),
+    ):
+        with pytest.raises(onnxmill.UsageError):
+            edit()
+    assert onnxmill.diff(parse(BRANCHES), model)["same"]

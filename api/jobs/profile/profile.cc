@@ -58,8 +58,11 @@ absl::StatusOr<std::string> RunTraced(const Model& model, const std::vector<Name
   MILL_ASSIGN_OR_RETURN(auto session,
                         runtime.Open(model, OnnxRuntime::Mode::kDeployed, folder->path()));
   MILL_RETURN_IF_ERROR(session->RunAny(feeds).status());
+  const std::vector<Node*> nodes = AllNodes(model.graph());
+  const bool has_loop = std::ranges::any_of(
+      nodes, [](const Node* it) { return !it->subgraphs().empty() && !it->Is("If"); });
   const int64_t most =
-      std::clamp<int64_t>(kMostEvents / (std::ssize(AllNodes(model.graph())) + 1), 1, kMostRuns);
+      has_loop ? 1 : std::clamp<int64_t>(kMostEvents / (std::ssize(nodes) + 1), 1, kMostRuns);
   for (double total = 0; profile.runs < most && total < kEnoughSeconds; ++profile.runs) {
     MILL_RETURN_IF_ERROR(session->RunAny(feeds).status());
     total += session->seconds();
@@ -77,7 +80,8 @@ absl::Status Measure(const Model& model, const Sample& sample, OnnxRuntime& runt
   MILL_ASSIGN_OR_RETURN(const std::vector<NamedTensor> feeds, FeedsFor(model, sample));
   for (const auto& [name, tensor] : feeds) profile.inputs[name] = Describe(tensor);
   MILL_ASSIGN_OR_RETURN(const std::string trace, RunTraced(model, feeds, runtime, profile));
-  MILL_ASSIGN_OR_RETURN(const std::vector<TimedNode> nodes, ReadTrace(trace));
+  MILL_ASSIGN_OR_RETURN(const std::vector<TimedNode> nodes,
+                        ReadTrace(trace, profile.runs, runtime.resources()));
   const Modules modules(model);
   for (const TimedNode& node : nodes) {
     for (Profile::Time* time :

@@ -109,8 +109,8 @@ std::vector<std::string> Remarks(const Profiles& profiles) {
     lines.push_back(absl::StrCat(profiles.size() == 1 ? "" : Label(profiles, i) + ": ", it.name,
                                  ", the median of ", it.runs, " runs"));
     if (it.unsized_nodes > 0)
-      absl::StrAppend(&lines.back(), "; only the times cover ", it.unsized_nodes,
-                      " nodes with a subgraph or of unknown size");
+      absl::StrAppend(&lines.back(),
+                      "; nodes whose operations and bytes are not counted: ", it.unsized_nodes);
   }
   std::vector<std::string> inputs;
   for (const auto& [name, type] : profiles[0].inputs)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "toolkit/base/resources.h"
 
 namespace onnxmill::internal {
 
@@ -15,7 +16,9 @@ struct TimedNode {
   double seconds = 0;
 };
 
-// Reads the JSON of ONNX Runtime's profiler. The first run only warms up, and does not count.
-absl::StatusOr<std::vector<TimedNode>> ReadTrace(std::string_view text);
+// Reads the JSON of ONNX Runtime's profiler. One run that warms up comes before the `runs` that
+// count.
+absl::StatusOr<std::vector<TimedNode>> ReadTrace(std::string_view text, size_t runs,
+                                                 const Resources& resources);
 
 }  // namespace onnxmill::internal
