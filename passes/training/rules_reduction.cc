@@ -69,12 +69,11 @@ Gradient Softmax(Backward& b) {
 // numbers scattered over zeros. This finds that ScatterElements.
 const Node* SparseGradient(const Backward& b) {
   const Node* copy = Producer(b.g(), "Identity");
-  const Node* scatter = copy ? Producer(copy->input(0), "ScatterElements") : nullptr;
-  const Node* picker = SoleUser(b.y(), "GatherElements");
-  const Node* zeros = scatter ? Producer(scatter->input(0), "ConstantOfShape") : nullptr;
-  if (!picker || !zeros || picker->Int("axis", 0) != b.node.Int("axis", -1)) return nullptr;
+  const Node* scatter = Producer(copy ? copy->input(0) : b.g(), "ScatterElements");
   // In a model of the user's, the indices may cover only some of the rows.
-  return picker->name().starts_with(absl::StrCat(kLossName, "/")) ? scatter : nullptr;
+  const bool is_of_loss = b.node.name().starts_with(absl::StrCat(kLossName, "/")) && scatter &&
+                          scatter->name().starts_with(absl::StrCat(kLossName, "/"));
+  return is_of_loss && Producer(scatter->input(0), "ConstantOfShape") ? scatter : nullptr;
 }
 
 Gradient LogSoftmax(Backward& b) {

@@ -443,3 +443,10 @@ def test_an_input_of_the_head_that_broadcasts_in_a_run(tmp_path):
         ["--loss", "cross-entropy"],
     )
     assert judge.operators(onnx.load(tmp_path / "out/eval_model.onnx"))["MatMul"] == 2
+
+
+def test_cross_entropy_scatters_into_its_gradient_and_makes_no_zeros(tmp_path):
+    support.generate(support.model(SEQUENCES), tmp_path, "--loss", "cross-entropy")
+    nodes = onnx.load(tmp_path / "out/training_model.onnx").graph.node
+    makers = {it.output[0]: it.op_type for it in nodes}
+    assert [makers[it.input[0]] for it in nodes if it.op_type == "ScatterElements"] == ["Mul"]
