@@ -24,6 +24,7 @@ filegroup(
         "precision",
         "quantize",
         "simplify",
+        "spell_out",
     ]
 ]
 

@@ -77,11 +77,18 @@ const Node* SparseGradient(const Backward& b) {
 }
 
 Gradient LogSoftmax(Backward& b) {
-  // This keeps two tensors of the logits' size at a time, where the general form keeps four.
+  // This keeps two tensors of the logits' size at a time, where the general form keeps four. Each
+  // row's share of the loss is never negative, so share * exp(y) is exp(y + log(share)).
   if (const Node* scatter = SparseGradient(b)) {
-    Value* share = b.m.Add({"Neg"}, {SumAlongAxis(b, scatter->input(2))});
-    return b.m.Add(scatter->operation(), {b.m.Mul(b.m.Add({"Exp"}, {b.y()}), share),
-                                          scatter->input(1), scatter->input(2)});
+    MathBuilder& m = b.m;
+    Value* shift = m.Add({"Log"}, {m.Add({"Abs"}, {scatter->input(2)})});
+    // Adding a 0 that is made of the loss's own picks has a runtime take those first, and free y.
+    for (const Use& use : std::vector(b.y()->uses())) {
+      if (!use.node->Is("GatherElements")) continue;
+      shift = m.Plus(shift, m.AsNumber(m.Add({"Less"}, {use.node->output(), use.node->output()})));
+    }
+    return m.Add(scatter->operation(),
+                 {m.Add({"Exp"}, {m.Plus(b.y(), shift)}), scatter->input(1), scatter->input(2)});
   }
   return b.m.Sub(b.g(), b.m.Mul(b.m.Add({"Exp"}, {b.y()}), SumAlongAxis(b, b.g())));
 }

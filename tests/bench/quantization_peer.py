@@ -82,6 +82,10 @@ def _qnn(prepared: Path, output: Path) -> None:
     from onnxruntime.quantization import QuantType, quantize
     from onnxruntime.quantization.execution_providers import qnn
 
+    # Its own pre-processing fails on the properties that the general one adds.
+    plain = onnx.load(prepared)
+    plain.ClearField("metadata_props")
+    onnx.save(plain, prepared)
     fused = output.with_name("qnn-fused.onnx")
     model = fused if qnn.qnn_preprocess_model(prepared, fused, fuse_layernorm=True) else prepared
     config = qnn.get_qnn_qdq_config(

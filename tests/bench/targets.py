@@ -68,7 +68,8 @@ def _on_qnn(name: str, binary: Path, folder: Path) -> Goal:
     ):
         subprocess.run([str(it) for it in job], check=True, stdout=subprocess.DEVNULL)
     judging = _samples(name, "judging", 8)
-    ours, peer = (_error(name, folder / it, "qnn", judging) for it in ("ours.onnx", "qnn.onnx"))
+    ours = _error(name, folder / "ours.onnx", "qnn", judging)
+    peer = _error(name, folder / "qnn.onnx", "qnn-or-cpu", judging)
     return (
         f"{name} on QNN: at most the peer's error",
         f"{ours:.3g} against {peer:.3g}",

@@ -17,6 +17,7 @@ pytest_test(
         "//examples:pixel_shuffle.py",
         "//examples:safetensors_converter",
         "//python",
+        "//testdata:simplify_cases",
     ],
 )
 

@@ -74,7 +74,7 @@ def python() -> dict[str, list[str]]:
 def _parameters(function: Any) -> list[str]:
     words = []
     for position, it in enumerate(inspect.signature(function).parameters.values()):
-        if it.kind is it.VAR_KEYWORD:
+        if typing.get_origin(it.annotation) is typing.Unpack:
             words += sorted(typing.get_args(it.annotation)[0].__annotations__)
             continue
         words.append(it.name)

@@ -1,6 +1,6 @@
 """Runs one model in one runtime, in the environment that `tools/environment runtimes` makes:
 
-    child.py webgpu|qnn|openvino MODEL FOLDER
+    child.py webgpu|qnn|qnn-or-cpu|openvino MODEL FOLDER
 
 FOLDER holds the inputs as in0.npz, in1.npz and so on. It gets out0.npz and so on, and on_cpu.json:
 the operators of the nodes that ONNX Runtime left to its CPU provider.
@@ -41,7 +41,7 @@ def open_webgpu(model):
     return open_plugin(model, onnxruntime_ep_webgpu, {}, {})
 
 
-def open_qnn(model):
+def open_qnn(model, forbids_cpu="1"):
     import onnxruntime_qnn
 
     # Otherwise the pairs at the model's inputs and outputs would be left to the CPU.
@@ -49,7 +49,9 @@ def open_qnn(model):
         "backend_path": onnxruntime_qnn.get_qnn_htp_path(),
         "offload_graph_io_quantization": "0",
     }
-    return open_plugin(model, onnxruntime_qnn, options, {"session.disable_cpu_ep_fallback": "1"})
+    return open_plugin(
+        model, onnxruntime_qnn, options, {"session.disable_cpu_ep_fallback": forbids_cpu}
+    )
 
 
 def open_openvino(model):
@@ -68,9 +70,12 @@ def open_openvino(model):
 
 
 def main(runtime, model, folder):
-    run, on_cpu = {"webgpu": open_webgpu, "qnn": open_qnn, "openvino": open_openvino}[runtime](
-        model
-    )
+    run, on_cpu = {
+        "webgpu": open_webgpu,
+        "qnn": open_qnn,
+        "qnn-or-cpu": lambda it: open_qnn(it, forbids_cpu="0"),
+        "openvino": open_openvino,
+    }[runtime](model)
     (folder / "on_cpu.json").write_text(json.dumps(on_cpu))
     for path in folder.glob("in*.npz"):
         np.savez(folder / path.name.replace("in", "out"), *run(dict(np.load(path))))

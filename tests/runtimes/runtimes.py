@@ -32,7 +32,7 @@ def environment():
 
 
 def run(runtime: str, model: Path, runs: list) -> Outcome:
-    """`runtime` is "webgpu", "openvino" or "qnn". The last may not fall back on the CPU."""
+    """`runtime` is "webgpu", "openvino", "qnn" or "qnn-or-cpu", which may fall back on the CPU."""
     prefix = environment()
     variables = {
         "LD_LIBRARY_PATH": str(prefix / "lib"),

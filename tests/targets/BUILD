@@ -15,7 +15,10 @@ mill_test(
     pytest_test(
         name = release + "_runtime_test",
         srcs = glob(["*_test.py"]),
-        data = ["//tests/passes/generation:support.py"],
+        data = [
+            "//testdata:spell_out_cases",
+            "//tests/passes/generation:support.py",
+        ],
         env = {"ONNXMILL_TEST_OVERLAY": release},
     )
     for release in ("oldest", "newest")

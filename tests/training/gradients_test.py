@@ -281,7 +281,9 @@ NEWER = [
     ),
     ("float[2,2,3] w, float[3] v", "y = RMSNormalization (w, v)"),
     (HEADS, "y = Attention (w, k, v)"),
-    (HEADS, "y = Attention<is_causal=1, scale=0.3, softcap=2.0> (w, k, v)"),
+    # ONNX Runtime 1.26, which judges, gets a cap wrong together with a mask.
+    (HEADS, "y = Attention<is_causal=1, scale=0.3> (w, k, v)"),
+    (HEADS, "y = Attention<softcap=2.0> (w, k, v)"),
     (HEADS + ", float[3,3] m", "y = Attention (w, k, v, m)"),
     (HEADS + ", bool[3,3] m = {1,0,0, 1,0,1, 0,1,1}", "y = Attention (w, k, v, m)"),
     ("float[2,3,4] w, float[2,3,4] k", "y = Attention<q_num_heads=2, kv_num_heads=2> (w, k, k)"),
@@ -449,4 +451,4 @@ def test_cross_entropy_scatters_into_its_gradient_and_makes_no_zeros(tmp_path):
     support.generate(support.model(SEQUENCES), tmp_path, "--loss", "cross-entropy")
     nodes = onnx.load(tmp_path / "out/training_model.onnx").graph.node
     makers = {it.output[0]: it.op_type for it in nodes}
-    assert [makers[it.input[0]] for it in nodes if it.op_type == "ScatterElements"] == ["Mul"]
+    assert [makers[it.input[0]] for it in nodes if it.op_type == "ScatterElements"] == ["Exp"]

@@ -44,10 +44,10 @@ TEST(SameBytes, OfCasts) {
     std::vector<float> wide(kCount);
     FloatToHalf(values.data(), kCount, narrow.data());
     HalfToFloat(narrow.data(), kCount, wide.data());
-    EXPECT_EQ(HashOf(narrow, HashOf(wide, 0)), 1U);
+    EXPECT_EQ(HashOf(narrow, HashOf(wide, 0)), 7236775826523309867U);
     FloatToBfloat(values.data(), kCount, narrow.data());
     BfloatToFloat(narrow.data(), kCount, wide.data());
-    EXPECT_EQ(HashOf(narrow, HashOf(wide, 0)), 2U);
+    EXPECT_EQ(HashOf(narrow, HashOf(wide, 0)), 8599105249949307122U);
   });
 }
 
@@ -68,7 +68,7 @@ TEST(SameBytes, OfScalesAndCodes) {
         }
       }
     }
-    EXPECT_EQ(hash, 3U);
+    EXPECT_EQ(hash, 18441143907105583446U);
   });
 }
 
