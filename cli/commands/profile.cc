@@ -15,7 +15,7 @@ absl::Status Run(const Arguments& arguments, const Options& options) {
   }
   MILL_ASSIGN_OR_RETURN(const std::vector<Profile> profiles, ProfileModels(models, options));
   const Rendering rendering = Render(profiles);
-  const absl::Status written = WriteReports(rendering, options.reports);
+  absl::Status written = WriteReports(rendering, options.reports);
   MILL_RETURN_IF_ERROR(PrintResult(options.json ? rendering.json : rendering.text));
   return written;
 }

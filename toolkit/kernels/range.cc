@@ -20,7 +20,7 @@ Range FindRangeOnTarget(const float* values, size_t count) {
   const auto infinity = hn::Inf(tag);
   auto low = infinity;
   auto high = hn::Neg(infinity);
-  auto all_finite = hn::SetMask(tag, true);
+  auto all_finite = hn::FirstN(tag, lanes);
   const auto take = [&](auto vector) HWY_ATTR {
     const auto finite = hn::Lt(hn::Abs(vector), infinity);
     low = hn::Min(low, hn::IfThenElse(finite, vector, infinity));
