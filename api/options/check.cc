@@ -32,12 +32,8 @@ void AddPolicyFlag(FlagTable& table) {
 }
 
 absl::Status SetDims(Options& o, std::string_view text) {
-  for (const std::string& item : ParseList(text)) {
-    const size_t equals = item.rfind('=');
-    if (equals == std::string::npos) return UsageError("'", item, "' is not NAME=SIZE");
-    MILL_ASSIGN_OR_RETURN(o.check.verify.dims[item.substr(0, equals)],
-                          ParseInteger(item.substr(equals + 1), 0, INT32_MAX));
-  }
+  for (const std::string& item : ParseList(text))
+    MILL_RETURN_IF_ERROR(StoreSize(item, o.check.verify.dims));
   return absl::OkStatus();
 }
 

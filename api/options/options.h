@@ -26,6 +26,7 @@ using ProgressCallback =
     std::function<void(std::string_view activity, int64_t done, int64_t total)>;
 
 enum class Variant { kFp32, kFp16, kQ8, kQ4, kQ4F16 };
+inline constexpr std::string_view kVariantNames[] = {"fp32", "fp16", "q8", "q4", "q4f16"};
 
 // The settings of every job. api/options gives them their names.
 struct Options {

@@ -16,10 +16,10 @@ absl::StatusOr<int64_t> ParseProtoSize(std::string_view text) {
 }
 
 absl::Status SetVariants(Options& options, std::string_view text) {
+  const std::vector<std::string> names(std::begin(kVariantNames), std::end(kVariantNames));
   options.variants.clear();
   for (const std::string& name : ParseList(text)) {
-    MILL_ASSIGN_OR_RETURN(const int index,
-                          ParseChoiceIndex(name, {"fp32", "fp16", "q8", "q4", "q4f16"}));
+    MILL_ASSIGN_OR_RETURN(const int index, ParseChoiceIndex(name, names));
     const auto variant = static_cast<Variant>(index);
     if (std::ranges::count(options.variants, variant) == 0) options.variants.push_back(variant);
   }

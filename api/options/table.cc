@@ -77,6 +77,13 @@ std::vector<std::string> ParseList(std::string_view text) {
   return items;
 }
 
+absl::Status StoreSize(std::string_view text, std::map<std::string, int64_t>& sizes) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string_view::npos) return UsageError("'", text, "' is not NAME=SIZE");
+  return Store(ParseInteger(text.substr(equals + 1), 0, INT32_MAX),
+               sizes[std::string(text.substr(0, equals))]);
+}
+
 absl::StatusOr<int> ParseChoiceIndex(std::string_view text, const std::vector<std::string>& names) {
   const auto found = std::ranges::find(names, text);
   if (found == names.end())

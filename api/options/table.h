@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -59,6 +60,8 @@ absl::StatusOr<std::string> ParsePath(std::string_view text);
 absl::StatusOr<std::string> ParsePattern(std::string_view text);
 // Separated by commas.
 std::vector<std::string> ParseList(std::string_view text);
+// Reads NAME=SIZE.
+absl::Status StoreSize(std::string_view text, std::map<std::string, int64_t>& sizes);
 // The index of `text` among `names`.
 absl::StatusOr<int> ParseChoiceIndex(std::string_view text, const std::vector<std::string>& names);
 

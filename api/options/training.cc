@@ -41,10 +41,7 @@ void SetProbe(Options& o, int index) {
 }
 
 absl::Status SetSize(Options& o, std::string_view text) {
-  const size_t sign = text.rfind('=');
-  if (sign == std::string_view::npos) return UsageError("'", text, "' is not NAME=SIZE");
-  return Store(ParseInteger(text.substr(sign + 1), 0, INT32_MAX),
-               o.training.sizes[std::string(text.substr(0, sign))]);
+  return StoreSize(text, o.training.sizes);
 }
 
 }  // namespace

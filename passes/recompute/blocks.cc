@@ -27,7 +27,7 @@ struct Piece {
 };
 
 double BytesOf(const Value* value, ShapeAnalysis& sized) {
-  return static_cast<double>(ByteCount(sized.Of(value)).value_or(0).constant().value_or(0));
+  return static_cast<double>(KnownBytes(sized.Of(value)));
 }
 
 class Cutter {

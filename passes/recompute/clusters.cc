@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "toolkit/ops/operators.h"
 
@@ -27,9 +26,7 @@ class Finder {
  public:
   Finder(const Step& step, int level, const absl::flat_hash_set<const Value*>& boundaries,
          ShapeAnalysis& shapes)
-      : step_(step), level_(level), boundaries_(boundaries), shapes_(shapes) {
-    for (const Node* node : step.forward()) places_[node] = std::ssize(places_);
-  }
+      : step_(step), level_(level), boundaries_(boundaries), shapes_(shapes) {}
 
   std::optional<Cluster> Find(const Value& value, bool compromises) const {
     if (boundaries_.contains(&value)) return std::nullopt;
@@ -51,7 +48,7 @@ class Finder {
     if (std::ranges::all_of(cluster.nodes,
                             [](const Node* it) { return HasTrait(*it, trait::kReshapes); }))
       return std::nullopt;
-    std::ranges::sort(cluster.nodes, {}, [&](const Node* it) { return places_.at(it); });
+    std::ranges::sort(cluster.nodes, {}, [&](const Node* it) { return step_.PlaceOf(it); });
     for (const Node* node : cluster.nodes) absl::StrAppend(&cluster.name, node->op_type(), "+");
     return cluster;
   }
@@ -73,7 +70,6 @@ class Finder {
   int level_;
   const absl::flat_hash_set<const Value*>& boundaries_;
   ShapeAnalysis& shapes_;
-  absl::flat_hash_map<const Node*, int64_t> places_;
 };
 
 }  // namespace

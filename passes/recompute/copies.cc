@@ -13,10 +13,7 @@ namespace {
 class Copier {
  public:
   Copier(const Step& step, const NodeSet& plan, ShapeAnalysis& shapes)
-      : step_(step), plan_(plan), shapes_(shapes) {
-    for (const Node* node : step.forward()) places_[node] = std::ssize(places_);
-    for (const Node* node : step.backward()) places_[node] = std::ssize(places_);
-  }
+      : step_(step), plan_(plan), shapes_(shapes) {}
 
   Copies Run() && {
     for (Node* reader : step_.backward()) {
@@ -49,7 +46,7 @@ class Copier {
     want(reader);
     for (size_t i = 0; i < missing.size(); ++i)
       want(*missing[i]);  // NOLINT(modernize-loop-convert): it grows.
-    std::ranges::sort(missing, {}, [&](const Node* it) { return places_.at(it); });
+    std::ranges::sort(missing, {}, [&](const Node* it) { return step_.PlaceOf(it); });
     return missing;
   }
 
@@ -57,9 +54,7 @@ class Copier {
   // gradients of weights, which a runtime would else leave to the end, with all that they read.
   void OpenGate(const Node& reader, GraphBuilder& builder) {
     const auto comes_later = [&](const Use& use) {
-      const auto place = places_.find(use.node);
-      return use.node->is_exit() ||
-             (place != places_.end() && place->second >= places_.at(&reader));
+      return use.node->is_exit() || step_.PlaceOf(use.node) >= step_.PlaceOf(&reader);
     };
     std::vector<Value*> elements;
     for (Value* value : std::exchange(made_, {})) {
@@ -137,7 +132,6 @@ class Copier {
   const Step& step_;
   const NodeSet& plan_;
   ShapeAnalysis& shapes_;
-  absl::flat_hash_map<const Node*, int64_t> places_;
   ConstantPool constants_;
   NodeSet repeated_;
   absl::flat_hash_map<const Value*, Value*> current_;

@@ -16,13 +16,16 @@ namespace {
 constexpr int64_t kTypicalBatch = 8;
 constexpr int64_t kTypicalSize = 256;
 
+// `visit` is also given what --dim calls the axis: its name, or else "INPUT[AXIS]".
 template <typename Visit>
 void ForEachDynamicAxis(const Graph& graph, const StepInterface& interface, Visit visit) {
   for (const Value* input : graph.inputs() | std::views::take(interface.batch_inputs)) {
     if (!input->declaration() || !input->declaration()->type.shape) continue;
     const std::vector<DeclaredDim>& shape = *input->declaration()->type.shape;
     for (int axis = 0; axis < std::ssize(shape); ++axis) {
-      if (!shape[axis].size) visit(*input, axis, shape[axis].name);
+      if (shape[axis].size) continue;
+      const std::string& name = shape[axis].name;
+      visit(*input, axis, name.empty() ? absl::StrCat(input->name(), "[", axis, "]") : name);
     }
   }
 }
@@ -51,8 +54,7 @@ void AssumeTargetFits(const Graph& graph, const Value& target, ShapeAnalysis& sh
 
 std::vector<std::string> FindUnsized(const Graph& graph, const StepInterface& interface) {
   std::vector<std::string> names;
-  ForEachDynamicAxis(graph, interface, [&](const Value& input, int axis, const std::string& name) {
-    const std::string label = name.empty() ? absl::StrCat(input.name(), "[", axis, "]") : name;
+  ForEachDynamicAxis(graph, interface, [&](const Value& input, int, const std::string& label) {
     if (!IsTarget(input, interface) && !interface.sizes.contains(label) &&
         std::ranges::count(names, label) == 0)
       names.push_back(label);
@@ -61,9 +63,8 @@ std::vector<std::string> FindUnsized(const Graph& graph, const StepInterface& in
 }
 
 void AssumeSizes(const Graph& graph, const StepInterface& interface, ShapeAnalysis& shapes) {
-  ForEachDynamicAxis(graph, interface, [&](const Value& input, int axis, const std::string& name) {
-    const auto size =
-        interface.sizes.find(name.empty() ? absl::StrCat(input.name(), "[", axis, "]") : name);
+  ForEachDynamicAxis(graph, interface, [&](const Value& input, int axis, const std::string& label) {
+    const auto size = interface.sizes.find(label);
     if (size != interface.sizes.end()) {
       shapes.AssumeSize(input, axis, size->second);
     } else if (!IsTarget(input, interface)) {

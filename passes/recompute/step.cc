@@ -47,6 +47,12 @@ Step::Step(Graph& graph, const StepInterface& interface, ShapeAnalysis& shapes) 
         activations_.insert(output);
     }
   }
+  for (const Node* node : graph.nodes()) places_.emplace(node, std::ssize(places_));
+}
+
+int64_t Step::PlaceOf(const Node* node) const {
+  const auto found = places_.find(node);
+  return found == places_.end() ? -1 : found->second;
 }
 
 // A Dropout is repeated with the mask that it drew.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "toolkit/ir/model.h"
 #include "toolkit/shape/analysis.h"
@@ -32,6 +33,9 @@ class Step {
   const std::vector<Node*>& forward() const { return forward_; }
   const std::vector<Node*>& backward() const { return backward_; }
   bool IsForward(const Node* node) const { return is_forward_.contains(node); }
+  // Counts through the forward nodes and then the backward ones. -1 for a node that was added
+  // since.
+  int64_t PlaceOf(const Node* node) const;
 
   // A float of the forward pass that follows from the batch and from a parameter. Masks and
   // positions are none: all layers share them, so keeping them costs little.
@@ -46,6 +50,7 @@ class Step {
   std::vector<Node*> forward_;
   std::vector<Node*> backward_;
   NodeSet is_forward_;
+  absl::flat_hash_map<const Node*, int64_t> places_;
   absl::flat_hash_set<const Value*> activations_;
   absl::flat_hash_set<const Value*> stashed_;
 };

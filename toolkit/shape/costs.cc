@@ -67,6 +67,10 @@ std::optional<Dim> ByteCount(const Facts& facts) {
   return bits >= 8 ? Elements(facts) * (bits / 8) : FloorDiv(Elements(facts), 8 / bits);
 }
 
+int64_t KnownBytes(const Facts& facts) {
+  return ByteCount(facts).value_or(0).constant().value_or(0);
+}
+
 Dim OperationCount(const Node& node, ShapeAnalysis& shapes) {
   const Facts& first = shapes.Of(node.input(0));
   const Facts& second = shapes.Of(node.input(1));
@@ -101,8 +105,7 @@ int64_t PeakActivationBytes(const Graph& graph, ShapeAnalysis& shapes) {
         buffer_of[output] = shared;
       } else if (!is_view) {
         buffer_of[output] = buffers.size();
-        buffers.push_back({ByteCount(shapes.Of(output)).value_or(0).constant().value_or(0),
-                           output->is_graph_output() ? 1 : 0});
+        buffers.push_back({KnownBytes(shapes.Of(output)), output->is_graph_output() ? 1 : 0});
       }
     }
   }

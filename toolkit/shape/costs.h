@@ -10,6 +10,8 @@ namespace onnxmill::internal {
 
 // Nothing without a type and a rank.
 std::optional<Dim> ByteCount(const Facts& facts);
+// The same as a number, or 0 if it is not a constant.
+int64_t KnownBytes(const Facts& facts);
 
 // Two for each multiplication and addition of a product, and else one for each element of the
 // larger of the first input and the result. A node that only moves data has none.

@@ -49,10 +49,8 @@ class Batch {
       if (!status.ok()) break;
     }
     if (report_.models.empty()) return status;
-    const bool is_in_place = IsSameFile(input, output);
-    if (!is_in_place)
-      report_.warnings.insert(report_.warnings.end(), tree.warnings.begin(), tree.warnings.end());
-    if (is_in_place) return status.ok() ? WriteConfigs(input, output, tree) : status;
+    if (IsSameFile(input, output)) return status.ok() ? WriteConfigs(input, output, tree) : status;
+    report_.warnings.insert(report_.warnings.end(), tree.warnings.begin(), tree.warnings.end());
     if (!report_.dry_run) status.Update(MarkIfInsideInput(input, output));
     MILL_RETURN_IF_ERROR(status);
     for (const FolderContents& folder : tree.folders) {

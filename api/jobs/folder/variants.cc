@@ -20,7 +20,6 @@ namespace {
 // By Variant. Those after them are names of transformers.js that we don't write.
 constexpr std::string_view kSuffixes[] = {"",      "_fp16", "_quantized", "_q4",    "_q4f16",
                                           "_bnb4", "_int8", "_q2",        "_q2f16", "_uint8"};
-constexpr std::string_view kNames[] = {"fp32", "fp16", "q8", "q4", "q4f16"};
 
 std::string WithSuffix(const std::string& path, std::string_view suffix) {
   const size_t dot = NameOf(path).find('.') == std::string::npos ? path.size() : path.rfind('.');
@@ -62,7 +61,7 @@ Options OptionsOf(Variant variant, Options options) {
   quantize.int4 = IsInt4(variant);
   quantize.measure_errors = true;
   options.reports.clear();
-  absl::StrAppend(&options.dump_prefix, kNames[static_cast<int>(variant)], "-");
+  absl::StrAppend(&options.dump_prefix, kVariantNames[static_cast<int>(variant)], "-");
   return options;
 }
 
@@ -107,7 +106,7 @@ absl::Status CheckVariantOptions(Job job, const Options& options) {
     MILL_RETURN_IF_ERROR(MakeRegistry(job, own.passes).status());
     if ((own.passes.quantize.int8_static || own.passes.quantize.max_error) &&
         own.check.calibration.empty())
-      return UsageError("--variants: ", kNames[static_cast<int>(variant)],
+      return UsageError("--variants: ", kVariantNames[static_cast<int>(variant)],
                         " needs sample inputs here; give --calibration DIR");
   }
   return absl::OkStatus();
@@ -165,7 +164,7 @@ absl::Status TransformVariants(Job job, const std::string& input, const std::str
   };
   std::ranges::stable_partition(order, [&](Variant it) { return !IsSameFile(path_of(it), input); });
   for (const Variant variant : order) {
-    const std::string name(kNames[static_cast<int>(variant)]);
+    const std::string name(kVariantNames[static_cast<int>(variant)]);
     LoadedModel copy{.model = Clone(*loaded.model), .files = loaded.files};
     absl::StatusOr<Report> done =
         TransformLoaded(job, copy, path_of(variant), OptionsOf(variant, all));

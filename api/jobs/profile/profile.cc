@@ -20,26 +20,24 @@ constexpr double kEnoughSeconds = 2;
 // The trace has about a kilobyte for each node of each run, and is read whole.
 constexpr int64_t kMostEvents = 20'000;
 
-int64_t NumberOf(const std::optional<Dim>& dim) { return dim.value_or(0).constant().value_or(0); }
-
 void CountWork(const Model& model, const std::vector<NamedTensor>& feeds, Profile& profile) {
   ShapeAnalysis shapes;
   AssumeInputSizes(model, SizesOf(feeds), shapes);
   for (const Node* node : model.graph().nodes()) {
     if (node->Is("Constant")) {
-      profile.weight_bytes += NumberOf(ByteCount(shapes.Of(node->output())));
+      profile.weight_bytes += KnownBytes(shapes.Of(node->output()));
       continue;
     }
     int64_t bytes = 0;
-    for (const Value* output : node->outputs()) bytes += NumberOf(ByteCount(shapes.Of(output)));
+    for (const Value* output : node->outputs()) bytes += KnownBytes(shapes.Of(output));
     // A lookup reads only what it gives.
     const bool reads_part = node->op_type().starts_with("Gather") || node->Is("Slice");
     if (reads_part) bytes *= 2;
     for (int i = reads_part; i < node->input_count() && !node->IsAnyOf({"Shape", "Size"}); ++i)
-      bytes += NumberOf(ByteCount(shapes.Of(node->input(i))));
+      bytes += KnownBytes(shapes.Of(node->input(i)));
     for (Profile::Work* work : {&profile.work[QualifiedType(*node)], &profile.total_work}) {
       ++work->nodes;
-      work->operations += NumberOf(OperationCount(*node, shapes));
+      work->operations += OperationCount(*node, shapes).constant().value_or(0);
       work->bytes += bytes;
     }
     profile.unsized_nodes += !node->subgraphs().empty() || !shapes.Of(node->output()).dims();
