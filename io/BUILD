@@ -11,10 +11,12 @@ mill_library(
     srcs = [
         "file_system.cc",
         "posix_file_system.cc",
+        "temporary_folder.cc",
     ],
     hdrs = [
         "endings.h",
         "file_system.h",
+        "temporary_folder.h",
     ],
     deps = ["//toolkit/base"],
 )

@@ -1,6 +1,5 @@
 #include "io/file_system.h"
 
-#include <cstdlib>
 #include <random>
 #include <ranges>
 #include <tuple>
@@ -9,16 +8,6 @@
 
 namespace onnxmill::internal {
 namespace {
-
-constexpr std::string_view kTemporaryPrefix = "onnxmill-temp-";
-// Locked before it gets this name, so a folder in which it is not locked was abandoned. The lock of
-// the folder itself is for the saves that go there.
-constexpr std::string_view kInUseMark = ".in-use";
-
-std::string RandomDigits() {
-  std::random_device random;
-  return absl::StrCat(absl::Hex(random(), absl::kZeroPad8), absl::Hex(random(), absl::kZeroPad8));
-}
 
 std::string_view WithoutTrailingSlashes(std::string_view path) {
   while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
@@ -39,15 +28,6 @@ absl::Status WriteAndSync(const std::string& path, std::string_view contents, Fi
   MILL_ASSIGN_OR_RETURN(const auto file, files.Create(path));
   MILL_RETURN_IF_ERROR(file->WriteAt(0, contents));
   return file->Sync();
-}
-
-void ClearAbandonedFolders(const std::string& parent, FileSystem& files) {
-  for (const std::string& name : files.List(parent).value_or(std::vector<std::string>())) {
-    const std::string path = JoinPath(parent, name);
-    if (!name.starts_with(kTemporaryPrefix)) continue;
-    const auto mark = files.Open(JoinPath(path, kInUseMark));
-    if (mark.ok() && (*mark)->TryLock()) std::ignore = RemoveTree(path, files);
-  }
 }
 
 }  // namespace
@@ -71,6 +51,11 @@ std::string JoinPath(std::string_view folder, std::string_view name) {
 
 std::optional<FileInfo> FindFile(const std::string& path, FileSystem& files) {
   return files.Stat(path, FileSystem::Links::kFollow).value_or(std::nullopt);
+}
+
+bool IsFolder(const std::string& path) {
+  const std::optional<FileInfo> info = FindFile(path);
+  return info && info->is_folder();
 }
 
 absl::StatusOr<std::string> ReadSmallFile(const std::string& path, FileSystem& files) {
@@ -150,29 +135,9 @@ absl::Status RemoveTree(const std::string& path, FileSystem& files) {
   return files.Remove(path);
 }
 
-absl::StatusOr<std::unique_ptr<TemporaryFolder>> TemporaryFolder::Make(const std::string& parent,
-                                                                       FileSystem& files) {
-  const char* variable = std::getenv("TMPDIR");
-  const std::string usual = variable && *variable ? variable : "/tmp";
-  const std::string& given = parent.empty() ? usual : parent;
-  MILL_RETURN_IF_ERROR(MakeFolders(given, files).status());
-  MILL_ASSIGN_OR_RETURN(const std::string real, files.RealPath(given));
-  ClearAbandonedFolders(real, files);
-
-  const std::string path = JoinPath(real, absl::StrCat(kTemporaryPrefix, RandomDigits()));
-  MILL_ASSIGN_OR_RETURN(const bool is_new, files.MakeFolder(path, 0700));
-  if (!is_new) return IoError("can't create the folder '", path, "': it exists");
-  std::unique_ptr<TemporaryFolder> folder(new TemporaryFolder(path, nullptr, files));
-  const std::string mark = JoinPath(path, kInUseMark);
-  MILL_ASSIGN_OR_RETURN(folder->lock_, files.Create(mark + "-soon"));
-  folder->lock_->TryLock();
-  MILL_RETURN_IF_ERROR(files.Rename(mark + "-soon", mark));
-  return folder;
+std::string RandomDigits() {
+  std::random_device random;
+  return absl::StrCat(absl::Hex(random(), absl::kZeroPad8), absl::Hex(random(), absl::kZeroPad8));
 }
-
-TemporaryFolder::TemporaryFolder(std::string path, std::unique_ptr<File> lock, FileSystem& files)
-    : path_(std::move(path)), lock_(std::move(lock)), files_(files) {}
-
-TemporaryFolder::~TemporaryFolder() { std::ignore = RemoveTree(path_, files_); }
 
 }  // namespace onnxmill::internal

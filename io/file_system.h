@@ -96,6 +96,7 @@ std::string JoinPath(std::string_view folder, std::string_view name);
 
 // What `path` leads to; nothing if that can't be told.
 std::optional<FileInfo> FindFile(const std::string& path, FileSystem& files = RealFileSystem());
+bool IsFolder(const std::string& path);
 absl::StatusOr<std::string> ReadSmallFile(const std::string& path,
                                           FileSystem& files = RealFileSystem());
 // Makes the folder if need be, and replaces the file in one step.
@@ -111,23 +112,7 @@ absl::StatusOr<std::vector<std::string>> ListFolder(const std::string& path,
 // Removes a folder with all in it. Follows no links.
 absl::Status RemoveTree(const std::string& path, FileSystem& files = RealFileSystem());
 
-// A private folder that removes itself. The next one made beside it clears what a kill left.
-class TemporaryFolder {
- public:
-  // An empty `parent` stands for $TMPDIR, or else /tmp.
-  static absl::StatusOr<std::unique_ptr<TemporaryFolder>> Make(
-      const std::string& parent = "", FileSystem& files = RealFileSystem());
-  ~TemporaryFolder();
-
-  // Absolute, and without symbolic links.
-  const std::string& path() const { return path_; }
-
- private:
-  TemporaryFolder(std::string path, std::unique_ptr<File> lock, FileSystem& files);
-
-  std::string path_;
-  std::unique_ptr<File> lock_;
-  FileSystem& files_;
-};
+// For a name that no other job will pick.
+std::string RandomDigits();
 
 }  // namespace onnxmill::internal

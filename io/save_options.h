@@ -55,7 +55,8 @@ struct SaveOptions {
 
   // The ceiling of each data file, or 0.
   int64_t largest_data_file() const {
-    return shard_size == 0 && for_browser ? kLargestBrowserFile : shard_size;
+    const bool is_cut = for_browser && weights_format == WeightsFormat::kRaw;
+    return shard_size == 0 && is_cut ? kLargestBrowserFile : shard_size;
   }
 };
 

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "io/file_system.h"
+#include "io/temporary_folder.h"
 #include "toolkit/base/resources.h"
 #include "toolkit/ir/model.h"
 

@@ -134,7 +134,8 @@ class Graph {
 
   void SetInput(Node node, int index, Value value);
   // Gives a weight other contents of the same type and shape, or turns an input of the main graph
-  // that the tensor suits into a weight. Returns the weight.
+  // that the tensor suits into a weight. The latter takes time in proportion to the number of
+  // inputs. Returns the weight.
   Value SetWeight(Value value, const Tensor& tensor);
   // Moves every use but those by the replacement's own node, and removes what that leaves unused.
   // Outputs keep their names.
@@ -146,7 +147,8 @@ class Graph {
   void Rename(Node node, std::string name);
   // Nothing may use the node's results. What only it used goes with it.
   void Remove(Node node);
-  // Takes a value off the outputs of this graph, and removes what that leaves unused.
+  // Takes a value off the outputs of this graph, and removes what that leaves unused. It takes time
+  // in proportion to the number of outputs.
   void RemoveOutput(Value value);
   // Takes away an input of this graph that nothing uses.
   void RemoveInput(Value value);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <charconv>
+#include <limits>
 #include <type_traits>
 #include <variant>
 
@@ -22,6 +24,14 @@ class Options {
   Options& Set(std::string flag, Number value) {
     if constexpr (std::is_same_v<Number, bool>) {
       return Set(std::move(flag), value ? "true" : "false");
+    } else if constexpr (std::is_floating_point_v<Number>) {
+      // With all its digits and no exponent, so that 2e9 is a size too.
+      using Limits = std::numeric_limits<Number>;
+      std::string text(Limits::max_exponent10 + 3 * Limits::max_digits10, '\0');
+      char* begin = text.data();
+      text.resize(std::to_chars(begin, begin + text.size(), value, std::chars_format::fixed).ptr -
+                  begin);
+      return Set(std::move(flag), std::move(text));
     } else {
       return Set(std::move(flag), absl::StrCat(value));
     }

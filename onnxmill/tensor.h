@@ -67,7 +67,8 @@ class Tensor {
   absl::StatusOr<std::vector<double>> ToDoubles() const;
 
   // These read nothing: the result is computed piece by piece when it is read or saved. They need
-  // elements of whole bytes. A negative axis counts from the end.
+  // elements of whole bytes. A negative axis counts from the end. A chain of them may be 1,000
+  // steps long.
   absl::StatusOr<Tensor> Transposed(const std::vector<int64_t>& permutation) const;
   absl::StatusOr<Tensor> Reshaped(std::vector<int64_t> dims) const;
   // Between float, double, float16 and bfloat16, by way of float.

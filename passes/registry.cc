@@ -111,8 +111,10 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
   // behind.
   const Pipeline convert_opset = opset.empty() ? Pipeline() : Join({opset, simplify});
   MILL_ASSIGN_OR_RETURN(const Pipeline custom, RegisterOwn(own, registry));
+  // Lowering may raise the opset above the one that was asked for.
+  const Pipeline late_lowering = lowering.empty() ? Pipeline() : Join({lowering, opset});
   // Generation goes on from fused attention, which is then lowered only at the end.
-  const Pipeline after_fusion = generation.empty() ? lowering : Pipeline();
+  const Pipeline after_fusion = generation.empty() ? late_lowering : Pipeline();
   const Pipeline before_fusion = Join({prepare, custom, lowering, simplify, convert_opset});
   const Pipeline optimize = Join({before_fusion, fuse, after_fusion, simplify});
   registry.pipelines = {
@@ -129,7 +131,7 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
   Pipeline main = job == Job::kOptimize ? optimize : convert;
   if (options.passes) {
     MILL_ASSIGN_OR_RETURN(const Pipeline chosen, Expand(*options.passes, registry));
-    main = Join({opset, chosen});
+    main = Join({opset, chosen, opset});
   }
   Pipeline lower = Join({quantize, precision});
   if (!lower.empty()) {
@@ -138,7 +140,7 @@ absl::StatusOr<Registry> MakeRegistry(Job job, const PassOptions& options,
   }
   if (!generation.empty()) {
     main = Join({main, {generation.front()}, simplify});
-    lower = Join({lower, {generation.back()}, lowering, clean_up});
+    lower = Join({lower, {generation.back()}, late_lowering, clean_up});
   }
   registry.selected = Join({edit, main, lower});
   registry.common_stages = edit.size();

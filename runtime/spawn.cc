@@ -1,6 +1,7 @@
 #include "runtime/spawn.h"
 
 #include "io/file_system.h"
+#include "io/temporary_folder.h"
 #include "toolkit/base/os/process.h"
 #include "toolkit/base/status.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/file_system.h"
+#include "io/temporary_folder.h"
 #include "toolkit/base/byte_source.h"
 #include "toolkit/base/scratch.h"
 #include "toolkit/base/status.h"

@@ -1,6 +1,7 @@
 """C++ rules with the project's warnings, which are errors, and its precompiled headers."""
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load(":unity.bzl", "joined")
 
 _WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers"]
 
@@ -13,10 +14,14 @@ def _copts(precompiled):
 def _deps(precompiled):
     return [Label("//tools/precompiled:" + precompiled)] if precompiled else []
 
-def mill_library(name, copts = [], implementation_deps = [], precompiled = "common", **kwargs):
-    """`precompiled` is "common", "proto" for sources that use ONNX's protos, or None."""
+def mill_library(name, srcs = [], copts = [], implementation_deps = [], precompiled = "common", unity = True, **kwargs):
+    """A cc_library whose sources are compiled as one unit, unless `unity` is False.
+
+    `precompiled` is "common", "proto" for sources that use ONNX's protos, or None.
+    """
     cc_library(
         name = name,
+        srcs = joined(name, srcs) if unity else srcs,
         copts = _copts(precompiled) + copts,
         implementation_deps = implementation_deps + _deps(precompiled),
         linkstatic = True,

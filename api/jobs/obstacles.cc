@@ -16,8 +16,7 @@ std::vector<ObstacleGroup> FindObstacles(const Target& target, const Model& mode
     const std::string op_type = QualifiedType(*node);
     const auto [place, is_new] = places.try_emplace({op_type, reason}, groups.size());
     if (is_new) groups.push_back({op_type, reason});
-    groups[place->second].nodes.push_back(
-        node->name().empty() && node->output() ? node->output()->name() : node->name());
+    groups[place->second].nodes.push_back(LabelOf(*node));
   }
   return groups;
 }

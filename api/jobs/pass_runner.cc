@@ -8,6 +8,7 @@
 #include "check/calibration/calibration.h"
 #include "io/file_system.h"
 #include "io/save.h"
+#include "io/temporary_folder.h"
 #include "io/text.h"
 #include "toolkit/base/status.h"
 #include "toolkit/base/text.h"
@@ -83,9 +84,9 @@ absl::Status PassRunner::Run(Model& model, Report& report, const ChangeObserver&
 
 absl::StatusOr<int64_t> PassRunner::SavedBytes(const Model& model) {
   MILL_ASSIGN_OR_RETURN(const auto folder, TemporaryFolder::Make(options_.temp_dir));
-  SaveOptions save = options_.save;
+  SaveOptions save = SaveOptionsOf(options_);
   save.dry_run = true;
-  save.for_browser = options_.passes.goal.target->runs_in_browser;
+  save.progress = nullptr;
   save.survey = nullptr;
   MILL_ASSIGN_OR_RETURN(
       const SaveResult saved,

@@ -1,7 +1,5 @@
 #include "api/jobs/transform.h"
 
-#include <chrono>
-
 #include "api/jobs/apply_checkpoint.h"
 #include "api/jobs/browser_config.h"
 #include "api/jobs/cache.h"
@@ -16,13 +14,11 @@
 #include "io/load.h"
 #include "passes/known_opset.h"
 #include "toolkit/base/status.h"
+#include "toolkit/base/stopwatch.h"
 #include "toolkit/ir/clone.h"
 
 namespace onnxmill::internal {
 namespace {
-
-// WebAssembly has 4 GB, and holds the .onnx file twice while it loads it.
-constexpr int64_t kLargestProtoInBrowser = int64_t{1} << 30;
 
 // About what the model would take in files.
 absl::StatusOr<int64_t> BytesInMemory(const Model& model) {
@@ -113,7 +109,7 @@ absl::Status LoadAndTransform(Job job, const Options& options, Report& report) {
 // What every form of the job does before and after its work.
 absl::Status RunReported(Job job, const Options& options, JobFiles files, Report& report,
                          absl::FunctionRef<absl::Status()> work) {
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch stopwatch;
   report.dry_run = options.save.dry_run;
   absl::Status status = MakeRegistry(job, options.passes, options.own_passes).status();
   status.Update(ValidateSaveOptions(options.save));
@@ -121,7 +117,7 @@ absl::Status RunReported(Job job, const Options& options, JobFiles files, Report
   if (status.ok()) status = files.Check();
   if (status.ok()) status = work();
   report.error = status.message();
-  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  report.seconds = stopwatch.seconds();
   report.peak_memory = PeakMemory();
   // A failed verification is worth a report; any other failure leaves nothing behind.
   if (status.ok() || report.verification) status.Update(WriteReports(report, options.reports));
@@ -165,20 +161,6 @@ absl::Status TransformUnlessCached(Job job, const Options& options, Report& repo
 }
 
 }  // namespace
-
-SaveOptions SaveOptionsOf(const Options& options) {
-  SaveOptions save = options.save;
-  save.for_browser = options.passes.goal.target->runs_in_browser;
-  if (save.for_browser && !options.Names("max-proto-size") &&
-      save.external_data != ExternalData::kNever)
-    save.max_proto_size = kLargestProtoInBrowser;
-  if (options.progress) {
-    save.progress = [progress = options.progress](int64_t done, int64_t total) {
-      progress("saving", done, total);
-    };
-  }
-  return save;
-}
 
 absl::Status TransformModel(Job job, LoadedModel& loaded, const Options& options,
                             Resources& resources, Report& report) {

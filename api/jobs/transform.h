@@ -27,7 +27,4 @@ absl::StatusOr<Report> TransformLoaded(Job job, LoadedModel& loaded, const std::
 absl::Status TransformModel(Job job, LoadedModel& loaded, const Options& options,
                             Resources& resources, Report& report);
 
-// `options.save`, completed with the progress callback.
-SaveOptions SaveOptionsOf(const Options& options);
-
 }  // namespace onnxmill::internal

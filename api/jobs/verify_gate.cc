@@ -1,11 +1,11 @@
 #include "api/jobs/verify_gate.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "check/verification/blame.h"
 #include "io/load.h"
 #include "toolkit/base/status.h"
+#include "toolkit/base/stopwatch.h"
 #include "toolkit/ir/clone.h"
 #include "toolkit/ir/foreign_graph.h"
 #include "toolkit/ir/walk.h"
@@ -56,7 +56,7 @@ class VerifiedRun {
 
  private:
   absl::Status Judge(const Model& result, const std::string& path) {
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch stopwatch;
     if (options_.progress) options_.progress("verifying", 0, 0);
     if (!verifier_) MILL_RETURN_IF_ERROR(MakeVerifier(result));
     LoadedModel saved;
@@ -71,8 +71,7 @@ class VerifiedRun {
     MILL_RETURN_IF_ERROR(JudgeUnquantized());
     if (edited_)
       report_.verification->notes.emplace_back("the reference is the input with the edits applied");
-    report_.verify_seconds +=
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    report_.verify_seconds += stopwatch.seconds();
     const bool is_right = report_.verification->verdict == Verdict::kMatch;
     return is_right ? absl::OkStatus() : CheckFailure(report_.verification->reason);
   }

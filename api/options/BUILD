@@ -5,6 +5,7 @@ package(default_visibility = visible_above("api"))
 
 mill_library(
     name = "options",
+    srcs = ["options.cc"],
     hdrs = ["options.h"],
     deps = [
         "//check:options",
@@ -24,7 +25,10 @@ mill_library(
 
 mill_library(
     name = "flags",
-    srcs = glob(["*.cc"]) + ["table.h"],
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["options.cc"],
+    ) + ["table.h"],
     hdrs = ["flags.h"],
     implementation_deps = [
         "//passes/training:cluster_choices",

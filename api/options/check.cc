@@ -1,22 +1,7 @@
-#include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "api/options/table.h"
 
 namespace onnxmill::internal {
 namespace {
-
-FlagTable::Setter ReportSetter(std::vector<std::string_view> endings) {
-  return [endings = std::move(endings)](Options& o, std::string_view path) {
-    const auto fits = [&](std::string_view ending) {
-      return absl::EndsWithIgnoreCase(path, ending);
-    };
-    if (std::ranges::none_of(endings, fits))
-      return UsageError("'", path, "' ends in none of ", absl::StrJoin(endings, ", "));
-    o.reports.emplace_back(path);
-    return absl::OkStatus();
-  };
-}
 
 void AddPolicyFlag(FlagTable& table) {
   Flag& flag = table.AddChoice(
@@ -32,25 +17,12 @@ void AddPolicyFlag(FlagTable& table) {
 }
 
 absl::Status SetDims(Options& o, std::string_view text) {
-  for (const std::string& item : ParseList(text))
-    MILL_RETURN_IF_ERROR(StoreSize(item, o.check.verify.dims));
-  return absl::OkStatus();
+  return StoreSizes(text, o.check.verify.dims);
 }
 
 absl::Status SetShare(std::string_view text, std::optional<double>& share) {
   MILL_RETURN_IF_ERROR(Store(ParseAmount(text), share));
   return *share <= 1 ? absl::OkStatus() : UsageError("'", text, "' is not between 0 and 1");
-}
-
-absl::Status SetShard(Options& o, std::string_view text) {
-  const std::pair<std::string_view, std::string_view> parts =
-      absl::StrSplit(text, absl::MaxSplits('/', 1));
-  const int64_t count = ParseInteger(parts.second, 1, INT32_MAX).value_or(0);
-  const int64_t number = ParseInteger(parts.first, 1, count).value_or(0);
-  if (number == 0) return UsageError("'", text, "' is not I/N with I from 1 to N");
-  o.check.zoo.shard_index = static_cast<int>(number - 1);
-  o.check.zoo.shard_count = static_cast<int>(count);
-  return absl::OkStatus();
 }
 
 void AddRuntimeFlags(FlagTable& table) {
@@ -63,11 +35,8 @@ void AddRuntimeFlags(FlagTable& table) {
   table.StartGroup("Running the model", {"optimize", "convert", "verify", "zoo"});
   table
       .Add("run-memory", "SIZE", "Memory for running a model, which is cut to fit (default: 2GiB)",
-           [](Options& o, std::string_view text) -> absl::Status {
-             MILL_RETURN_IF_ERROR(Store(ParseByteSize(text), o.check.runtime.run_memory));
-             return o.check.runtime.run_memory >= 1'000'000
-                        ? absl::OkStatus()
-                        : UsageError("'", text, "' is less than 1MiB");
+           [](Options& o, std::string_view text) {
+             return Store(ParseMemorySize(text), o.check.runtime.run_memory);
            })
       .from_environment = true;
 
@@ -130,44 +99,6 @@ void AddVerifyFlags(FlagTable& table) {
   table.StartGroup("Verification", {"verify", "profile"});
   table.Add("dim", "NAME=SIZE", "Give this dimension of the inputs one size", SetDims).repeatable =
       true;
-  table.StartGroup("Verification", {"verify"});
-  table.Add("report", "FILE", "Write a report: .json or .md", ReportSetter({".json", ".md"}))
-      .repeatable = true;
-  table.StartGroup("Reports", {"diff", "profile"});
-  table.Add("report", "FILE", "Write a report: .json or .html", ReportSetter({".json", ".html"}))
-      .repeatable = true;
-}
-
-void AddZooFlags(FlagTable& table) {
-  table.StartGroup("Zoo", {"zoo"});
-  table.Add("filter", "REGEX", "Take only the models whose name matches",
-            [](Options& o, std::string_view text) {
-              return Store(ParsePattern(text), o.check.zoo.filter);
-            });
-  table.Add("jobs", "N", "Models to work on at once (default: 1)",
-            [](Options& o, std::string_view text) {
-              return Store(ParseInteger(text, 1, 512), o.check.zoo.jobs);
-            });
-  table.Add("timeout", "SECONDS", "For each model (default: 1800; 0 for none)",
-            [](Options& o, std::string_view text) {
-              return Store(ParseAmount(text), o.check.zoo.timeout_seconds);
-            });
-  table.Add("memory-limit", "SIZE",
-            "For each model (default: the usable memory, divided by --jobs)",
-            [](Options& o, std::string_view text) {
-              return Store(ParseByteSize(text), o.check.zoo.memory_limit);
-            });
-  table.AddSwitch("latency", "Also time each model and its result in ONNX Runtime",
-                  [](Options& o) -> bool& { return o.check.zoo.latency; });
-  table.Add("baseline", "FILE", "Fail on a regression against this, or on a model gone missing",
-            [](Options& o, std::string_view text) {
-              return Store(ParsePath(text), o.check.zoo.baseline);
-            });
-  table.AddSwitch("update-baseline", "Write this run's results to that file",
-                  [](Options& o) -> bool& { return o.check.zoo.update_baseline; });
-  table.Add("shard", "I/N", "Take only the I-th of N shares of the models, from 1", SetShard);
-  table.AddSwitch("merge", "Run nothing: the sources are the JSON reports of all the shards",
-                  [](Options& o) -> bool& { return o.check.zoo.merge; });
 }
 
 }  // namespace
@@ -175,18 +106,6 @@ void AddZooFlags(FlagTable& table) {
 void AddCheckFlags(FlagTable& table) {
   AddRuntimeFlags(table);
   AddVerifyFlags(table);
-  AddZooFlags(table);
-  table.StartGroup("Reports and cache");
-  table
-      .Add("report", "FILE", "Write a report: .json, .md, .html or .xml (JUnit)",
-           ReportSetter({".json", ".md", ".html", ".xml"}))
-      .repeatable = true;
-  table
-      .Add("cache-dir", "DIR", "Skip a model whose contents, options and onnxmill are unchanged",
-           [](Options& o, std::string_view text) {
-             return Store(ParsePath(text), o.check.cache_dir);
-           })
-      .from_environment = true;
 }
 
 }  // namespace onnxmill::internal

@@ -20,6 +20,8 @@ std::vector<Flag> FlagsOf(std::string_view command) {
   AddQuantizeFlags(table);
   AddSaveFlags(table);
   AddCheckFlags(table);
+  AddZooFlags(table);
+  AddReportFlags(table);
   AddGeneralFlags(table);
   std::vector<Flag> flags = std::move(table).Take();
   std::erase_if(flags, [&](const Flag& flag) {

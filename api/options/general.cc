@@ -12,10 +12,8 @@ void AddGeneralFlags(FlagTable& table) {
       .from_environment = true;
   table
       .Add("max-memory", "SIZE", "Working memory for weights, at least 1MiB (default: 128MiB)",
-           [](Options& o, std::string_view text) -> absl::Status {
-             MILL_RETURN_IF_ERROR(Store(ParseByteSize(text), o.limits.max_memory));
-             return o.limits.max_memory >= 1'000'000 ? absl::OkStatus()
-                                                     : UsageError("'", text, "' is less than 1MiB");
+           [](Options& o, std::string_view text) {
+             return Store(ParseMemorySize(text), o.limits.max_memory);
            })
       .from_environment = true;
   table

@@ -60,4 +60,7 @@ struct Options {
   }
 };
 
+// `options.save`, completed with the progress callback.
+SaveOptions SaveOptionsOf(const Options& options);
+
 }  // namespace onnxmill::internal

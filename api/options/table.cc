@@ -77,11 +77,20 @@ std::vector<std::string> ParseList(std::string_view text) {
   return items;
 }
 
-absl::Status StoreSize(std::string_view text, std::map<std::string, int64_t>& sizes) {
-  const size_t equals = text.rfind('=');
-  if (equals == std::string_view::npos) return UsageError("'", text, "' is not NAME=SIZE");
-  return Store(ParseInteger(text.substr(equals + 1), 0, INT32_MAX),
-               sizes[std::string(text.substr(0, equals))]);
+absl::StatusOr<int64_t> ParseMemorySize(std::string_view text) {
+  MILL_ASSIGN_OR_RETURN(const int64_t bytes, ParseByteSize(text));
+  if (bytes < 1'000'000) return UsageError("'", text, "' is less than 1MiB");
+  return bytes;
+}
+
+absl::Status StoreSizes(std::string_view text, std::map<std::string, int64_t>& sizes) {
+  for (const std::string& item : ParseList(text)) {
+    const size_t equals = item.rfind('=');
+    if (equals == std::string::npos) return UsageError("'", item, "' is not NAME=SIZE");
+    MILL_RETURN_IF_ERROR(
+        Store(ParseInteger(item.substr(equals + 1), 0, INT32_MAX), sizes[item.substr(0, equals)]));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<int> ParseChoiceIndex(std::string_view text, const std::vector<std::string>& names) {

@@ -60,8 +60,10 @@ absl::StatusOr<std::string> ParsePath(std::string_view text);
 absl::StatusOr<std::string> ParsePattern(std::string_view text);
 // Separated by commas.
 std::vector<std::string> ParseList(std::string_view text);
-// Reads NAME=SIZE.
-absl::Status StoreSize(std::string_view text, std::map<std::string, int64_t>& sizes);
+// A number of bytes to work in.
+absl::StatusOr<int64_t> ParseMemorySize(std::string_view text);
+// Reads a list of NAME=SIZE.
+absl::Status StoreSizes(std::string_view text, std::map<std::string, int64_t>& sizes);
 // The index of `text` among `names`.
 absl::StatusOr<int> ParseChoiceIndex(std::string_view text, const std::vector<std::string>& names);
 
@@ -79,7 +81,9 @@ void AddGenerationFlags(FlagTable& table);
 void AddPipelineFlags(FlagTable& table);
 void AddPrecisionFlags(FlagTable& table);
 void AddQuantizeFlags(FlagTable& table);
+void AddReportFlags(FlagTable& table);
 void AddSaveFlags(FlagTable& table);
 void AddTrainingFlags(FlagTable& table);
+void AddZooFlags(FlagTable& table);
 
 }  // namespace onnxmill::internal

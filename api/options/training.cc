@@ -41,7 +41,7 @@ void SetProbe(Options& o, int index) {
 }
 
 absl::Status SetSize(Options& o, std::string_view text) {
-  return StoreSize(text, o.training.sizes);
+  return StoreSizes(text, o.training.sizes);
 }
 
 }  // namespace

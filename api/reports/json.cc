@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <set>
+#include <tuple>
 
 #include "nlohmann/json.hpp"
 #include "toolkit/base/status.h"
@@ -79,12 +80,17 @@ absl::StatusOr<Json> Json::Parse(std::string_view text) {
     if (event == Event::object_end) keys.pop_back();
     if (event == Event::key && !keys.back().insert(parsed.get<std::string>()).second)
       problem = absl::StrCat("an object has the key '", parsed.get<std::string>(), "' twice");
-    return true;
+    // The library would search an array again after each object that is kept in it.
+    return event == Event::object_start || event == Event::array_start || event == Event::key;
   };
   Json json;
   try {
-    json.value_->json = nlohmann::ordered_json::parse(utf8, watch, /*allow_exceptions=*/true,
-                                                      /*ignore_comments=*/true);
+    const auto parse = [&](const nlohmann::ordered_json::parser_callback_t& callback) {
+      return nlohmann::ordered_json::parse(utf8, callback, /*allow_exceptions=*/true,
+                                           /*ignore_comments=*/true);
+    };
+    std::ignore = parse(watch);
+    if (problem.empty()) json.value_->json = parse(nullptr);
   } catch (const nlohmann::ordered_json::exception& error) {
     const std::string_view what = error.what();
     return UsageError("it is not JSON: ", what.substr(what.find("] ") + 2));

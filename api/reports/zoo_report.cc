@@ -65,6 +65,8 @@ ZooRow RowOf(const Report& report) {
              .peak_memory = report.peak_memory,
              .cached = report.cached};
   if (row.message.starts_with(report.input + ": ")) row.message.erase(0, report.input.size() + 2);
+  row.latency_before = report.latency_before;
+  row.latency_after = report.latency_after;
   if (!row.has_result()) row.failures = {row.message};
   for (const Blame& blame : report.rolled_back) row.rolled_back.push_back(blame.pass);
   if (!report.verification) return row;

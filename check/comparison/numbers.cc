@@ -8,8 +8,6 @@
 
 namespace onnxmill::internal {
 
-bool IsNumber(DataType type) { return IsFloat(type) || IsInteger(type) || type == DataType::kBool; }
-
 absl::StatusOr<std::vector<double>> ReadNumbers(const Tensor& tensor, int64_t first,
                                                 int64_t count) {
   const int64_t width = BitWidth(tensor.type()) / 8;

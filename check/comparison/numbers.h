@@ -8,10 +8,7 @@
 
 namespace onnxmill::internal {
 
-inline constexpr double kLowestFloat16 = -65504;
-
-// The IsFloat and IsInteger types, and bool.
-bool IsNumber(DataType type);
+inline constexpr double kLowestFloat16 = -kLargestFloat16;
 
 // A run of the elements of a tensor of any size, whose type IsNumber.
 absl::StatusOr<std::vector<double>> ReadNumbers(const Tensor& tensor, int64_t first, int64_t count);

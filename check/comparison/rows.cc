@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "absl/strings/match.h"
 #include "check/comparison/numbers.h"
 #include "toolkit/base/status.h"
+#include "toolkit/base/text.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -17,11 +17,6 @@ using Row = std::vector<double>;
 constexpr double kLeastLogProbability = -1000;
 // A class that is this much less likely than the likeliest changes no sum.
 constexpr double kNegligible = -40;
-
-bool Mentions(std::string_view name, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(
-      words, [&](std::string_view word) { return absl::StrContainsIgnoreCase(name, word); });
-}
 
 // The exponentials are most of the work, and float32 is enough for each of them.
 double Odds(double below_top) {

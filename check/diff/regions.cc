@@ -35,7 +35,7 @@ const Node* ProducerOf(const Value* value) { return value ? value->producer() : 
 // Before IR version 4, initializers are inputs in name only.
 bool IsWeight(const Value* value) {
   return value && (value->initializer() || value->sparse_initializer()) &&
-         (!value->is_input() || value->graph().model().ir_version < 4);
+         (!value->is_input() || value->graph().model().ir_version < kPlainInitializers);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "absl/container/flat_hash_set.h"
+#include "toolkit/base/rounding.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/kernels/distance.h"
@@ -57,7 +58,7 @@ absl::StatusOr<Distance> MeasureFloats(const Tensor& a, const Tensor& b, DataTyp
                                        Resources& resources, std::atomic<bool>& bits_differ) {
   const Tensor wide[] = {Converted(a, type), Converted(b, type)};
   const int64_t count = a.element_count(), share = kChunk * kChunksPerTask;
-  std::vector<Distance> parts((count + share - 1) / share);
+  std::vector<Distance> parts(DivideUp(count, share));
   MILL_RETURN_IF_ERROR(resources.ParallelFor(std::ssize(parts), [&](int64_t task) -> absl::Status {
     const int64_t room = std::min(count, kChunk);
     const auto buffer = std::make_unique_for_overwrite<Number[]>(2 * room);

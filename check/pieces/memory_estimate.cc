@@ -13,9 +13,6 @@ constexpr int64_t kNodeBytes = 8 << 10;
 // No machine has more, and sums of many stay far from overflowing.
 constexpr double kMostBytes = 0x1p42;
 
-// The CPU computes most operators in float32, on widened copies of their operands.
-bool IsWidened(DataType type) { return type == DataType::kFloat16 || type == DataType::kBfloat16; }
-
 int64_t BytesOf(DataType type, double elements) {
   const int width = BitWidth(type) > 0 ? BitWidth(type) : 64;
   return static_cast<int64_t>(std::min(elements * width / 8, kMostBytes));
@@ -32,7 +29,8 @@ int64_t ActivationBytes(const Facts& facts, int64_t like) {
   Dims known;
   for (int axis = 0; axis < facts.rank(); ++axis)
     known.push_back(facts.dim(axis).constant().value_or(1));
-  const int64_t bytes = BytesOf(facts.type, ElementsOf(known)) * (IsWidened(facts.type) ? 3 : 1);
+  // The CPU computes most operators in float32, on widened copies of their operands.
+  const int64_t bytes = BytesOf(facts.type, ElementsOf(known)) * (IsHalf(facts.type) ? 3 : 1);
   return facts.dims() ? bytes : std::max(bytes, like);
 }
 
@@ -116,7 +114,7 @@ int64_t MemoryEstimate::ScratchOf(const Node& node) const {
 
 // A mapped file counts, since its pages are resident once they are read.
 int64_t MemoryEstimate::OfWeight(DataType type, int64_t bytes) const {
-  const int64_t widened = IsWidened(type) ? 2 * bytes : 0;
+  const int64_t widened = IsHalf(type) ? 2 * bytes : 0;
   return bytes + widened + (packs_weights_ ? std::max(bytes, widened) : 0);
 }
 

@@ -7,6 +7,7 @@
 
 #include "check/pieces/partial_runs.h"
 #include "io/file_system.h"
+#include "io/temporary_folder.h"
 #include "runtime/onnx_runtime.h"
 #include "runtime/spill_store.h"
 

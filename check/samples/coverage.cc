@@ -4,6 +4,7 @@
 
 #include "toolkit/ir/walk.h"
 #include "toolkit/ops/operators.h"
+#include "toolkit/shape/operands.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -42,7 +43,7 @@ void Coverage::AddAxesOf(const Node& node, ShapeAnalysis& shapes) {
     unexercised_.push_back({&node, node.input(input), axis});
   };
   if (node.IsAnyOf({"Softmax", "LogSoftmax", "Hardmax"})) {
-    add(0, node.Int("axis", -1));
+    add(0, SoftmaxAxis(node));
   } else if (node.Is("Attention")) {
     add(1, -2);
   } else if (HasTrait(node, trait::kAttention)) {

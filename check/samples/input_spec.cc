@@ -4,13 +4,13 @@
 #include <set>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "check/comparison/numbers.h"
 #include "check/comparison/padding.h"
 #include "check/samples/input_uses.h"
 #include "check/samples/sample.h"
 #include "toolkit/base/status.h"
+#include "toolkit/base/text.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -20,11 +20,6 @@ using Role = InputAxis::Role;
 
 // Larger defaults are weights, which nobody overrides.
 constexpr int64_t kMaxOverriddenElements = 1 << 12;
-
-bool Mentions(std::string_view name, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(
-      words, [&](std::string_view word) { return absl::StrContainsIgnoreCase(name, word); });
-}
 
 int RankOf(const InputSpec& spec) { return spec.axes ? static_cast<int>(spec.axes->size()) : -1; }
 bool IsFromEncoder(const InputSpec& spec) { return Mentions(spec.name, {"encoder", "cross"}); }
@@ -72,8 +67,8 @@ std::vector<InputAxis> AxesOf(const std::vector<DeclaredDim>& declared, const Fa
   return axes;
 }
 
-absl::StatusOr<InputSpec> Describe(const Value& input, const Value* twin, ShapeAnalysis& shapes) {
-  const Type declared = input.declaration() ? input.declaration()->type : Type();
+absl::StatusOr<InputSpec> SpecOf(const Value& input, const Value* twin, ShapeAnalysis& shapes) {
+  const Type declared = input.declared_type();
   const Type& type = declared.innermost();
   InputSpec spec{.name = input.name(),
                  .type = type.element,
@@ -140,7 +135,8 @@ absl::Status Pin(const std::map<std::string, int64_t>& pins, std::vector<InputSp
 }
 
 bool IsWorthOverriding(const Value& input, const Value* twin) {
-  if (!input.initializer() || !twin || input.graph().model().ir_version < 4) return false;
+  if (!input.initializer() || !twin || input.graph().model().ir_version < kPlainInitializers)
+    return false;
   const Tensor& tensor = input.initializer()->tensor;
   return IsFloat(tensor.type()) && tensor.element_count() <= kMaxOverriddenElements;
 }
@@ -154,7 +150,7 @@ absl::StatusOr<std::vector<InputSpec>> DescribeInputs(const Model& model, const 
   ShapeAnalysis shapes;
   std::vector<InputSpec> specs;
   for (const Value* input : RequiredInputs(model)) {
-    MILL_ASSIGN_OR_RETURN(specs.emplace_back(), Describe(*input, twins[input->name()], shapes));
+    MILL_ASSIGN_OR_RETURN(specs.emplace_back(), SpecOf(*input, twins[input->name()], shapes));
   }
   FindMasks(specs);
   MILL_RETURN_IF_ERROR(Pin(pins, specs));

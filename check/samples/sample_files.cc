@@ -87,8 +87,7 @@ absl::StatusOr<std::vector<UnreadArray>> ListDataSet(const std::string& folder) 
 }
 
 absl::StatusOr<std::vector<UnreadArray>> ListArrays(const std::string& path, size_t input_count) {
-  const std::optional<FileInfo> info = FindFile(path);
-  if (info && info->is_folder()) return ListDataSet(path);
+  if (IsFolder(path)) return ListDataSet(path);
   if (!absl::EndsWithIgnoreCase(path, ".npy")) return ListNpz(path);
   if (input_count != 1) {
     return ModelError(path, ": it holds one array, and the model has ", input_count,

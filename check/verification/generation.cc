@@ -36,7 +36,7 @@ void FitBatch(const Decoder& decoder, Prompts& prompts) {
   prompts.has_turn &= prompts.rows.size() == 1;
 }
 
-NamedTensor Feed(const Value& input, const std::vector<Tokens>& rows) {
+NamedTensor TokensFor(const Value& input, const std::vector<Tokens>& rows) {
   std::vector<double> all;
   for (const Tokens& row : rows) all.insert(all.end(), row.begin(), row.end());
   return {input.name(), MakeTensor(InputType(input), {std::ssize(rows), std::ssize(rows[0])}, all)};
@@ -98,8 +98,8 @@ class Loop {
       fresh[i].insert(pads_left_ ? fresh[i].begin() : fresh[i].end(), padding, 0);
     }
     std::vector<NamedTensor> feeds = caches_;
-    feeds.push_back(Feed(*built_.tokens, fresh));
-    feeds.push_back(Feed(*built_.mask, masks_));
+    feeds.push_back(TokensFor(*built_.tokens, fresh));
+    feeds.push_back(TokensFor(*built_.mask, masks_));
     MILL_ASSIGN_OR_RETURN(const Outputs outputs, session_.RunAny(feeds));
     for (size_t i = 0; i < caches_.size(); ++i) {
       MILL_ASSIGN_OR_RETURN(caches_[i].tensor, OutputOf(*presents_[i], outputs));
@@ -227,9 +227,9 @@ absl::StatusOr<Tensor> Score(const Decoder& original, const Tokens& tokens,
   const auto repeated = [&](const Tokens& row) { return std::vector<Tokens>(batch, row); };
   Tokens positions(tokens.size());
   std::iota(positions.begin(), positions.end(), 0);
-  std::vector<NamedTensor> feeds = {Feed(*original.tokens, repeated(tokens))};
-  if (original.mask) feeds.push_back(Feed(*original.mask, repeated(Tokens(tokens.size(), 1))));
-  if (original.positions) feeds.push_back(Feed(*original.positions, repeated(positions)));
+  std::vector<NamedTensor> feeds = {TokensFor(*original.tokens, repeated(tokens))};
+  if (original.mask) feeds.push_back(TokensFor(*original.mask, repeated(Tokens(tokens.size(), 1))));
+  if (original.positions) feeds.push_back(TokensFor(*original.positions, repeated(positions)));
   if (const Value* shared = original.shared_positions) {
     feeds.push_back(
         {shared->name(), MakeIntTensor(InputType(*shared), {std::ssize(tokens)}, positions)});

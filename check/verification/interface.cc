@@ -19,8 +19,8 @@ std::vector<Port> InputsOf(const Model& model) {
   std::vector<Port> ports;
   for (const Value* input : model.graph().inputs()) {
     // Before IR version 4, initializers are inputs in name only.
-    if (input->initializer() && model.ir_version < 4) continue;
-    const Type type = input->declaration() ? input->declaration()->type : Type();
+    if (input->initializer() && model.ir_version < kPlainInitializers) continue;
+    const Type type = input->declared_type();
     ports.push_back({input->name(), type, IsRequiredInput(*input)});
   }
   return ports;

@@ -76,7 +76,7 @@ std::unique_ptr<Model> CutOut(const Model& model, const Divergence& divergence,
     if (initializer->uses().empty()) graph.EraseInitializer(initializer);
   }
   graph.stray_declarations.clear();
-  part->ir_version = std::max<int64_t>(part->ir_version, 4);
+  part->ir_version = std::max(part->ir_version, kPlainInitializers);
   return part;
 }
 

@@ -15,6 +15,7 @@
 #include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/shape/analysis.h"
+#include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
@@ -68,7 +69,7 @@ std::unique_ptr<Model> NudgeProducts(const Model& model) {
       if (!use.node->is_exit()) use.node->SetInput(use.index, nudged);
     }
   }
-  copy->ir_version = std::max<int64_t>(copy->ir_version, 4);
+  copy->ir_version = std::max(copy->ir_version, kPlainInitializers);
   return copy;
 }
 
@@ -81,7 +82,7 @@ std::unique_ptr<Model> DisturbMaskedRows(const Model& model) {
   for (Node* node : AllNodes(copy->graph())) {
     if (!node->Is("Softmax") || copy->opset() < since::kNegativeAxes) continue;
     const Facts& scores = shapes.Of(node->input(0));
-    const int64_t axis = node->Int("axis", copy->opset() < since::kOneAxisSoftmax ? 1 : -1);
+    const int64_t axis = SoftmaxAxis(*node);
     if (!IsFloat(scores.type) || (axis != -1 && axis != scores.rank() - 1)) continue;
     const std::vector<Use> uses = node->output()->uses();
     GraphBuilder builder(node->graph());
@@ -96,7 +97,7 @@ std::unique_ptr<Model> DisturbMaskedRows(const Model& model) {
       if (!use.node->is_exit()) use.node->SetInput(use.index, raised);
     }
   }
-  copy->ir_version = std::max<int64_t>(copy->ir_version, 4);
+  copy->ir_version = std::max(copy->ir_version, kPlainInitializers);
   return copy;
 }
 

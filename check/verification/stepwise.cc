@@ -52,7 +52,7 @@ std::vector<Value*> StepResults(const Model& reference, const Model& candidate,
 }
 
 // Makes the users of `value` read a new input, which `sample` gets `tensor` for.
-void Feed(Value& value, const Tensor& tensor, Sample& sample) {
+void FeedInstead(Value& value, const Tensor& tensor, Sample& sample) {
   std::vector<Use> uses = value.uses();
   std::erase_if(uses, [](const Use& use) { return use.node->is_exit(); });
   if (uses.empty()) return;
@@ -85,9 +85,9 @@ absl::StatusOr<std::string> FindWrongStep(const Model& reference, const Model& c
     const Tensor& tensor = expected[i][0];
     const DataType type = shapes.Of(results[i]).type;
     if (tensor.type() == type) {
-      Feed(*results[i], tensor, fed);
+      FeedInstead(*results[i], tensor, fed);
     } else if (IsFloat(tensor.type()) && IsFloat(type)) {
-      Feed(*results[i], Converted(tensor, type), fed);
+      FeedInstead(*results[i], Converted(tensor, type), fed);
     }
   }
   const std::vector<Allowance> of_reference = QuantizationAllowances(reference, names);

@@ -5,11 +5,21 @@
 #include "check/verification/reach.h"
 #include "check/verification/verifier.h"
 #include "toolkit/base/status.h"
+#include "toolkit/tensor/contents.h"
 
 namespace onnxmill::internal {
 namespace {
 
 constexpr int64_t kCalibrationSamples = 8;
+
+absl::StatusOr<bool> SameOutput(const std::vector<Tensor>& a, const std::vector<Tensor>& b,
+                                Resources& resources) {
+  bool is_same = a.size() == b.size();
+  for (size_t i = 0; is_same && i < a.size(); ++i) {
+    MILL_ASSIGN_OR_RETURN(is_same, SameContents(a[i], b[i], resources));
+  }
+  return is_same;
+}
 
 }  // namespace
 
@@ -101,7 +111,9 @@ absl::Status Verifier::Keep(Sample sample, Outputs outputs, Runnable& runnable) 
   for (int run = 0; run < kRepeats && !traits_.random_node.empty(); ++run) {
     MILL_ASSIGN_OR_RETURN(const Outputs again, runnable.session->RunAny(sample.inputs));
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (again[i] == outputs[i]) continue;
+      MILL_ASSIGN_OR_RETURN(const bool is_same,
+                            SameOutput(again[i], outputs[i], runtime_.resources()));
+      if (is_same) continue;
       is_random_[i] = true;
       random_reason_ = absl::StrCat("output '", reference_.graph().outputs()[i]->name(),
                                     "' changes from run to run, because of ", traits_.random_node);

@@ -8,7 +8,7 @@
 namespace onnxmill::internal {
 namespace {
 
-absl::Status Run(const Arguments& arguments, const Options& options) {
+absl::Status RunDiff(const Arguments& arguments, const Options& options) {
   MILL_ASSIGN_OR_RETURN(const LoadedModel a, LoadModel(arguments.operands[0]));
   MILL_ASSIGN_OR_RETURN(const LoadedModel b, LoadModel(arguments.operands[1]));
   MILL_ASSIGN_OR_RETURN(const ModelDifference difference, DiffModels(a, b, options));
@@ -29,7 +29,7 @@ Command DiffCommand() {
            .operands_help = "A and B",
            .min_operands = 2,
            .max_operands = 2},
-          Run};
+          RunDiff};
 }
 
 }  // namespace onnxmill::internal

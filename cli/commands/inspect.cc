@@ -9,7 +9,7 @@
 namespace onnxmill::internal {
 namespace {
 
-absl::Status Run(const Arguments& arguments, const Options& options) {
+absl::Status RunInspect(const Arguments& arguments, const Options& options) {
   MILL_ASSIGN_OR_RETURN(const Rendering inspection, InspectFile(arguments.operands[0], options));
   PrintWarnings(inspection.warnings);
   return PrintResult(options.json ? inspection.json : inspection.text);
@@ -25,7 +25,7 @@ Command InspectCommand() {
                             "training checkpoint",
            .min_operands = 1,
            .max_operands = 1},
-          Run};
+          RunInspect};
 }
 
 }  // namespace onnxmill::internal

@@ -44,7 +44,7 @@ Json ToJson(const Registry& registry) {
   return Json::Object().Set("passes", std::move(passes)).Set("pipelines", std::move(pipelines));
 }
 
-absl::Status Run(const Arguments&, const Options& options) {
+absl::Status ListPasses(const Arguments&, const Options& options) {
   MILL_ASSIGN_OR_RETURN(const Registry registry, MakeRegistry(Job::kOptimize, options.passes));
   return PrintResult(options.json ? ToJson(registry).ToString() : ToText(registry));
 }
@@ -52,7 +52,7 @@ absl::Status Run(const Arguments&, const Options& options) {
 }  // namespace
 
 Command PassesCommand() {
-  return {{.name = "passes", .summary = "List passes and pipelines"}, Run};
+  return {{.name = "passes", .summary = "List passes and pipelines"}, ListPasses};
 }
 
 }  // namespace onnxmill::internal

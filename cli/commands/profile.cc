@@ -8,7 +8,7 @@
 namespace onnxmill::internal {
 namespace {
 
-absl::Status Run(const Arguments& arguments, const Options& options) {
+absl::Status RunProfile(const Arguments& arguments, const Options& options) {
   std::vector<LoadedModel> models;
   for (const std::string& path : arguments.operands) {
     MILL_ASSIGN_OR_RETURN(models.emplace_back(), LoadModel(path));
@@ -29,7 +29,7 @@ Command ProfileCommand() {
            .operands_help = "The model, and perhaps another to show beside it",
            .min_operands = 1,
            .max_operands = 2},
-          Run};
+          RunProfile};
 }
 
 }  // namespace onnxmill::internal

@@ -6,7 +6,7 @@
 namespace onnxmill::internal {
 namespace {
 
-absl::Status Run(const Arguments& arguments, const Options& options) {
+absl::Status RunTrainArtifacts(const Arguments& arguments, const Options& options) {
   MILL_RETURN_IF_ERROR(ValidateTrainingOptions(options.training));
   MILL_ASSIGN_OR_RETURN(LoadedModel loaded, LoadModel(arguments.operands[0]));
   MILL_ASSIGN_OR_RETURN(const TrainingReport report,
@@ -26,7 +26,7 @@ Command TrainArtifactsCommand() {
            .min_operands = 1,
            .max_operands = 1,
            .output_help = "The folder to write to; it is made if need be"},
-          Run};
+          RunTrainArtifacts};
 }
 
 }  // namespace onnxmill::internal

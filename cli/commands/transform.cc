@@ -29,7 +29,7 @@ absl::Status RunBatch(Job job, const Arguments& arguments, const Options& option
 }
 
 template <Job job>
-absl::Status Run(const Arguments& arguments, const Options& options) {
+absl::Status RunTransform(const Arguments& arguments, const Options& options) {
   if (IsBatch(arguments.operands, options)) return RunBatch(job, arguments, options);
   Report report;
   absl::Status status =
@@ -56,12 +56,12 @@ CommandSyntax Syntax(std::string name, std::string summary) {
 
 Command OptimizeCommand() {
   return {Syntax("optimize", "Simplify and fuse; optionally lower the precision; save"),
-          Run<Job::kOptimize>};
+          RunTransform<Job::kOptimize>};
 }
 
 Command ConvertCommand() {
   return {Syntax("convert", "Change only what is asked: layout, opset, precision, format"),
-          Run<Job::kConvert>};
+          RunTransform<Job::kConvert>};
 }
 
 }  // namespace onnxmill::internal

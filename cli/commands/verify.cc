@@ -9,7 +9,7 @@
 namespace onnxmill::internal {
 namespace {
 
-absl::Status Run(const Arguments& arguments, const Options& options) {
+absl::Status RunVerify(const Arguments& arguments, const Options& options) {
   const std::string& a = arguments.operands[0];
   const std::string& b = arguments.operands[1];
   MILL_ASSIGN_OR_RETURN(const Verification result, VerifyFiles(a, b, options));
@@ -32,7 +32,7 @@ Command VerifyCommand() {
            .operands_help = "A, the reference, and B, the model to judge by it; or two folders",
            .min_operands = 2,
            .max_operands = 2},
-          Run};
+          RunVerify};
 }
 
 }  // namespace onnxmill::internal

@@ -9,7 +9,7 @@
 namespace onnxmill::internal {
 namespace {
 
-absl::Status Run(const Arguments& arguments, const Options& options) {
+absl::Status RunZooCommand(const Arguments& arguments, const Options& options) {
   MILL_ASSIGN_OR_RETURN(const ZooReport zoo, RunZoo(arguments.operands, options));
   MILL_RETURN_IF_ERROR(PrintResult(options.json ? ZooToJson(zoo).ToString() : ZooToText(zoo)));
   MILL_RETURN_IF_ERROR(zoo.error);
@@ -26,7 +26,7 @@ Command ZooCommand() {
            .operands_help = "Folders of models, JSON manifests, or models",
            .min_operands = 1,
            .max_operands = INT_MAX},
-          Run};
+          RunZooCommand};
 }
 
 }  // namespace onnxmill::internal

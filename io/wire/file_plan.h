@@ -5,13 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "toolkit/base/rounding.h"
 #include "toolkit/tensor/tensor.h"
 
 namespace onnxmill::internal::io {
-
-inline int64_t AlignUp(int64_t offset, int64_t alignment) {
-  return (offset + alignment - 1) / alignment * alignment;
-}
 
 struct FilePiece {
   int64_t offset = 0;

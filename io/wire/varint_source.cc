@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/wire/wire.h"
 #include "toolkit/base/scratch.h"
 #include "toolkit/base/status.h"
 
@@ -10,7 +11,6 @@ namespace {
 
 constexpr int64_t kBlockBytes = 4096;
 constexpr int64_t kReadBytes = 16 * kBlockBytes;
-constexpr int kLongestVarint = 10;
 
 }  // namespace
 

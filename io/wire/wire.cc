@@ -8,7 +8,6 @@ namespace onnxmill::internal::io {
 namespace {
 
 constexpr int64_t kBufferBytes = 32 << 10;
-constexpr int kLongestVarint = 10;
 
 // Takes a varint off the front of `bytes`.
 bool TakeVarint(std::string_view& bytes, uint64_t& value) {

@@ -10,6 +10,8 @@
 // Protobuf's wire format, with 64-bit lengths and offsets.
 namespace onnxmill::internal::io {
 
+inline constexpr int kLongestVarint = 10;
+
 enum class WireType { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
 
 // Where a field lies: its tag from `start`, its length, if any, from `tag_end`, its value from

@@ -212,7 +212,7 @@ Value Graph::SetWeight(Value value, const Tensor& tensor) {
   }
   internal::Graph& graph = old->graph();
   internal::Value* weight = graph.AddInitializer(old->name(), contents);
-  for (const internal::Use use : std::vector(old->uses())) use.node->SetInput(use.index, weight);
+  MoveUses(*old, weight);
   std::vector<internal::Value*> inputs = graph.inputs();
   std::erase(inputs, old);
   graph.SetInputs(std::move(inputs));

@@ -4,6 +4,7 @@
 #include "onnxmill/internal/access.h"
 #include "onnxmill/internal/doubts.h"
 #include "toolkit/ir/edit.h"
+#include "toolkit/rewrite/applier.h"
 
 namespace onnxmill::internal {
 
@@ -99,6 +100,9 @@ Pass MakePass(const onnxmill::Pattern& pattern, const Target& target) {
         return UsageError("pattern '", pattern.name,
                           "' used an operand that is omitted, or of another patch or model");
       refusals.erase(node.id());
+      if (proposal.replaces && !proposal.refusal &&
+          !PatchApplier::IsWorthApplying(proposal.patch, node))
+        proposal.refusal = "its patch would change nothing, or read a value that is out of scope";
       if (proposal.refusal) {
         refusals[node.id()] = {&node, *proposal.refusal};
         return Declined{*proposal.refusal};

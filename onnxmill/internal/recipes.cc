@@ -14,6 +14,15 @@ namespace {
 using internal::Access;
 using internal::UsageError;
 
+// Reading recurses through the recipes, so a longer chain could overflow a thread's stack.
+constexpr int kDeepestRecipe = 1000;
+
+absl::StatusOr<Tensor> WrapRecipe(internal::Tensor tensor) {
+  if (tensor.recipe_depth() <= kDeepestRecipe) return Access::Wrap(std::move(tensor));
+  return UsageError("a tensor can be made in at most ", kDeepestRecipe,
+                    " steps, one upon the other; to join many parts, pass them all at once");
+}
+
 absl::Status CheckWholeBytes(const internal::Tensor& tensor) {
   if (BitWidth(tensor.type()) >= 8) return absl::OkStatus();
   return UsageError("the elements of ", Describe(tensor), " can't be rearranged");
@@ -37,7 +46,7 @@ absl::StatusOr<Tensor> Tensor::Transposed(const std::vector<int64_t>& permutatio
   if (!std::ranges::is_permutation(axes, std::views::iota(0, inner_->rank())))
     return UsageError("[", absl::StrJoin(permutation, ","), "] is no order of the axes of ",
                       Describe(*inner_));
-  return Access::Wrap(internal::Transposed(*inner_, axes));
+  return WrapRecipe(internal::Transposed(*inner_, axes));
 }
 
 absl::StatusOr<Tensor> Tensor::Reshaped(std::vector<int64_t> dims) const {
@@ -52,14 +61,14 @@ absl::StatusOr<Tensor> Tensor::Cast(DataType type) const {
   if (!IsFloat(to) || !IsFloat(inner_->type()))
     return UsageError(Describe(*inner_), " can't be cast to ", TypeName(to),
                       "; both must be float types");
-  return Access::Wrap(Converted(*inner_, to));
+  return WrapRecipe(Converted(*inner_, to));
 }
 
 absl::StatusOr<Tensor> Tensor::Sliced(int64_t axis, int64_t begin, int64_t end) const {
   MILL_ASSIGN_OR_RETURN(const int found, FindAxis(*inner_, axis));
   if (begin < 0 || begin > end || end > inner_->dims()[found])
     return UsageError(begin, " to ", end, " is no part of axis ", axis, " of ", Describe(*inner_));
-  return Access::Wrap(internal::Sliced(*inner_, found, begin, end));
+  return WrapRecipe(internal::Sliced(*inner_, found, begin, end));
 }
 
 absl::StatusOr<Tensor> Tensor::Concatenate(const std::vector<Tensor>& parts, int64_t axis) {
@@ -75,7 +84,7 @@ absl::StatusOr<Tensor> Tensor::Concatenate(const std::vector<Tensor>& parts, int
       return UsageError(Describe(first), " and ", Describe(next), " can't be joined along axis ",
                         axis);
   }
-  return Access::Wrap(Concatenated(inner, found));
+  return WrapRecipe(Concatenated(inner, found));
 }
 
 }  // namespace onnxmill

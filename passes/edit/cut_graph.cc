@@ -57,7 +57,7 @@ absl::StatusOr<std::vector<Value*>> MakeInputs(std::vector<Value*> values, Model
     input->set_declaration(std::move(declaration));
     shapes.Inherit(*input, *value);
     value->set_name(model.FreshName(value->name()));
-    for (const Use use : std::vector(value->uses())) use.node->SetInput(use.index, input);
+    MoveUses(*value, input);
     value = input;
   }
   return values;

@@ -13,6 +13,7 @@
 
 #include "passes/fusion/algebra.h"
 #include "passes/fusion/support.h"
+#include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 
 namespace onnxmill::internal {
@@ -122,7 +123,7 @@ bool IsGeluArgument(const Cubic& argument, bool is_tanh, DataType type) {
   if (argument[0] != 0 || argument[2] != 0) return false;
   if (!is_tanh) return argument[3] == 0 && IsRounded(argument[1], 1 / std::numbers::sqrt2, type);
   return IsRounded(argument[1], std::sqrt(2 / std::numbers::pi), type) &&
-         IsRounded(argument[3] / argument[1], 0.044715, type);
+         IsRounded(argument[3] / argument[1], kGeluCubic, type);
 }
 
 Rewrite MatchGelu(const Node& root, FusionContext& context) {

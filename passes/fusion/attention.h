@@ -13,6 +13,9 @@ namespace onnxmill::internal {
 // A score this far below the others gets a weight of exactly 0.
 inline constexpr double kHidingScore = -1e4;
 
+// Hides a score, with room for it to be added and scaled without overflow.
+inline double FiniteFloor(DataType type) { return type == DataType::kFloat16 ? -3e4 : -1e30; }
+
 // One thing that is done to the scores to hide or to bias them.
 struct MaskTerm {
   enum class Kind {
@@ -69,7 +72,6 @@ struct MaskForm {
     kNone,
     kCausal,   // Each query sees the keys up to its own place, counted from the end.
     kPadding,  // Each sequence hides the same keys from all its queries.
-    kHiding,   // Each score is either kept as it is or hidden.
     kBias,
   };
 

@@ -13,9 +13,6 @@ namespace {
 
 using Kind = MaskTerm::Kind;
 
-// Hides a score, with room for it to be added and scaled without overflow.
-double FiniteFloor(DataType type) { return type == DataType::kFloat16 ? -3e4 : -1e30; }
-
 double FiniteFill(double fill, DataType type) {
   return type == DataType::kFloat && std::isfinite(static_cast<float>(fill))
              ? fill
@@ -110,7 +107,6 @@ MaskForm ClassifyMask(const Attention& attention, MatchContext& context) {
   if (form.terms.empty()) return form;
   form.kind = is_causal    ? MaskForm::Kind::kCausal
               : is_padding ? MaskForm::Kind::kPadding
-              : only_hides ? MaskForm::Kind::kHiding
                            : MaskForm::Kind::kBias;
   return form;
 }

@@ -21,7 +21,7 @@
 namespace onnxmill::internal {
 namespace {
 
-constexpr int kMaxSteps = 12;
+constexpr int kMaxAttentionSteps = 12;
 constexpr int kMaxStepsToValues = 4;
 
 // A node between the product and the Softmax, and its input that holds the scores.
@@ -49,7 +49,7 @@ const Node* FindProduct(const Value* value, int depth, std::vector<Step>& steps,
                         const Node*& stop) {
   const Node* node = value->producer();
   if (!node || IsProductOfActivations(node)) return node;
-  for (const int input : depth < kMaxSteps ? ScoreInputs(*node) : std::vector<int>()) {
+  for (const int input : depth < kMaxAttentionSteps ? ScoreInputs(*node) : std::vector<int>()) {
     if (const Node* product = FindProduct(node->input(input), depth + 1, steps, stop)) {
       steps.push_back({node, input});
       return product;
@@ -76,9 +76,9 @@ bool OnlyLeadsOut(const Node& node) {
 
 Shape LeadingAxes(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
 
-class Matcher {
+class AttentionMatcher {
  public:
-  Matcher(const Node& softmax, FusionContext& context, Attention& attention)
+  AttentionMatcher(const Node& softmax, FusionContext& context, Attention& attention)
       : softmax_(softmax), context_(context), attention_(attention) {}
 
   Refusal Match() {
@@ -118,7 +118,7 @@ class Matcher {
   }
 
   Refusal CheckAxis() const {
-    const int64_t axis = softmax_.Int("axis", context_.opset >= since::kOneAxisSoftmax ? -1 : 1);
+    const int64_t axis = SoftmaxAxis(softmax_);
     if (axis == -1 || axis == facts(softmax_.input(0)).rank() - 1) return std::nullopt;
     return Declined{"it is not over the last axis"};
   }
@@ -273,7 +273,7 @@ class Matcher {
   Refusal TakeWeights() {
     Declined indirect{"the weights do not go straight into a product with values"};
     const Node* nan_test = nullptr;
-    for (int step = 0; step < kMaxSteps; ++step) {
+    for (int step = 0; step < kMaxAttentionSteps; ++step) {
       const Value* weights = attention_.scores.back().value;
       const Node* reader = NextReader(nan_test);
       if (!reader) return Declined{"the weights are used elsewhere", weights->producer()};
@@ -380,7 +380,7 @@ bool LooksLikeAttention(const Node& node) {
 }
 
 Refusal MatchAttention(const Node& softmax, FusionContext& context, Attention& attention) {
-  return Matcher(softmax, context, attention).Match();
+  return AttentionMatcher(softmax, context, attention).Match();
 }
 
 }  // namespace onnxmill::internal

@@ -8,14 +8,14 @@
 namespace onnxmill::internal {
 namespace {
 
-constexpr size_t kMaxSteps = 12;
+constexpr size_t kMaxHeadSteps = 12;
 // Turns [B, L, N, h] into [B, N, L, h], and back.
 Dims SwapHeadsAndPositions() { return {0, 2, 1, 3}; }
 
 // `operand`, then what it was rearranged or scaled from, and so on.
 std::vector<Value*> TraceBack(Value* operand, bool takes_scale) {
   std::vector<Value*> trail = {operand};
-  while (trail.size() < kMaxSteps && trail.back()->producer()) {
+  while (trail.size() < kMaxHeadSteps && trail.back()->producer()) {
     const Node* node = trail.back()->producer();
     if (const auto scaling = takes_scale ? ScalingOf(node) : std::nullopt;
         scaling && scaling->number > 0) {
@@ -170,7 +170,7 @@ void ReplaceHeads(Value* value, const Shape& shape, int64_t count, Ref result, L
   Value* same_order = nullptr;
   Shape same_order_shape;
   Value* next = view.Reshape(shape) ? value : nullptr;
-  for (size_t step = 0; next && step < kMaxSteps; ++step) {
+  for (size_t step = 0; next && step < kMaxHeadSteps; ++step) {
     if (view.IsContiguous()) {
       same_order = next;
       same_order_shape = view.shape();

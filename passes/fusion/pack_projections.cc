@@ -37,7 +37,7 @@ std::optional<Projection> ProjectionOf(Value* result, MatchContext& context) {
   return Projection{result, product->input(0), product->input(1), biased ? biased->bias : nullptr};
 }
 
-int64_t WidthOf(const Projection& projection) { return projection.weight->constant()->dims()[1]; }
+int64_t ColumnsOf(const Projection& projection) { return projection.weight->constant()->dims()[1]; }
 
 // The three projections of one input, or one that is packed already and then split.
 struct Packing {
@@ -90,7 +90,7 @@ std::optional<Packing> FindPacking(const Node& node, FusionContext& context) {
     const auto projection = ProjectionOf(operand, context);
     if (!projection || &operand->graph() != &node.graph()) return std::nullopt;
     packing.projections.push_back(*projection);
-    packing.widths.push_back(WidthOf(*projection));
+    packing.widths.push_back(ColumnsOf(*projection));
     if (projection->input != packing.projections[0].input) return std::nullopt;
   }
   if (!packing.absorbs_product && !context.support.GainsFromOneProduct()) return std::nullopt;
@@ -104,9 +104,10 @@ Ref AddPacked(const Packing& packing, Value* Projection::* member, Patch& patch)
   std::vector<Tensor> parts;
   for (const Projection& projection : packing.projections) {
     const Value* part = projection.*member;
-    parts.push_back(part ? *part->constant()
-                         : MakeTensor(projection.weight->constant()->type(), {WidthOf(projection)},
-                                      std::vector<double>(WidthOf(projection))));
+    parts.push_back(part
+                        ? *part->constant()
+                        : MakeTensor(projection.weight->constant()->type(), {ColumnsOf(projection)},
+                                     std::vector<double>(ColumnsOf(projection))));
   }
   const bool is_weight = member == &Projection::weight;
   return patch.Constant(Concatenated(parts, is_weight ? 1 : 0),

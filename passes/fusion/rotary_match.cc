@@ -16,7 +16,7 @@
 namespace onnxmill::internal {
 namespace {
 
-constexpr int kMaxSteps = 12;
+constexpr int kMaxRotarySteps = 12;
 
 // The size of the last axis, or 0.
 int64_t WidthOf(const Value* value, MatchContext& context) {
@@ -40,7 +40,7 @@ bool IsCutInto(int64_t row, const Value* pairs, const Value* flat, MatchContext&
 }
 
 // What a Slice or a Split takes of its input's last axis alone.
-std::optional<Piece> CutOf(const Value* value, MatchContext& context) {
+std::optional<AxisPiece> CutOf(const Value* value, MatchContext& context) {
   const Node* node = value->producer();
   const int64_t size = WidthOf(value, context);
   if (!node || size == 0) return std::nullopt;
@@ -50,7 +50,7 @@ std::optional<Piece> CutOf(const Value* value, MatchContext& context) {
       if (WidthOf(node->output(i), context) == 0) return std::nullopt;
       start += WidthOf(node->output(i), context);
     }
-    return Piece{node->input(0), start, 1, size};
+    return AxisPiece{node->input(0), start, 1, size};
   }
   const auto slices = node->Is("Slice") ? SlicedAxes(*node, context.shapes) : std::nullopt;
   if (!slices || slices->size() != 1) return std::nullopt;
@@ -59,13 +59,13 @@ std::optional<Piece> CutOf(const Value* value, MatchContext& context) {
       slice.step < 1 || slice.step > 2) {
     return std::nullopt;
   }
-  return Piece{node->input(0), *slice.start->constant(), slice.step, size};
+  return AxisPiece{node->input(0), *slice.start->constant(), slice.step, size};
 }
 
 // One member of each pair, taken from a value that was reshaped into pairs.
-std::optional<Piece> MemberOf(const Value* value, MatchContext& context) {
+std::optional<AxisPiece> MemberOf(const Value* value, MatchContext& context) {
   const Node* node = value->producer();
-  std::optional<Piece> member;
+  std::optional<AxisPiece> member;
   if (node && node->Is("Gather") && ActsOnLastAxis(*node, context) &&
       context.facts(node->input(1)).rank() == 0) {
     const auto index = ScalarOf(node->input(1));
@@ -75,13 +75,13 @@ std::optional<Piece> MemberOf(const Value* value, MatchContext& context) {
   }
   const Node* reshape = member ? Producer(member->base, "Reshape") : nullptr;
   if (!reshape || !IsCutInto(2, member->base, reshape->input(0), context)) return std::nullopt;
-  return Piece{reshape->input(0), member->start, 2, WidthOf(value, context)};
+  return AxisPiece{reshape->input(0), member->start, 2, WidthOf(value, context)};
 }
 
 // In terms of the farthest value that it is cut from.
-Piece PieceOf(Value* value, MatchContext& context) {
-  Piece piece{value, 0, 1, WidthOf(value, context)};
-  for (int step = 0; step < kMaxSteps; ++step) {
+AxisPiece PieceOf(Value* value, MatchContext& context) {
+  AxisPiece piece{value, 0, 1, WidthOf(value, context)};
+  for (int step = 0; step < kMaxRotarySteps; ++step) {
     auto cut = CutOf(piece.base, context);
     if (!cut) cut = MemberOf(piece.base, context);
     if (!cut) break;
@@ -123,7 +123,7 @@ const Value* SourceOfRows(const Node& node, MatchContext& context) {
 
 // Whether a table, of even width, has the same entry for both members of each pair.
 bool IsDoubled(const Value* table, bool interleaved, MatchContext& context) {
-  for (int step = 0; table && step < kMaxSteps; ++step) {
+  for (int step = 0; table && step < kMaxRotarySteps; ++step) {
     if (table->constant()) return HoldsTwice(*table->constant(), interleaved, context);
     const Node* node = table->producer();
     if (!node) return false;
@@ -142,9 +142,9 @@ bool IsDoubled(const Value* table, bool interleaved, MatchContext& context) {
   return false;
 }
 
-class Matcher {
+class RotaryMatcher {
  public:
-  Matcher(const Node& concat, FusionContext& context, Rotary& rotary)
+  RotaryMatcher(const Node& concat, FusionContext& context, Rotary& rotary)
       : concat_(concat), context_(context), rotary_(rotary) {}
 
   Refusal Match() {
@@ -204,8 +204,8 @@ class Matcher {
   // Sets the input, if `a` and `b` are the members of its pairs.
   bool TakePairs(Value* a, Value* b) {
     member_ = a;
-    const Piece first = PieceOf(a, context_);
-    Piece second = first;
+    const AxisPiece first = PieceOf(a, context_);
+    AxisPiece second = first;
     second.start += rotary_.interleaved ? 1 : first.size;
     rotary_.rotated = 2 * first.size;
     rotary_.input = {first.base, first.start, 1, rotary_.rotated};
@@ -214,7 +214,7 @@ class Matcher {
   }
 
   // The table by which `product` multiplies `piece`.
-  Value* TableOf(const Value* product, const Piece& piece) {
+  Value* TableOf(const Value* product, const AxisPiece& piece) {
     const Node* node = Producer(product, "Mul");
     const auto pair = FindOperand(node, [&](Value* it) { return PieceOf(it, context_) == piece; });
     if (pair) nodes_.push_back(node);
@@ -277,9 +277,9 @@ class Matcher {
   // The last input of `join`, if it holds the elements that follow the rotated ones.
   bool TakeRest(const Node& join, int index) {
     if (join.input_count() != index + 1) return false;
-    const Piece rest = PieceOf(join.input(index), context_);
-    Piece& input = rotary_.input;
-    if (rest.size == 0 || rest != Piece{input.base, input.start + input.size, 1, rest.size})
+    const AxisPiece rest = PieceOf(join.input(index), context_);
+    AxisPiece& input = rotary_.input;
+    if (rest.size == 0 || rest != AxisPiece{input.base, input.start + input.size, 1, rest.size})
       return false;
     input.size += rest.size;
     return true;
@@ -289,15 +289,15 @@ class Matcher {
   FusionContext& context_;
   Rotary& rotary_;
   const Value* member_ = nullptr;
-  Piece a_;
-  Piece b_;
+  AxisPiece a_;
+  AxisPiece b_;
   std::vector<const Node*> nodes_;
 };
 
 }  // namespace
 
 Refusal MatchRotary(const Node& concat, FusionContext& context, Rotary& rotary) {
-  return Matcher(concat, context, rotary).Match();
+  return RotaryMatcher(concat, context, rotary).Match();
 }
 
 }  // namespace onnxmill::internal

@@ -7,20 +7,20 @@
 namespace onnxmill::internal {
 
 // `size` elements of the last axis of `base`, from `start`, `step` apart.
-struct Piece {
+struct AxisPiece {
   Value* base = nullptr;
   int64_t start = 0;
   int64_t step = 1;
   int64_t size = 0;
 
-  bool operator==(const Piece&) const = default;
+  bool operator==(const AxisPiece&) const = default;
 };
 
 // Pairs (a, b) along the last axis turned into (a cos - b sin, b cos + a sin). The a's are the
 // first half of the rotated elements or, if interleaved, every other one.
 struct Rotary {
   // The rotated elements, and any after them that pass through.
-  Piece input;
+  AxisPiece input;
   int64_t rotated = 0;
   bool interleaved = false;
   Value* cos = nullptr;

@@ -10,6 +10,7 @@
 #include "toolkit/ir/walk.h"
 #include "toolkit/ops/operators.h"
 #include "toolkit/rewrite/match.h"
+#include "toolkit/shape/operands.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -49,7 +50,7 @@ int64_t RemoveCacheCasts(Model& model) {
         !IsOnlyReadBy(*before->input(0), *before) || after->output()->uses().size() != 1 ||
         !after->output()->is_graph_output())
       continue;
-    const auto type = static_cast<DataType>(before->Int("to", 0));
+    const DataType type = CastTarget(*before);
     Value* input = before->input(0);
     Value* output = after->output();
     SetInputType(*input, type);

@@ -15,7 +15,7 @@ constexpr int64_t kLongestPrompt = 600;
 // The mask of one call, as the operator reads it.
 class MaskValues {
  public:
-  static absl::StatusOr<MaskValues> Of(const Probe& probe, const DecoderCall& call,
+  static absl::StatusOr<MaskValues> Of(const PositionProbe& probe, const DecoderCall& call,
                                        bool is_causal) {
     MILL_ASSIGN_OR_RETURN(const std::vector<Tensor> results, probe.Run(call));
     const Tensor& mask = results[0];
@@ -94,7 +94,8 @@ absl::StatusOr<std::optional<int64_t>> FindCausalWindow(const Node& attention,
   if (!mask && is_causal) return std::nullopt;
   if (!mask) return ModelError("it has no mask, so a token sees those after it");
   if (positional.DependsOnTokens(*mask)) return ModelError("its mask depends on the tokens");
-  MILL_ASSIGN_OR_RETURN(const Probe probe, Probe::Open(decoder, positional, {mask}, runtime));
+  MILL_ASSIGN_OR_RETURN(const PositionProbe probe,
+                        PositionProbe::Open(decoder, positional, {mask}, runtime));
 
   MILL_ASSIGN_OR_RETURN(const MaskValues last,
                         MaskValues::Of(probe, {.past = context_length - 1}, is_causal));

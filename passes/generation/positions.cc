@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ops/operators.h"
 #include "toolkit/rewrite/build.h"
+#include "toolkit/tensor/axes.h"
 #include "toolkit/tensor/layout_recipes.h"
 
 namespace onnxmill::internal {
@@ -66,7 +66,8 @@ absl::StatusOr<std::vector<Value*>> FindReadersOfPast(const Decoder& decoder,
     return std::ranges::all_of(
         value->uses(), [](const Use& use) { return HasTrait(*use.node, trait::kAttention); });
   });
-  MILL_ASSIGN_OR_RETURN(const Probe probe, Probe::Open(decoder, positional, values, runtime));
+  MILL_ASSIGN_OR_RETURN(const PositionProbe probe,
+                        PositionProbe::Open(decoder, positional, values, runtime));
   DecoderCall call{.batch = 2, .length = 2, .first_position = 0};
   MILL_ASSIGN_OR_RETURN(const std::vector<Tensor> first, probe.Run(call));
   std::vector<bool> changes(values.size());
@@ -99,9 +100,7 @@ std::optional<Dims> FindAxesAfterBatch(const Value& value, const PositionTable& 
            result.dim(0) == call.batch;
   };
   if (rank <= table.rows.rank() || !std::ranges::all_of(value.uses(), fits)) return std::nullopt;
-  Dims axes(rank - table.rows.rank() - 1);
-  std::iota(axes.begin(), axes.end(), 1);
-  return axes;
+  return AxisRange(1, rank - table.rows.rank());
 }
 
 Value* AddRange(Value* start, Value* end, GraphBuilder& builder) {
@@ -158,8 +157,8 @@ Value* AddPositions(const Decoder& decoder, GraphBuilder& builder) {
 absl::StatusOr<int64_t> FindLongestContext(const Decoder& decoder,
                                            const PositionalValues& positional, int64_t limit,
                                            Runtime& runtime) {
-  MILL_ASSIGN_OR_RETURN(const Probe probe,
-                        Probe::Open(decoder, positional, positional.border(), runtime));
+  MILL_ASSIGN_OR_RETURN(const PositionProbe probe,
+                        PositionProbe::Open(decoder, positional, positional.border(), runtime));
   int64_t runs = 4;
   MILL_ASSIGN_OR_RETURN(const std::vector<Tensor> early, probe.Run({.past = runs - 1}));
   // Past a table's end, a Gather fails and a Slice is empty.
@@ -177,7 +176,8 @@ absl::StatusOr<std::optional<PositionTable>> Tabulate(Value* value, const Decode
                                                       const PositionalValues& positional,
                                                       int64_t context_length, Runtime& runtime) {
   if (positional.DependsOnTokens(*value)) return std::nullopt;
-  MILL_ASSIGN_OR_RETURN(const Probe probe, Probe::Open(decoder, positional, {value}, runtime));
+  MILL_ASSIGN_OR_RETURN(const PositionProbe probe,
+                        PositionProbe::Open(decoder, positional, {value}, runtime));
 
   // Sizes that no other axis is likely to have show which axis is which.
   const int64_t batch = decoder.fixed_batch.value_or(2);

@@ -89,9 +89,11 @@ PositionalValues::PositionalValues(const Decoder& decoder) {
   }
 }
 
-absl::StatusOr<Probe> Probe::Open(const Decoder& decoder, const PositionalValues& positional,
-                                  const std::vector<Value*>& values, Runtime& runtime) {
-  Probe probe(decoder);
+absl::StatusOr<PositionProbe> PositionProbe::Open(const Decoder& decoder,
+                                                  const PositionalValues& positional,
+                                                  const std::vector<Value*>& values,
+                                                  Runtime& runtime) {
+  PositionProbe probe(decoder);
   if (values.empty()) return probe;
   const Model& whole = decoder.tokens->graph().model();
   Model part;
@@ -124,7 +126,7 @@ absl::StatusOr<Probe> Probe::Open(const Decoder& decoder, const PositionalValues
   return probe;
 }
 
-absl::StatusOr<std::vector<Tensor>> Probe::Run(DecoderCall call) const {
+absl::StatusOr<std::vector<Tensor>> PositionProbe::Run(DecoderCall call) const {
   if (!session_) return std::vector<Tensor>();
   call.batch = decoder_->fixed_batch.value_or(call.batch);
   ShapeAnalysis shapes;

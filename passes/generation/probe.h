@@ -48,10 +48,11 @@ class PositionalValues {
 };
 
 // Computes some values that depend on no token. The model must not change while it is open.
-class Probe {
+class PositionProbe {
  public:
-  static absl::StatusOr<Probe> Open(const Decoder& decoder, const PositionalValues& positional,
-                                    const std::vector<Value*>& values, Runtime& runtime);
+  static absl::StatusOr<PositionProbe> Open(const Decoder& decoder,
+                                            const PositionalValues& positional,
+                                            const std::vector<Value*>& values, Runtime& runtime);
 
   absl::StatusOr<std::vector<Tensor>> Run(DecoderCall call) const;
   // The magnitudes of the single numbers in the computation. A size has to be compared with one of
@@ -59,7 +60,7 @@ class Probe {
   const std::vector<int64_t>& numbers() const { return numbers_; }
 
  private:
-  explicit Probe(const Decoder& decoder) : decoder_(&decoder) {}
+  explicit PositionProbe(const Decoder& decoder) : decoder_(&decoder) {}
 
   const Decoder* decoder_;
   // The decoder's inputs that it reads, and the sizes of values that depend on tokens.

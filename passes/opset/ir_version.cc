@@ -9,7 +9,6 @@ namespace onnxmill::internal {
 namespace {
 
 // The first IR version with each feature.
-constexpr int64_t kPlainInitializers = 4;
 constexpr int64_t kSparseInitializers = 6;
 constexpr int64_t kFunctions = 8;
 constexpr int64_t kOptionalAndSparseTypes = 8;

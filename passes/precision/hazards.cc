@@ -5,6 +5,7 @@
 #include "passes/selection.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/shape/operands.h"
 
 namespace onnxmill::internal::precision {
 namespace {

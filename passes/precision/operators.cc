@@ -1,5 +1,6 @@
 #include "passes/precision/operators.h"
 
+#include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal::precision {
@@ -18,19 +19,9 @@ bool IsParameter(const Use& use) {
   return Contains(OperatorOf(*use.node).inputs.parameters, use.index);
 }
 
-DataType CastTarget(const Node& node) {
-  return node.Is("Cast") ? static_cast<DataType>(node.Int("to", 0)) : DataType::kUndefined;
-}
-
 Tensor HeldTensor(const Node& node) {
-  if (!node.IsAnyOf({"Constant", "ConstantOfShape"})) return {};
-  if (node.attributes().empty()) return MakeTensor(DataType::kFloat, {1}, {0});
-  if (const Tensor* tensor = node.TensorAttribute("value"))
-    return IsFloat(tensor->type()) ? *tensor : Tensor();
-  const Attribute& value = node.attributes()[0];
-  if (value.floats.empty()) return {};
-  const Dims dims = value.kind == Attribute::Kind::kFloat ? Dims() : Dims{std::ssize(value.floats)};
-  return MakeTensor(DataType::kFloat, dims, {value.floats.begin(), value.floats.end()});
+  const Tensor held = node.Is("ConstantOfShape") ? FillOf(node) : ValueOfConstant(node);
+  return IsFloat(held.type()) ? held : Tensor();
 }
 
 bool IsSquare(const Node& node) {

@@ -21,8 +21,6 @@ const Signature* FindSlots(const Node& node);
 bool TakesAnyType(const Use& use);
 // An input that holds sizes, rates or indices, and keeps its type when the data changes theirs.
 bool IsParameter(const Use& use);
-// The type that a Cast gives, else kUndefined.
-DataType CastTarget(const Node& node);
 
 // The tensor in the attribute of a Constant or ConstantOfShape, if that is dense and holds floats.
 Tensor HeldTensor(const Node& node);

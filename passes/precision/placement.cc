@@ -4,6 +4,7 @@
 
 #include "passes/precision/min_cut.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/shape/operands.h"
 
 namespace onnxmill::internal::precision {
 namespace {

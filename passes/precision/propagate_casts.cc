@@ -10,6 +10,7 @@
 #include "passes/precision/retype.h"
 #include "passes/target.h"
 #include "toolkit/base/status.h"
+#include "toolkit/shape/operands.h"
 
 namespace onnxmill::internal::precision {
 namespace {

@@ -10,6 +10,7 @@
 #include "toolkit/ir/foreign_graph.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/ops/opsets.h"
+#include "toolkit/shape/operands.h"
 #include "toolkit/tensor/value_recipes.h"
 #include "toolkit/tensor/values.h"
 

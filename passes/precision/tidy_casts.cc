@@ -3,11 +3,10 @@
 #include "passes/precision/retype.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
+#include "toolkit/shape/operands.h"
 
 namespace onnxmill::internal::precision {
 namespace {
-
-bool IsHalf(DataType type) { return type == DataType::kFloat16 || type == DataType::kBfloat16; }
 
 void Replace(Node& cast, Value* replacement) {
   ReplaceValue(cast.output(), replacement);

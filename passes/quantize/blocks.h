@@ -1,5 +1,7 @@
 #pragma once
 
+#include "passes/quantize/lowering.h"
+#include "passes/quantize/support.h"
 #include "passes/quantize/weights.h"
 #include "toolkit/rewrite/patch.h"
 
@@ -16,6 +18,10 @@ struct BlockOperands {
 // weight's type, through a Cast if the scheme stores them narrower.
 BlockOperands AddBlockOperands(Patch& patch, const Weight& weight, Tensor codes,
                                const Tensor& scales, Tensor zero_points);
+
+// For a target that has no form of its own.
+absl::Status LowerToStandardBlocks(const Weight& weight, const WeightUse& use,
+                                   const QuantizeSupport& support, Lowering& lowering);
 
 // The transpose of a matrix.
 Tensor Turned(const Tensor& matrix);

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "passes/quantize/median.h"
+#include "toolkit/base/rounding.h"
 #include "toolkit/base/status.h"
 #include "toolkit/kernels/block_rounding.h"
 #include "toolkit/tensor/box.h"
@@ -137,7 +138,7 @@ class Rounder {
               std::string(PackedBytes(DataType::kFloat, columns * blocks), 0),
               std::string(columns * blocks, 0)};
     MILL_RETURN_IF_ERROR(
-        resources.ParallelFor((columns + kColumnsPerTask - 1) / kColumnsPerTask, [&](int64_t task) {
+        resources.ParallelFor(DivideUp(columns, kColumnsPerTask), [&](int64_t task) {
           const int64_t done = task * kColumnsPerTask;
           return RoundColumns(first + done, std::min(kColumnsPerTask, columns - done), slab);
         }));

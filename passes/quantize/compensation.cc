@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "passes/quantize/blocks.h"
 #include "passes/quantize/compensated_rounding.h"
+#include "toolkit/base/rounding.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/tensor/box.h"
@@ -76,9 +77,8 @@ bool FollowsDrift(const Group& group) {
 absl::Status RoundGroup(const Group& group, const std::vector<Tensor>& inputs,
                         const std::vector<Tensor>& in_float, PassContext& context) {
   const int64_t channels = inputs[0].dims().back();
-  const int64_t spans = (channels + kWidestSpan - 1) / kWidestSpan;
-  const int64_t width =
-      (channels + spans * kLargestBlock - 1) / (spans * kLargestBlock) * kLargestBlock;
+  const int64_t spans = DivideUp(channels, kWidestSpan);
+  const int64_t width = AlignUp(DivideUp(channels, spans), kLargestBlock);
   std::vector<std::vector<RoundedRows>> results(group.weights.size());
   for (int64_t first = 0; first < channels; first += width) {
     const int64_t count = std::min(width, channels - first);

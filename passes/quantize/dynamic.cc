@@ -158,24 +158,6 @@ Ref AddStandardInt8Product(Patch& patch, const Weight& weight, const WeightUse& 
   return AddCast(patch, product, kFloat, weight.tensor.type());
 }
 
-std::string QuantizeSupport::RefuseInt8Product(const Weight&, const WeightUse& use,
-                                               ShapeAnalysis&) const {
-  return use.kind == Kind::kProduct ? "" : Describe(*use.node) + " has no int8 form in the target";
-}
-
-absl::Status QuantizeSupport::LowerInt8Product(const Weight& weight, const WeightUse& use,
-                                               Lowering& lowering) const {
-  return lowering.ReplaceProduct(weight, use, /*takes_bias=*/false,
-                                 [&](Patch& patch, Ref input, Ref) {
-                                   return AddStandardInt8Product(patch, weight, use, input);
-                                 });
-}
-
-absl::Status QuantizeSupport::LowerInt8Recurrence(Node& node, const Weight&, const Weight&,
-                                                  Lowering&) const {
-  return InternalError(Describe(node), " has no int8 form in the target");
-}
-
 std::string DynamicRefusal(const Weight& weight, const QuantizeSupport& support,
                            ShapeAnalysis& shapes) {
   for (const WeightUse& use : weight.uses) {

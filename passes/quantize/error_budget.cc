@@ -17,10 +17,10 @@ namespace onnxmill::internal {
 namespace {
 
 // Indices of the weights that take the narrower of two formats.
-using Choice = std::vector<size_t>;
+using Narrowed = std::vector<size_t>;
 
 struct Outcome {
-  Choice choice;
+  Narrowed choice;
   double error = 0;
 };
 
@@ -39,7 +39,7 @@ class Search {
   // What the narrow format of a weight does to the outputs by itself. Known after Run.
   double ErrorAlone(size_t index) const { return alone_[index]; }
 
-  absl::StatusOr<Outcome> Try(Choice choice) const {
+  absl::StatusOr<Outcome> Try(Narrowed choice) const {
     std::vector<const Weight*> weights = wide_;
     for (const size_t index : choice) weights[index] = narrow_[index];
     MILL_ASSIGN_OR_RETURN(const double error,
@@ -51,7 +51,7 @@ class Search {
   }
 
   absl::StatusOr<Outcome> TryAll() const {
-    Choice all(narrow_.size());
+    Narrowed all(narrow_.size());
     std::iota(all.begin(), all.end(), 0);
     return Try(std::move(all));
   }
@@ -59,7 +59,7 @@ class Search {
   // For where all together exceed the bound. Gives a long choice that meets it, or else the most
   // harmless weight alone.
   absl::StatusOr<Outcome> Run() {
-    Choice ranking(narrow_.size());
+    Narrowed ranking(narrow_.size());
     for (size_t i = 0; i < narrow_.size(); ++i) {
       ranking[i] = i;
       MILL_ASSIGN_OR_RETURN(alone_[i], ErrorOf({narrow_[i]}, Trials::Later::kNone));
@@ -70,7 +70,7 @@ class Search {
     // The bisection has tried the next one already.
     for (size_t rank = best.choice.size() + 1; rank < ranking.size(); ++rank) {
       if (alone_[ranking[rank]] > bound_) break;
-      Choice choice = best.choice;
+      Narrowed choice = best.choice;
       choice.push_back(ranking[rank]);
       MILL_ASSIGN_OR_RETURN(Outcome longer, Try(std::move(choice)));
       if (longer.error <= bound_) best = std::move(longer);
@@ -86,12 +86,13 @@ class Search {
   }
 
   // For a start of the ranking.
-  absl::StatusOr<Outcome> Bisect(const Choice& ranking) const {
+  absl::StatusOr<Outcome> Bisect(const Narrowed& ranking) const {
     MILL_ASSIGN_OR_RETURN(Outcome best, Try({ranking[0]}));
     for (size_t too_many = ranking.size();
          best.error <= bound_ && best.choice.size() + 1 < too_many;) {
       const size_t count = std::midpoint(best.choice.size(), too_many);
-      MILL_ASSIGN_OR_RETURN(Outcome longer, Try(Choice(ranking.begin(), ranking.begin() + count)));
+      MILL_ASSIGN_OR_RETURN(Outcome longer,
+                            Try(Narrowed(ranking.begin(), ranking.begin() + count)));
       if (longer.error <= bound_) {
         best = std::move(longer);
       } else {
@@ -108,10 +109,10 @@ class Search {
   std::vector<double> alone_;
 };
 
-class Ladder {
+class ErrorLadder {
  public:
-  Ladder(const Method& method, const QuantizeRequest& request, const Model& model,
-         const std::vector<Weight*>& weights, PassContext& context)
+  ErrorLadder(const Method& method, const QuantizeRequest& request, const Model& model,
+              const std::vector<Weight*>& weights, PassContext& context)
       : method_(method),
         request_(request),
         model_(model),
@@ -186,7 +187,7 @@ absl::Status MeetErrorBudget(const Method& method, const QuantizeRequest& reques
                              const Model& model, const std::vector<Weight*>& weights,
                              PassContext& context) {
   MILL_ASSIGN_OR_RETURN(const double error,
-                        Ladder(method, request, model, weights, context).Climb());
+                        ErrorLadder(method, request, model, weights, context).Climb());
   const auto is_quantized = [](const Weight* weight) { return weight->refusal.empty(); };
   const std::string result =
       absl::StrFormat("%.3g, with %d of %d weights quantized", error,

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "passes/quantize/median.h"
+#include "toolkit/base/rounding.h"
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/box.h"
 #include "toolkit/tensor/value_recipes.h"
@@ -46,7 +47,7 @@ void LimitDrifts(const FloatMatrix& drifts, int64_t tokens) {
 absl::Status AddTokens(const FloatMatrix& x, const FloatMatrix& drifts, int64_t tokens,
                        InputStatistics& sums, Resources& resources) {
   const int64_t channels = x.columns();
-  const int64_t bands = (channels + kChannelsPerTask - 1) / kChannelsPerTask;
+  const int64_t bands = DivideUp(channels, kChannelsPerTask);
   sums.tokens += tokens;
   if (drifts.rows() > 0) LimitDrifts(drifts, tokens);
   // The largest tasks come first.

@@ -10,6 +10,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ops/operators.h"
+#include "toolkit/shape/operands.h"
 #include "toolkit/tensor/contents.h"
 
 namespace onnxmill::internal {
@@ -36,8 +37,7 @@ bool IsSoftmax(const Node& node) { return node.IsAnyOf({"LogSoftmax", "Softmax"}
 absl::flat_hash_set<const Node*> FindNodesBeforeSoftmax(const Graph& graph) {
   absl::flat_hash_set<const Node*> found;
   const auto leads_there = [&](const Use& use) {
-    const bool tests_for_zero =
-        use.node->Is("Cast") && use.node->Int("to", 0) == static_cast<int>(DataType::kBool);
+    const bool tests_for_zero = CastTarget(*use.node) == DataType::kBool;
     return IsSoftmax(*use.node) || tests_for_zero || found.contains(use.node);
   };
   const std::vector<Node*> nodes = graph.nodes();

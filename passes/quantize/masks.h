@@ -19,9 +19,9 @@ using ScoreFloors = absl::flat_hash_map<std::string, float>;
 // if the outputs on the samples would change.
 absl::StatusOr<ScoreFloors> NarrowMasks(Model& model, PassContext& context);
 
-// Masks are also made by casting floats to bool, as in Cast(1 - mask). On an integer processor 1 -
-// 1 may come out one code above 0, which is true. This turns each such Cast into |x| > t, where t
-// is half of the least magnitude, other than 0, that x has on the samples; or half of
+// Masks are also made by casting floats to bool, as in Cast(1 - mask). On an integer processor that
+// difference may come out one code above 0, which is true. This turns each such Cast into |x| > t,
+// where t is half of the least magnitude, other than 0, that x has on the samples; or half of
 // `least_width`, the range that x will get, if it is always 0.
 absl::Status LoosenTestsForZero(Model& model, float least_width, PassContext& context);
 

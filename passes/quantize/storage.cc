@@ -10,15 +10,15 @@ namespace onnxmill::internal {
 namespace {
 
 constexpr int kCodeLimit = 127;
-constexpr int64_t kLeastBlock = 48;
-constexpr int64_t kLargestBlock = 256;
+constexpr int64_t kLeastStoredBlock = 48;
+constexpr int64_t kLargestStoredBlock = 256;
 
 // No block spans two filters, or two rows of anything else, since their sizes may be far apart.
 int64_t BlockSizeOf(const Weight& weight) {
   const Dims& dims = weight.initializer->initializer()->tensor.dims();
   const bool is_filter = HasTrait(*weight.uses[0].node, trait::kConvolves);
   const int64_t row = is_filter ? ElementCount(dims) / dims[0] : dims.back();
-  for (int64_t size = kLargestBlock; size >= kLeastBlock; --size) {
+  for (int64_t size = kLargestStoredBlock; size >= kLeastStoredBlock; --size) {
     if (row % size == 0) return size;
   }
   return row;

@@ -73,7 +73,7 @@ struct View {
 std::optional<View> ViewThrough(const Node& node, View view, int rank) {
   if (node.Is("Identity")) return view;
   if (node.Is("Cast")) {
-    view.type = static_cast<DataType>(node.Int("to", 0));
+    view.type = CastTarget(node);
     return IsFloat(view.type) ? std::optional(view) : std::nullopt;
   }
   if (!node.Is("Transpose") || rank != 2) return std::nullopt;

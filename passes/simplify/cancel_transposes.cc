@@ -8,6 +8,7 @@
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
+#include "toolkit/tensor/axes.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -95,7 +96,7 @@ class Region {
     tally.elements = tally.elements + Product(context_.facts(value).shape.value_or(Shape()));
   }
 
-  Ref Permuted(Ref input, const Dims& permutation) {
+  Ref AddPermuted(Ref input, const Dims& permutation) {
     return std::ranges::is_sorted(permutation) ? input : AddTranspose(patch_, input, permutation);
   }
 
@@ -106,13 +107,13 @@ class Region {
     const Node* before = Producer(value, "Transpose");
     const auto first = before ? PermutationOf(*before, context_.shapes) : std::nullopt;
     const Dims permutation =
-        first ? ComposePermutations(*first, layout_.permutation()) : layout_.permutation();
+        first ? Permuted(*first, layout_.permutation()) : layout_.permutation();
     Value* source = first ? before->input(0) : value;
     is_tangled_ |= members_.contains(source->producer());
     if (first && std::ranges::all_of(value->uses(), [&](const Use& use) { return IsInside(use); }))
       Count(value, removed_);
     if (!std::ranges::is_sorted(permutation)) Count(value, added_);
-    return entry->second = Permuted(source, permutation);
+    return entry->second = AddPermuted(source, permutation);
   }
 
   // Gives the readers outside the region the layout that each had.
@@ -125,14 +126,14 @@ class Region {
       const auto second = transposes ? PermutationOf(*use.node, context_.shapes) : std::nullopt;
       is_needed_as_it_was |= !second;
       if (!second) continue;
-      const Dims permutation = ComposePermutations(layout_.inverse(), *second);
+      const Dims permutation = Permuted(layout_.inverse(), *second);
       Count(old, removed_);
       if (!std::ranges::is_sorted(permutation)) Count(old, added_);
-      patch_.Replace(use.node->output(), Permuted(transposed, permutation));
+      patch_.Replace(use.node->output(), AddPermuted(transposed, permutation));
     }
     if (!is_needed_as_it_was) return;
     Count(old, added_);
-    patch_.Replace(old, Permuted(transposed, layout_.inverse()));
+    patch_.Replace(old, AddPermuted(transposed, layout_.inverse()));
   }
 
   const Relayout& layout_;

@@ -6,6 +6,7 @@
 #include "passes/simplify/passes.h"
 #include "toolkit/ops/operators.h"
 #include "toolkit/rewrite/match.h"
+#include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
@@ -17,14 +18,11 @@ bool IsZeros(const Value* value, int depth) {
   if (!value || depth > kMaxDepth) return false;
   const Node* node = value->producer();
   if (!node) return UniformOf(value) == 0;
-  if (node->Is("ConstantOfShape")) {
-    const Tensor* fill = node->TensorAttribute("value");
-    return !fill || ToScalar(*fill) == 0;
-  }
+  if (node->Is("ConstantOfShape")) return ToScalar(FillOf(*node)) == 0;
   return HasTrait(*node, trait::kRearranges | trait::kCasts) && IsZeros(node->input(0), depth + 1);
 }
 
-Rewrite Match(const Node& node, MatchContext&) {
+Rewrite MatchZeroStates(const Node& node, MatchContext&) {
   constexpr int kHidden = 5;
   constexpr int kCell = 6;
   std::vector<Ref> inputs(node.inputs().begin(), node.inputs().end());
@@ -49,7 +47,7 @@ Rewrite Match(const Node& node, MatchContext&) {
 Pass DropZeroStatesPass() {
   return PatternPass("drop-zero-states",
                      "Leave out the initial states of recurrent layers that are zeros",
-                     {{{"GRU", "LSTM", "RNN"}, Match}});
+                     {{{"GRU", "LSTM", "RNN"}, MatchZeroStates}});
 }
 
 }  // namespace onnxmill::internal

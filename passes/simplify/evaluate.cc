@@ -159,8 +159,7 @@ absl::StatusOr<Tensor> Assemble(const Node& node, const std::vector<ElementSourc
     if (!from) from = InputOf(node, input);
     if (from.type() != type) return Tensor();
     if (!from.buffer() && from.byte_size() <= kReadWholeBytes) {
-      MILL_ASSIGN_OR_RETURN(std::string whole, from.ReadAll());
-      from = Tensor::FromBytes(type, from.dims(), std::move(whole));
+      MILL_ASSIGN_OR_RETURN(from, from.InMemory());
     }
     MILL_RETURN_IF_ERROR(from.ReadBytes(position * width, run * width, &bytes[i * width]));
   }
@@ -168,8 +167,7 @@ absl::StatusOr<Tensor> Assemble(const Node& node, const std::vector<ElementSourc
 }
 
 std::optional<Tensor> Fill(const Node& node, const Dims& dims) {
-  const Tensor* given = node.TensorAttribute("value");
-  const Tensor value = given ? *given : MakeScalar(DataType::kFloat, 0);
+  const Tensor value = FillOf(node);
   const auto element = value.element_count() == 1 && BitWidth(value.type()) >= 8
                            ? value.ReadAll()
                            : absl::UnknownError("");

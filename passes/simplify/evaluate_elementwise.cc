@@ -157,7 +157,7 @@ std::optional<Tensor> EvaluateElementwise(const Node& node, const std::vector<Te
   const auto* entry = std::ranges::find(kEntries, node.op_type(), &Entry::name);
   if (entry == std::end(kEntries) || !node.is_standard() || inputs.size() != entry->arity)
     return std::nullopt;
-  if (!IsFloat(type) && !IsInteger(type) && type != DataType::kBool) return std::nullopt;
+  if (!IsNumber(type)) return std::nullopt;
   Shape shape;
   for (const Tensor& input : inputs) shape = Broadcast(shape, ToShape(input.dims()));
   const Dims dims = *ToDims(shape);

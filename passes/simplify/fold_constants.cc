@@ -101,8 +101,7 @@ bool IsAffordable(const Node& node, int64_t growth, const Budget& budget) {
 absl::Status ReadSmallOnes(std::vector<Tensor>& tensors) {
   for (Tensor& tensor : tensors) {
     if (!tensor.recipe() || tensor.byte_size() >= kWeightBytes) continue;
-    MILL_ASSIGN_OR_RETURN(std::string bytes, tensor.ReadAll());
-    tensor = Tensor::FromBytes(tensor.type(), tensor.dims(), std::move(bytes));
+    MILL_ASSIGN_OR_RETURN(tensor, tensor.InMemory());
   }
   return absl::OkStatus();
 }

@@ -100,7 +100,7 @@ std::optional<ChannelView> ViewOf(const Node& layer, const Dims& dims) {
   return view;
 }
 
-double LargestOf(DataType type) { return type == DataType::kFloat16 ? 65504 : 3e38; }
+double LargestOf(DataType type) { return type == DataType::kFloat16 ? kLargestFloat16 : 3e38; }
 
 bool AllWithin(const Numbers& numbers, double limit) {
   return std::ranges::all_of(numbers, [&](double number) { return std::abs(number) <= limit; });
@@ -129,7 +129,7 @@ std::optional<Numbers> BiasOf(const Node& layer, int64_t channels) {
   return bias;
 }
 
-Rewrite Match(const Node& node, MatchContext& context) {
+Rewrite MatchAffine(const Node& node, MatchContext& context) {
   const Value* operand =
       node.Is("BatchNormalization") ? node.input(0) : FindConstantOperand(&node).other;
   const Node* layer = operand && operand->sole_user() ? operand->producer() : nullptr;
@@ -171,7 +171,7 @@ Rewrite Match(const Node& node, MatchContext& context) {
         layer->input(2) ? layer->input(2)->name() : layer->input(1)->name() + "_bias");
   }
   Operation operation = layer->operation();
-  std::erase_if(operation.attributes, [](const Attribute& it) { return it.name == "beta"; });
+  operation.RemoveAttribute("beta");
   return ReplaceWith(node, std::move(operation), std::move(inputs), std::move(patch));
 }
 
@@ -233,9 +233,10 @@ Rewrite MatchNormBefore(const Node& conv, MatchContext& context) {
 }  // namespace
 
 Pass FoldIntoWeightsPass() {
-  return PatternPass(
-      "fold-into-weights", "Fold BatchNormalization, biases and scales into the layer beside them",
-      {{{"Add", "BatchNormalization", "Div", "Mul", "Sub"}, Match}, {{"Conv"}, MatchNormBefore}});
+  return PatternPass("fold-into-weights",
+                     "Fold BatchNormalization, biases and scales into the layer beside them",
+                     {{{"Add", "BatchNormalization", "Div", "Mul", "Sub"}, MatchAffine},
+                      {{"Conv"}, MatchNormBefore}});
 }
 
 }  // namespace onnxmill::internal

@@ -35,7 +35,7 @@ void Inline(Node& node, Graph& branch) {
   graph.EraseNode(&node);
 }
 
-absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {
+absl::StatusOr<int64_t> InlineBranches(Model& model, PassContext& context) {
   int64_t changes = 0;
   for (Node* node : AllNodes(model.graph())) {
     if (Graph* branch = TakenBranch(*node, context.shapes)) {
@@ -49,7 +49,7 @@ absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {
 }  // namespace
 
 Pass InlineBranchesPass() {
-  return {"inline-branches", "Replace an If whose condition is known by its branch", Run,
+  return {"inline-branches", "Replace an If whose condition is known by its branch", InlineBranches,
           /*keeps_facts=*/true};
 }
 

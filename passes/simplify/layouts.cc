@@ -8,6 +8,7 @@
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
+#include "toolkit/tensor/axes.h"
 #include "toolkit/tensor/layout_recipes.h"
 
 namespace onnxmill::internal {
@@ -27,12 +28,6 @@ bool TouchesQdq(const Node& node) {
                              [&](auto* it) { return std::ranges::any_of(it->uses(), quantizes); });
 }
 
-void SetAttribute(Operation& operation, Attribute attribute) {
-  std::erase_if(operation.attributes,
-                [&](const Attribute& it) { return it.name == attribute.name; });
-  operation.attributes.push_back(std::move(attribute));
-}
-
 Dims AxesOf(const std::vector<SlicedAxis>& slices) {
   Dims axes;
   for (const SlicedAxis& slice : slices) axes.push_back(slice.axis);
@@ -40,18 +35,6 @@ Dims AxesOf(const std::vector<SlicedAxis>& slices) {
 }
 
 }  // namespace
-
-Dims InversePermutation(const Dims& permutation) {
-  Dims inverse(permutation.size());
-  for (int64_t axis = 0; axis < std::ssize(permutation); ++axis) inverse[permutation[axis]] = axis;
-  return inverse;
-}
-
-Dims ComposePermutations(const Dims& first, const Dims& second) {
-  Dims composed;
-  for (const int64_t axis : second) composed.push_back(first[axis]);
-  return composed;
-}
 
 Relayout::Relayout(Dims permutation, MatchContext& context)
     : permutation_(std::move(permutation)),
@@ -139,11 +122,11 @@ std::vector<Ref> Relayout::Rebuild(const Node& node, std::vector<Ref> inputs, Pa
   if (HasTrait(node, trait::kReduces)) {
     Dims axes = Moved(*ReducedAxes(node, context_.shapes));
     std::ranges::sort(axes);
-    std::erase_if(operation.attributes, [](const Attribute& it) { return it.name == "axes"; });
+    operation.RemoveAttribute("axes");
     return {AddWithAxes(patch, context_.opset, std::move(operation), inputs[0], axes)};
   }
   if (node.IsAnyOf({"Concat", "Split"}))
-    SetAttribute(operation, {"axis", inverse_[*NormalizeAxis(node.Int("axis", 0), rank())]});
+    operation.SetAttribute({"axis", inverse_[*NormalizeAxis(node.Int("axis", 0), rank())]});
   if (node.Is("Pad")) {
     const Dims old = *ToDims(*PadsOf(node, context_.shapes));
     Dims pads;
@@ -152,7 +135,7 @@ std::vector<Ref> Relayout::Rebuild(const Node& node, std::vector<Ref> inputs, Pa
     }
     inputs.resize(std::min<size_t>(inputs.size(), 3));
     if (node.input(1)) inputs[1] = patch.Ints(pads);
-    if (!node.input(1)) SetAttribute(operation, {"pads", std::move(pads)});
+    if (!node.input(1)) operation.SetAttribute({"pads", std::move(pads)});
   }
   if (node.Is("Slice")) {
     const Dims axes = Moved(AxesOf(*SlicedAxes(node, context_.shapes)));
@@ -161,7 +144,7 @@ std::vector<Ref> Relayout::Rebuild(const Node& node, std::vector<Ref> inputs, Pa
       inputs[3] = patch.Constant(
           MakeIntTensor(context_.facts(node.input(1)).type, {std::ssize(axes)}, axes), "axes");
     } else {
-      SetAttribute(operation, {"axes", axes});
+      operation.SetAttribute({"axes", axes});
     }
   }
   return patch.AddWithOutputs(std::move(operation), std::move(inputs),

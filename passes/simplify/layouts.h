@@ -7,10 +7,6 @@
 // Nodes that work the same on transposed tensors, if their axes and constants follow.
 namespace onnxmill::internal {
 
-Dims InversePermutation(const Dims& permutation);
-// The one permutation that does `first` and then `second`, which have one length.
-Dims ComposePermutations(const Dims& first, const Dims& second);
-
 class Relayout {
  public:
   // Axis i of each new tensor is axis permutation[i] of the old.

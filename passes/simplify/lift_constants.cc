@@ -5,34 +5,17 @@
 #include "passes/simplify/passes.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
-#include "toolkit/tensor/values.h"
+#include "toolkit/shape/operands.h"
 
 namespace onnxmill::internal {
 namespace {
 
 std::optional<StoredTensor> ValueOf(const Node& node) {
-  using Kind = Attribute::Kind;
-  if (!node.Is("Constant") || node.attributes().size() != 1 || !node.output()) return std::nullopt;
-  const Attribute& value = node.attributes()[0];
-  switch (value.kind) {
-    case Kind::kTensor:
-      return StoredTensor{.tensor = value.tensors[0].tensor, .metadata = value.tensors[0].metadata};
-    case Kind::kInt:
-      return StoredTensor{MakeInts(value.ints).Reshaped({})};
-    case Kind::kInts:
-      return StoredTensor{MakeInts(value.ints)};
-    case Kind::kFloat:
-    case Kind::kFloats:
-      return StoredTensor{MakeTensor(
-          DataType::kFloat, value.kind == Kind::kFloat ? Dims() : Dims{std::ssize(value.floats)},
-          {value.floats.begin(), value.floats.end()})};
-    case Kind::kString:
-    case Kind::kStrings:
-      return StoredTensor{Tensor::FromStrings(
-          value.kind == Kind::kString ? Dims() : Dims{std::ssize(value.strings)}, value.strings)};
-    default:
-      return std::nullopt;
-  }
+  StoredTensor stored{.tensor = ValueOfConstant(node)};
+  if (!stored.tensor || !node.output()) return std::nullopt;
+  if (const Attribute& value = node.attributes()[0]; value.kind == Attribute::Kind::kTensor)
+    stored.metadata = value.tensors[0].metadata;
+  return stored;
 }
 
 // An initializer may be a graph's output, but not every runtime or checker takes that, so an
@@ -45,7 +28,7 @@ void Lift(Node& node, StoredTensor tensor) {
   graph.EraseNode(&node);
 }
 
-absl::StatusOr<int64_t> Run(Model& model, PassContext&) {
+absl::StatusOr<int64_t> LiftConstants(Model& model, PassContext&) {
   int64_t changes = AllowPlainInitializers(model);
   for (Node* node : Prefetched(AllNodes(model.graph()))) {
     if (auto tensor = ValueOf(*node)) {
@@ -59,7 +42,7 @@ absl::StatusOr<int64_t> Run(Model& model, PassContext&) {
 }  // namespace
 
 Pass LiftConstantsPass() {
-  return {"lift-constants", "Turn Constant nodes into initializers", Run};
+  return {"lift-constants", "Turn Constant nodes into initializers", LiftConstants};
 }
 
 }  // namespace onnxmill::internal

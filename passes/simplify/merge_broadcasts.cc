@@ -10,18 +10,18 @@
 #include "toolkit/ops/operators.h"
 #include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/match.h"
+#include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
 namespace {
 
 // The scalar that ConstantOfShape fills its result with.
-std::optional<Tensor> FillOf(const Value* value) {
+std::optional<Tensor> RepeatedScalar(const Value* value) {
   const Node* fill = Producer(value, "ConstantOfShape");
   if (!fill) return std::nullopt;
-  const Tensor* given = fill->TensorAttribute("value");
-  if (given && given->element_count() != 1) return std::nullopt;
-  return given ? given->Reshaped({}) : MakeScalar(DataType::kFloat, 0);
+  const Tensor element = FillOf(*fill);
+  return element.element_count() == 1 ? std::optional(element.Reshaped({})) : std::nullopt;
 }
 
 // Whether the node's result keeps its shape when operand `index` has the shape `smaller`.
@@ -49,7 +49,8 @@ Rewrite MatchExpandedOperand(const Node& node, MatchContext& context) {
       patch.SetInput(node, i, expand->input(0));
       return patch;
     }
-    if (const auto fill = FillOf(node.input(i)); fill && KeepsShape(node, i, Shape(), context)) {
+    if (const auto fill = RepeatedScalar(node.input(i));
+        fill && KeepsShape(node, i, Shape(), context)) {
       patch.SetInput(node, i, patch.Constant(*fill, "fill"));
       return patch;
     }
@@ -63,7 +64,7 @@ Rewrite MatchArithmeticOnFill(const Node& node, MatchContext& context) {
   const Node* fill = nullptr;
   std::vector<Tensor> scalars;
   for (const Value* input : node.inputs()) {
-    if (const auto value = fill ? std::nullopt : FillOf(input)) {
+    if (const auto value = fill ? std::nullopt : RepeatedScalar(input)) {
       fill = input->producer();
       scalars.push_back(*value);
     } else if (input->constant() && input->constant()->rank() == 0) {

@@ -3,11 +3,10 @@
 
 #include "passes/simplify/passes.h"
 #include "toolkit/rewrite/match.h"
+#include "toolkit/shape/operands.h"
 
 namespace onnxmill::internal {
 namespace {
-
-bool IsPlain(DataType type) { return IsFloat(type) || IsInteger(type) || type == DataType::kBool; }
 
 int SignificandBits(DataType type) {
   if (!IsFloat(type)) return BitWidth(type) - IsSigned(type);
@@ -16,7 +15,7 @@ int SignificandBits(DataType type) {
 }
 
 bool KeepsEveryValue(DataType from, DataType to) {
-  if (!IsPlain(from) || !IsPlain(to)) return false;
+  if (!IsNumber(from) || !IsNumber(to)) return false;
   if (from == to || from == DataType::kBool) return true;
   if (IsFloat(from)) return IsFloat(to) && BitWidth(to) > BitWidth(from);
   if (to == DataType::kBool || (IsSigned(from) && IsInteger(to) && !IsSigned(to))) return false;
@@ -33,12 +32,12 @@ Rewrite MatchCastLike(const Node& node, MatchContext& context) {
 
 Rewrite MatchCast(const Node& node, MatchContext& context) {
   const DataType middle = context.facts(node.input(0)).type;
-  const auto to = static_cast<DataType>(node.Int("to", 0));
+  const DataType to = CastTarget(node);
   if (middle == to) return ReplaceWith(node, node.input(0));
   const Node* inner = Producer(node.input(0), "Cast");
   if (!inner) return Decline("it follows no Cast");
   const DataType from = context.facts(inner->input(0)).type;
-  if (!KeepsEveryValue(from, middle) || !IsPlain(to))
+  if (!KeepsEveryValue(from, middle) || !IsNumber(to))
     return Decline("the first Cast may change a value", inner);
   // Integers wrap where floats are undefined.
   if (IsFloat(middle) && !IsFloat(from) && IsInteger(to) && !KeepsEveryValue(from, to))

@@ -25,7 +25,7 @@ struct Clamp {
 
 // What a Clip takes for a bound that is left out. It does clip infinities.
 double DefaultBound(DataType type) {
-  if (type == DataType::kFloat16) return 65504;
+  if (type == DataType::kFloat16) return kLargestFloat16;
   if (type == DataType::kFloat) return std::numeric_limits<float>::max();
   return type == DataType::kDouble ? std::numeric_limits<double>::max() : kInfinity;
 }

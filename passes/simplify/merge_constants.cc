@@ -35,7 +35,7 @@ bool IsCheapToRead(const Tensor& tensor) {
                      std::ranges::all_of(recipe->description().operands, IsCheapToRead));
 }
 
-absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {
+absl::StatusOr<int64_t> MergeConstants(Model& model, PassContext& context) {
   int64_t changes = 0;
   absl::flat_hash_map<std::pair<const Graph*, Tensor>, Value*> by_description;
   std::vector<Value*> large;
@@ -46,8 +46,7 @@ absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {
       Tensor tensor = *value->constant();
       const bool is_small = tensor.byte_size() < kWeightBytes;
       if (is_small && !tensor.buffer() && !tensor.strings() && IsCheapToRead(tensor)) {
-        MILL_ASSIGN_OR_RETURN(std::string bytes, tensor.ReadAll());
-        tensor = Tensor::FromBytes(tensor.type(), tensor.dims(), std::move(bytes));
+        MILL_ASSIGN_OR_RETURN(tensor, tensor.InMemory());
       }
       const auto [entry, is_new] =
           by_description.try_emplace({is_small ? graph : nullptr, tensor}, value);
@@ -73,7 +72,7 @@ absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {
 }  // namespace
 
 Pass MergeConstantsPass() {
-  return {"merge-constants", "Store equal initializers once, by content", Run,
+  return {"merge-constants", "Store equal initializers once, by content", MergeConstants,
           /*keeps_facts=*/true};
 }
 

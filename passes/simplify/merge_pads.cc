@@ -24,7 +24,7 @@ std::optional<Dims> ZeroPadding(const Node* pad, ShapeAnalysis& shapes) {
   return pads;
 }
 
-Rewrite MatchPair(const Node& node, MatchContext& context) {
+Rewrite MatchPadPair(const Node& node, MatchContext& context) {
   const Node* inner = ExclusiveProducer(node.input(0), "Pad");
   auto pads = ZeroPadding(inner, context.shapes);
   const auto more = pads ? ZeroPadding(&node, context.shapes) : std::nullopt;
@@ -84,7 +84,7 @@ Rewrite MatchWindow(const KernelSupport& kernels, const Node& node, MatchContext
 
 Pass MergePadsPass(const KernelSupport& kernels) {
   return PatternPass("merge-pads", "Merge a Pad into the Conv, AveragePool or Pad after it",
-                     {{{"Pad"}, MatchPair},
+                     {{{"Pad"}, MatchPadPair},
                       {{"AveragePool", "Conv"}, std::bind_front(MatchWindow, std::cref(kernels))}});
 }
 

@@ -83,7 +83,7 @@ Rewrite MatchAfterReduction(const Node& node, MatchContext& context) {
   if (keeps != node.Is("Squeeze") || !axes || axes != SqueezedAxes(node, context.shapes))
     return Decline("it has other axes");
   Operation operation = reduce->operation();
-  std::erase_if(operation.attributes, [](const Attribute& it) { return it.name == "keepdims"; });
+  operation.RemoveAttribute("keepdims");
   operation.attributes.emplace_back("keepdims", keeps ? 0 : 1);
   return ReplaceWith(node, std::move(operation), {reduce->input(0), reduce->input(1)});
 }

@@ -44,7 +44,7 @@ bool Narrow(Bounds& first, const Bounds& second) {
   return true;
 }
 
-Rewrite MatchPair(const Node& node, MatchContext& context) {
+Rewrite MatchSlicePair(const Node& node, MatchContext& context) {
   const Node* inner = Producer(node.input(0), "Slice");
   auto merged = inner ? ConstantBounds(*inner, context.shapes) : std::nullopt;
   const auto outer = merged ? ConstantBounds(node, context.shapes) : std::nullopt;
@@ -117,7 +117,7 @@ Rewrite MatchSiblings(const Node& node, MatchContext& context) {
 
 Pass MergeSlicesPass() {
   return PatternPass("merge-slices", "Merge successive Slices, and siblings into a Split",
-                     {{{"Slice"}, MatchPair}, {{"Slice"}, MatchSiblings}});
+                     {{{"Slice"}, MatchSlicePair}, {{"Slice"}, MatchSiblings}});
 }
 
 }  // namespace onnxmill::internal

@@ -10,18 +10,19 @@
 #include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/shape/operands.h"
+#include "toolkit/tensor/axes.h"
 
 namespace onnxmill::internal {
 namespace {
 
-Rewrite MatchPair(const Node& node, MatchContext& context) {
+Rewrite MatchTransposePair(const Node& node, MatchContext& context) {
   const auto permutation = PermutationOf(node, context.shapes);
   if (!permutation) return Decline("its permutation is not known");
   if (std::ranges::is_sorted(*permutation)) return ReplaceWith(node, node.input(0));
   const Node* inner = Producer(node.input(0), "Transpose");
   const auto first = inner ? PermutationOf(*inner, context.shapes) : std::nullopt;
   if (!first || first->size() != permutation->size()) return Decline("it follows no Transpose");
-  return ReplaceWith(node, {"Transpose", {{"perm", ComposePermutations(*first, *permutation)}}},
+  return ReplaceWith(node, {"Transpose", {{"perm", Permuted(*first, *permutation)}}},
                      {inner->input(0)});
 }
 
@@ -48,16 +49,17 @@ Rewrite MatchUnitAxes(const Node& node, MatchContext& context) {
 }  // namespace
 
 Pass MergeTransposesPass() {
-  return {
-      "merge-transposes", "Compose Transposes, and move them through other nodes until they cancel",
-      [](Model& model, PassContext& pass) {
-        TransposeCanceller canceller;
-        const auto cancel = std::bind_front(&TransposeCanceller::Match, &canceller);
-        return RunPatterns(
-            {{{"Transpose"}, MatchPair}, {{"Transpose"}, MatchUnitAxes}, {{"Transpose"}, cancel}},
-            model, pass);
-      },
-      /*keeps_facts=*/true};
+  return {"merge-transposes",
+          "Compose Transposes, and move them through other nodes until they cancel",
+          [](Model& model, PassContext& pass) {
+            TransposeCanceller canceller;
+            const auto cancel = std::bind_front(&TransposeCanceller::Match, &canceller);
+            return RunPatterns({{{"Transpose"}, MatchTransposePair},
+                                {{"Transpose"}, MatchUnitAxes},
+                                {{"Transpose"}, cancel}},
+                               model, pass);
+          },
+          /*keeps_facts=*/true};
 }
 
 }  // namespace onnxmill::internal

@@ -74,7 +74,7 @@ int64_t DropUnusedOpsets(Model& model) {
   });
 }
 
-absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {
+absl::StatusOr<int64_t> RefreshDeclarations(Model& model, PassContext& context) {
   int64_t changes = DropUnusedOpsets(model);
   for (Graph* graph : AllGraphs(model.graph())) {
     // Those of a foreign graph are needed, and the pass manager keeps them current.
@@ -91,7 +91,8 @@ absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {
 }  // namespace
 
 Pass RefreshDeclarationsPass() {
-  return {"refresh-declarations", "Bring value_info and opset_import up to date", Run,
+  return {"refresh-declarations", "Bring value_info and opset_import up to date",
+          RefreshDeclarations,
           /*keeps_facts=*/true};
 }
 

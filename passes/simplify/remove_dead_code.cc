@@ -46,7 +46,7 @@ bool TrimIf(Node& node) {
   for (Value* value : old) {
     Value* twin = node.AddOutput(value->name());
     if (value->declaration()) twin->set_declaration(*value->declaration());
-    for (const Use use : std::vector(value->uses())) use.node->SetInput(use.index, twin);
+    MoveUses(*value, twin);
   }
   return true;
 }

@@ -72,7 +72,7 @@ void Tie(Value* copy, Value* kept) {
   graph.EraseInitializer(copy);
 }
 
-absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {
+absl::StatusOr<int64_t> TieWeights(Model& model, PassContext& context) {
   MILL_ASSIGN_OR_RETURN(const std::vector<Value*> values, FindSuspects(model));
   std::vector<Tensor> tensors;
   tensors.reserve(2 * values.size());
@@ -96,7 +96,8 @@ absl::StatusOr<int64_t> Run(Model& model, PassContext& context) {
 }  // namespace
 
 Pass TieWeightsPass() {
-  return {"tie-weights", "Store a matrix and its transposed copy once", Run, /*keeps_facts=*/true};
+  return {"tie-weights", "Store a matrix and its transposed copy once", TieWeights,
+          /*keeps_facts=*/true};
 }
 
 }  // namespace onnxmill::internal

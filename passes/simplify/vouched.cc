@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "toolkit/ops/operators.h"
+#include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
@@ -21,9 +22,8 @@ bool OnlySelects(const Node& node) {
 bool Computes(const Node& node) {
   // Releases differ on how they round and saturate into the narrowest types.
   if (HasTrait(node, trait::kCasts)) {
-    const DataType to = node.Is("Cast") ? static_cast<DataType>(node.Int("to", 0))
-                                        : node.input(1)->constant()->type();
-    return IsFloat(to) || IsInteger(to) || to == DataType::kBool;
+    const DataType to = node.Is("Cast") ? CastTarget(node) : node.input(1)->constant()->type();
+    return IsNumber(to);
   }
   // A power of integers goes through a double.
   if (node.Is("Pow")) return IsFloat(node.input(0)->constant()->type());

@@ -15,7 +15,7 @@ namespace {
 Value* Total(MathBuilder& m, Value* terms) {
   return m.Add({"ReduceSum", {{"keepdims", 0}}}, {terms});
 }
-Value* Mean(MathBuilder& m, Value* terms) {
+Value* MeanOfTerms(MathBuilder& m, Value* terms) {
   return m.Add({"ReduceMean", {{"keepdims", 0}}}, {terms});
 }
 
@@ -55,9 +55,10 @@ Value* EmitCrossEntropy(MathBuilder& m, const PerTokenTail& tail, Value* logits,
 Value* EmitLoss(MathBuilder& m, Loss loss, Value* x, Value* target) {
   target = CheckShape(m, target, DataType::kFloat, m.ShapeOf(x));
   if (loss == Loss::kBceWithLogits)
-    return Mean(m, m.Sub(m.Add({"Softplus"}, {x}), m.Mul(x, target)));
+    return MeanOfTerms(m, m.Sub(m.Add({"Softplus"}, {x}), m.Mul(x, target)));
   Value* difference = m.Sub(x, target);
-  return Mean(m, loss == Loss::kL1 ? m.Add({"Abs"}, {difference}) : m.Mul(difference, difference));
+  return MeanOfTerms(
+      m, loss == Loss::kL1 ? m.Add({"Abs"}, {difference}) : m.Mul(difference, difference));
 }
 
 // What is proven of an output's type, completed by what the model declares.

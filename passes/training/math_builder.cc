@@ -1,7 +1,6 @@
 #include "passes/training/math_builder.h"
 
-#include <numeric>
-
+#include "toolkit/tensor/axes.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
@@ -44,8 +43,7 @@ Value* MathBuilder::SumTo(Value* value, Value* operand) {
   const Facts& from = shapes_.Of(value);
   const Facts& to = shapes_.Of(operand);
   if (const std::optional<Dims> axes = BroadcastAxes(from, to)) {
-    Dims added(from.rank() - to.rank());
-    std::iota(added.begin(), added.end(), 0);
+    const Dims added = AxisRange(0, from.rank() - to.rank());
     if (!added.empty()) value = Add({"ReduceSum", {{"keepdims", 0}}}, {value, Ints(added)});
     return axes->empty() ? value : Add({"ReduceSum"}, {value, Ints(*axes)});
   }

@@ -6,6 +6,7 @@
 #include "passes/training/export_traps.h"
 #include "re2/re2.h"
 #include "toolkit/base/status.h"
+#include "toolkit/ir/edit.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -44,10 +45,6 @@ absl::StatusOr<std::vector<bool>> Match(const std::vector<std::string>& patterns
     }
   }
   return named;
-}
-
-void MoveUses(const Value& from, Value* to) {
-  for (const Use use : std::vector(from.uses())) use.node->SetInput(use.index, to);
 }
 
 absl::StatusOr<int64_t> Expose(const TrainingOptions& options, std::vector<Parameter>& parameters,

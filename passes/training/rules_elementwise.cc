@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "passes/training/rule.h"
+#include "toolkit/rewrite/build.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -81,7 +82,6 @@ Gradient Erf(Backward& b) {
 // Both forms are x * p(x), whose slope is p(x) + x * p'(x).
 Gradient Gelu(Backward& b) {
   MathBuilder& m = b.m;
-  constexpr double kCubic = 0.044715;
   constexpr double kRootOfTwoByPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   Value* square = Square(m, b.x());
   const auto polynomial = [&](double constant, double quadratic) {
@@ -90,9 +90,9 @@ Gradient Gelu(Backward& b) {
   Value* odd = nullptr;  // 2p - 1
   Value* density = nullptr;
   if (b.node.String("approximate", "none") == "tanh") {
-    odd = m.Add({"Tanh"}, {m.Mul(b.x(), polynomial(kRootOfTwoByPi, kRootOfTwoByPi * kCubic))});
+    odd = m.Add({"Tanh"}, {m.Mul(b.x(), polynomial(kRootOfTwoByPi, kRootOfTwoByPi * kGeluCubic))});
     density = m.Mul(OneMinus(m, Square(m, odd)),
-                    polynomial(kRootOfTwoByPi / 2, 1.5 * kRootOfTwoByPi * kCubic));
+                    polynomial(kRootOfTwoByPi / 2, 1.5 * kRootOfTwoByPi * kGeluCubic));
   } else {
     odd = m.Add({"Erf"}, {m.Scale(b.x(), 1 / std::numbers::sqrt2)});
     density = m.Scale(m.Add({"Exp"}, {m.Scale(square, -0.5)}), kRootOfTwoByPi / 2);

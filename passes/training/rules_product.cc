@@ -1,15 +1,13 @@
 // Gradients of matrix products.
 
-#include <numeric>
-
 #include "passes/training/rule.h"
+#include "toolkit/tensor/axes.h"
 
 namespace onnxmill::internal {
 namespace {
 
 Value* SwapLastAxes(MathBuilder& m, Value* value, int rank) {
-  Dims order(rank);
-  std::iota(order.begin(), order.end(), 0);
+  Dims order = AxisRange(0, rank);
   std::swap(order[rank - 1], order[rank - 2]);
   return AddTranspose(m, value, order);
 }

@@ -1,20 +1,14 @@
 // Gradients of reductions, and of the operators built on them: softmax and the norms.
 
 #include <algorithm>
-#include <numeric>
 
 #include "passes/training/losses.h"
 #include "passes/training/rule.h"
 #include "toolkit/rewrite/match.h"
+#include "toolkit/tensor/axes.h"
 
 namespace onnxmill::internal {
 namespace {
-
-Dims AxesFrom(int64_t first, int64_t end) {
-  Dims axes(std::max<int64_t>(end - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
 
 // Gives a reduction's result its axes back, so that it broadcasts against the input.
 Value* WithAxes(Backward& b, Value* reduced) {
@@ -34,7 +28,7 @@ Gradient Mean(Backward& b) {
 }
 
 // Elements that tie share the gradient.
-Gradient Extreme(Backward& b) {
+Gradient ReducedExtreme(Backward& b) {
   MathBuilder& m = b.m;
   Value* wins = m.AsNumber(m.Add({"Equal"}, {b.x(), WithAxes(b, b.y())}));
   Value* winners = m.Add({"ReduceSum", b.node.attributes()}, {wins, b.x(1)});
@@ -122,7 +116,7 @@ Gradient LayerNorm(Backward& b) {
     MILL_ASSIGN_OR_RETURN(const int rank, b.RankOf(b.x()));
     axis -= rank;
   }
-  Value* gradient = NormGradient(b, {AxesFrom(axis, 0), b.x(1)}, b.x(), b.g());
+  Value* gradient = NormGradient(b, {AxisRange(axis, 0), b.x(1)}, b.x(), b.g());
   return b.input == 0 ? gradient : b.Unbroadcast(gradient);
 }
 
@@ -137,13 +131,13 @@ Gradient ChannelNorm(Backward& b) {
   }
   MILL_ASSIGN_OR_RETURN(const int rank, b.RankOf(b.x()));
   if (rank < 2) return ModelError("its input has no axis of channels");
-  Dims all_but_channels = AxesFrom(1, rank);
+  Dims all_but_channels = AxisRange(1, rank);
   all_but_channels[0] = 0;
   const auto per_channel = [&](int index) {
     return rank == 2 ? b.x(index)
-                     : m.Add({"Unsqueeze"}, {b.x(index), m.Ints(AxesFrom(1, rank - 1))});
+                     : m.Add({"Unsqueeze"}, {b.x(index), m.Ints(AxisRange(1, rank - 1))});
   };
-  Norm norm{is_batch_norm ? all_but_channels : AxesFrom(2, rank), per_channel(1)};
+  Norm norm{is_batch_norm ? all_but_channels : AxisRange(2, rank), per_channel(1)};
   if (has_fixed_statistics) {
     norm.mean = per_channel(3);
     norm.variance = per_channel(4);
@@ -181,9 +175,9 @@ GradientRules ReductionRules() {
       {"LogSoftmax", LogSoftmax},
       {"ReduceL2", L2},
       {"ReduceLogSumExp", LogSumExp},
-      {"ReduceMax", Extreme},
+      {"ReduceMax", ReducedExtreme},
       {"ReduceMean", Mean},
-      {"ReduceMin", Extreme},
+      {"ReduceMin", ReducedExtreme},
       {"ReduceSum", [](Backward& b) -> Gradient { return Spread(b, b.g()); }},
       {"Softmax", Softmax},
   };

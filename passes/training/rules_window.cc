@@ -125,8 +125,7 @@ Gradient Conv(Backward& b) {
 
 Gradient MaxPool(Backward& b) {
   Operation operation = b.node.operation();
-  std::erase_if(operation.attributes,
-                [](const Attribute& it) { return it.name == "storage_order"; });
+  operation.RemoveAttribute("storage_order");
   return ScatterBack(b.m, b.g(), b.m.AddWithOutputs(std::move(operation), {b.x()}, {true, true})[1],
                      b.x());
 }
@@ -167,7 +166,7 @@ Gradient Resize(Backward& b) {
     return ModelError("it crops, or keeps an aspect ratio");
   MILL_ASSIGN_OR_RETURN(const int rank, b.RankOf(b.x()));
   Operation operation = b.node.operation();
-  std::erase_if(operation.attributes, [](const Attribute& it) { return it.name == "axes"; });
+  operation.RemoveAttribute("axes");
   const Dims axes = b.node.Ints("axes") ? *b.node.Ints("axes") : Reordering({}, rank);
   const Tensor* stated = ConstantOf(b.x(2));
   const auto scales = stated && !b.x(3) ? ToDoubles(*stated) : std::nullopt;

@@ -82,13 +82,6 @@ class OpenVinoQuantization : public QuantizeSupport {
   WholeBlockForm form_;
 };
 
-// The result is verified in ONNX Runtime, so it must load there too.
-class OpenVinoFloats : public ort::FloatWorkarounds {
- public:
-  void KeepUnwise(precision::Flow&, ShapeAnalysis&) const override {}
-  std::string CostOfFloat16() const override { return ""; }
-};
-
 struct OpenVino {
   OpenVino() {
     // It chooses its own precision for each device, whatever kernels ONNX Runtime has.
@@ -103,7 +96,8 @@ struct OpenVino {
 
   OpenVinoKernels kernels;
   OpenVinoQuantization quantization;
-  OpenVinoFloats floats;
+  // The result is verified in ONNX Runtime, so it must load there too.
+  ort::AcceleratorFloats floats;
   Target target = StandardTarget("openvino", "OpenVINO");
 };
 

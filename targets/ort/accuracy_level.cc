@@ -4,6 +4,7 @@
 #include "toolkit/ir/edit.h"
 #include "toolkit/ir/walk.h"
 #include "toolkit/rewrite/match.h"
+#include "toolkit/shape/operands.h"
 #include "toolkit/tensor/value_recipes.h"
 
 namespace onnxmill::internal::ort {
@@ -19,7 +20,7 @@ bool AllowsInt8Kernel(DataType scales) { return scales == DataType::kFloat; }
 // The constant that a Cast makes float32 scales of, or null.
 const Tensor* NarrowScales(const Node& product) {
   const Node* cast = Producer(product.input(kScalesInput), "Cast");
-  const bool widens = cast && AllowsInt8Kernel(static_cast<DataType>(cast->Int("to", 0)));
+  const bool widens = cast && AllowsInt8Kernel(CastTarget(*cast));
   const Tensor* scales = widens ? ConstantOf(cast->input(0)) : nullptr;
   return scales && IsFloat(scales->type()) ? scales : nullptr;
 }

@@ -8,6 +8,7 @@
 #include "targets/ort/accuracy_level.h"
 #include "targets/ort/operation.h"
 #include "targets/ort/packed_attention.h"
+#include "toolkit/base/rounding.h"
 #include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/build.h"
 #include "toolkit/tensor/quantized_layouts.h"
@@ -85,7 +86,7 @@ const BlockForm* OwnQuantization::ChooseBlockForm(const Weight& weight, const Bl
                                                   ShapeAnalysis& shapes) const {
   if (weight.HasCrosswiseUse() || weight.tensor.type() == DataType::kBfloat16) return nullptr;
   // GatherBlockQuantized misreads the rows of zero points that end in half a byte.
-  const int64_t blocks = (weight.Matrix().dims()[0] + format.block_size - 1) / format.block_size;
+  const int64_t blocks = DivideUp(weight.Matrix().dims()[0], format.block_size);
   const bool has_zero_points = format.asymmetric || form_.kernel().needs_zero_points;
   if (weight.Has(WeightUse::Kind::kLookup) && has_zero_points && blocks * format.bits % 8 != 0)
     return nullptr;

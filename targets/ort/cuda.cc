@@ -11,12 +11,12 @@
 namespace onnxmill::internal::ort {
 namespace {
 
-class CudaFloats : public FloatWorkarounds {
+class CudaFloats : public AcceleratorFloats {
  public:
   // The runtime falls back from the GPU on the CPU, and from float16 on float32, but has nothing to
   // fall back on for bfloat16.
   void KeepUnrunnable(precision::Flow& flow) const override {
-    FloatWorkarounds::KeepUnrunnable(flow);
+    AcceleratorFloats::KeepUnrunnable(flow);
     if (flow.to() != DataType::kBfloat16) return;
     const Kernels kernels(Provider::kCuda);
     for (precision::Step& step : flow.steps()) {
@@ -29,10 +29,6 @@ class CudaFloats : public FloatWorkarounds {
       if (!kernels.AlwaysHasKernel(*step.node, types)) step.Keep(precision::Reason::kRuntime);
     }
   }
-
-  // The slow Attention is the CPU's.
-  void KeepUnwise(precision::Flow&, ShapeAnalysis&) const override {}
-  std::string CostOfFloat16() const override { return ""; }
 };
 
 struct Cuda {

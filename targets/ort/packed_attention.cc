@@ -24,7 +24,8 @@ Operation OperationLike(const Node& attention, const char* type) {
 
 // Attention ignores a mask of one column, which treats all keys alike. MultiHeadAttention refuses
 // it.
-Ref AddKeyMask(const Node& attention, int64_t opset, ShapeAnalysis& shapes, Patch& patch) {
+Ref AddMaskUnlessOneColumn(const Node& attention, int64_t opset, ShapeAnalysis& shapes,
+                           Patch& patch) {
   Value* mask = attention.input(kMask);
   const Facts& facts = shapes.Of(mask);
   if (facts.rank() != 2 || NeverEqual(facts.dim(1), 1)) return mask;
@@ -88,7 +89,7 @@ absl::Status ReplaceAnyProduct(const Weight& weight, const WeightUse& use, bool 
   const std::vector<Ref> parts =
       AddSplit(patch, lowering.opset(), multiply(patch, node.input(0), nullptr), 2,
                sizes ? *sizes : Dims(3, channels / 3));
-  const Ref mask = AddKeyMask(node, lowering.opset(), lowering.shapes(), patch);
+  const Ref mask = AddMaskUnlessOneColumn(node, lowering.opset(), lowering.shapes(), patch);
   patch.Replace(node.output(), patch.Add(OperationLike(node, "MultiHeadAttention"),
                                          {parts[0], parts[1], parts[2], node.input(kBias), mask,
                                           node.input(kAttentionBias)}));

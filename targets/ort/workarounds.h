@@ -74,6 +74,13 @@ class FloatWorkarounds : public precision::FloatSupport {
   int64_t RepairAfterRetyping(Model& model) const override;
 };
 
+// For a GPU or an NPU, where float16 is fast and the CPU's slow Attention does not run.
+class AcceleratorFloats : public FloatWorkarounds {
+ public:
+  void KeepUnwise(precision::Flow&, ShapeAnalysis&) const override {}
+  std::string CostOfFloat16() const override { return ""; }
+};
+
 // The standard with all of the above, and with the shields as its last passes.
 Target TargetWithWorkarounds(std::string name);
 

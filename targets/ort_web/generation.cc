@@ -1,5 +1,6 @@
 #include "targets/ort_web/generation.h"
 
+#include "passes/fusion/attention.h"
 #include "targets/spell_out/attention.h"
 #include "toolkit/ops/opsets.h"
 #include "toolkit/rewrite/build.h"
@@ -51,7 +52,7 @@ Ref AddBias(const CachedAttention& attention, const Counts& counts, Patch& patch
   if (attention.window)
     is_seen = add("And", {is_seen, add("Less", {distances, number(*attention.window)})});
   return add("Where", {is_seen, patch.Scalar(attention.type, 0),
-                       patch.Scalar(attention.type, spell_out::HidingScore(attention.type))});
+                       patch.Scalar(attention.type, FiniteFloor(attention.type))});
 }
 
 }  // namespace

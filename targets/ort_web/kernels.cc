@@ -66,8 +66,7 @@ std::vector<Obstacle> WebKernels::FindObstacles(const Model& model, ShapeAnalysi
       return "WebGPU has no kernel for it, so it runs on the CPU";
     if (HasTrait(node, trait::kAttention))
       return "WebGPU's fused attention refuses a padding mask, ignores a cap, and with some "
-             "drivers "
-             "gets long inputs wrong";
+             "drivers gets long inputs wrong";
     return "";
   });
 }

@@ -32,18 +32,16 @@ class WebFusionForGeneration : public ort::FusionForGeneration<WebFusion> {
   bool MustRaiseOpset() const override { return true; }
 };
 
-class WebFloats : public ort::FloatWorkarounds {
+class WebFloats : public ort::AcceleratorFloats {
  public:
   // WebGPU lists a float16 kernel of Resize, which fails in cubic mode.
   void KeepUnrunnable(precision::Flow& flow) const override {
-    FloatWorkarounds::KeepUnrunnable(flow);
+    AcceleratorFloats::KeepUnrunnable(flow);
     for (precision::Step& step : flow.steps()) {
       if (step.Is({"Resize"}) && step.node->String("mode", "") == "cubic")
         step.Keep(precision::Reason::kRuntime);
     }
   }
-  void KeepUnwise(precision::Flow&, ShapeAnalysis&) const override {}
-  std::string CostOfFloat16() const override { return ""; }
 };
 
 // QAttention stays, since a model with 8-bit activations is for WebAssembly anyway.

@@ -87,6 +87,7 @@ struct Qnn {
     target.kernels = &kernels;
     target.fusion = &fusion;
     target.quantization = &quantization;
+    target.floats = &floats;
     target.lowering_passes = {RequireFixedShapesPass(),
                               SpellOutPass({Lacks, /*stacks_queries=*/true}), RespellPass()};
     target.optional_passes.clear();
@@ -96,6 +97,7 @@ struct Qnn {
   QnnKernels kernels;
   QnnFusion fusion;
   QnnQuantization quantization;
+  ort::AcceleratorFloats floats;
   Target target = ort::TargetWithWorkarounds("qnn");
 };
 

@@ -6,6 +6,7 @@ mill_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     implementation_deps = [
+        "//passes/fusion",
         "//passes/opset:convert",
         "//toolkit/ops",
         "//toolkit/tensor:quantized",

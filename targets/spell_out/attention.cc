@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "passes/fusion/attention.h"
+
 namespace onnxmill::internal::spell_out {
 namespace {
 
@@ -17,7 +19,7 @@ Ref AddRepeated(Speller& it, Ref shared, const PlainAttention& attention) {
   return it.Add("Reshape", {copies, shape});
 }
 
-Rewrite SpellStandard(Speller& it) {
+Rewrite SpellStandardAttention(Speller& it) {
   enum { kQueries, kKeys, kValues, kMask, kPastKeys, kPastValues, kLengths };
   const bool is_merged = it.in(kQueries).rank() == 3;
   const auto count = [&](int input, const char* attribute) {
@@ -55,7 +57,7 @@ Rewrite SpellStandard(Speller& it) {
   } else if (it.input(kMask)) {
     // A row of minus infinity would give NaN.
     attention.bias = it.Add("Max", {AddCast(it.patch, it.input(kMask), it.in(kMask).type, type),
-                                    it.patch.Scalar(type, HidingScore(type))});
+                                    it.patch.Scalar(type, FiniteFloor(type))});
   }
   if (it.node.Int("is_causal", 0) != 0)
     attention.bias =
@@ -93,7 +95,7 @@ std::optional<Ref> AddKeyBias(Speller& it, int index, const PlainAttention& atte
     return std::nullopt;
   }
   const double score =
-      std::max<double>(it.node.Float("mask_filter_value", -1e4F), HidingScore(attention.type));
+      std::max<double>(it.node.Float("mask_filter_value", -1e4F), FiniteFloor(attention.type));
   return it.Add("Where", {is_hidden, it.patch.Scalar(attention.type, score),
                           it.patch.Scalar(attention.type, 0)});
 }
@@ -205,11 +207,9 @@ Ref AddToCache(Speller& it, Ref past, Ref fresh) {
   return past ? it.patch.Add({"Concat", {{"axis", 2}}}, {past, fresh}) : fresh;
 }
 
-double HidingScore(DataType type) { return type == DataType::kFloat16 ? -3e4 : -1e30; }
-
 Ref AddHidingBias(Speller& it, Ref is_hidden, DataType type) {
   return it.Add("Where",
-                {is_hidden, it.patch.Scalar(type, HidingScore(type)), it.patch.Scalar(type, 0)});
+                {is_hidden, it.patch.Scalar(type, FiniteFloor(type)), it.patch.Scalar(type, 0)});
 }
 
 Ref AddBiases(Speller& it, Ref a, Ref b) { return a ? it.AddIf("Add", a, b) : b; }
@@ -222,7 +222,7 @@ Ref AddCausalBias(Speller& it, const PlainAttention& attention, Ref past) {
 }
 
 void AddAttentionSpellings(std::vector<Spelling>& all) {
-  all.push_back({{"Attention"}, SpellStandard});
+  all.push_back({{"Attention"}, SpellStandardAttention});
   all.push_back({{"com.microsoft.MultiHeadAttention"}, SpellMultiHead, since::kAxesInput});
   all.push_back(
       {{"com.microsoft.Attention", "com.microsoft.QAttention"}, SpellPacked, since::kAxesInput});

@@ -28,9 +28,7 @@ Ref MergeHeads(Speller& it, Ref split, std::optional<int64_t> width);
 // Appends to a cache, if there is one.
 Ref AddToCache(Speller& it, Ref past, Ref fresh);
 
-// It hides a score, with room for a few more to be added.
-double HidingScore(DataType type);
-// That score where `is_hidden`, and else 0.
+// FiniteFloor where `is_hidden`, and else 0.
 Ref AddHidingBias(Speller& it, Ref is_hidden, DataType type);
 // The sum of two biases, of which either may be null.
 Ref AddBiases(Speller& it, Ref a, Ref b);

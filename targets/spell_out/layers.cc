@@ -1,11 +1,8 @@
 // ONNX Runtime's activations and norms, as exporters spell them. Fusion may then form the standard
 // operators.
 
-#include <cmath>
-#include <numbers>
-#include <numeric>
-
 #include "targets/spell_out/spellings.h"
+#include "toolkit/tensor/axes.h"
 
 namespace onnxmill::internal::spell_out {
 namespace {
@@ -15,23 +12,14 @@ constexpr float kEpsilonOfSummedNorms = 1e-12F;
 Rewrite SpellGelu(Speller& it) {
   const DataType type = it.in(0).type;
   if (!IsFloat(type)) return Decline("its type is not known");
-  const auto with = [&](const char* op_type, Ref value, double number) {
-    return it.Add(op_type, {value, it.patch.Scalar(type, number)});
-  };
   const Ref x = it.AddIf("Add", it.input(0), it.input(1));
   if (it.node.op_type() == "QuickGelu") {
     const float alpha = it.node.Float("alpha", 1.702F);
-    return it.Finish(
-        {it.Add("Mul", {x, it.Add("Sigmoid", {alpha == 1 ? x : with("Mul", x, alpha)})})});
+    const Ref scaled = alpha == 1 ? x : it.Add("Mul", {x, it.patch.Scalar(type, alpha)});
+    return it.Finish({it.Add("Mul", {x, it.Add("Sigmoid", {scaled})})});
   }
-  Ref curve;
-  if (it.node.op_type() == "FastGelu") {
-    const Ref inner = it.Add("Add", {x, with("Mul", with("Pow", x, 3), 0.044715)});
-    curve = it.Add("Tanh", {with("Mul", inner, std::sqrt(2 / std::numbers::pi))});
-  } else {
-    curve = it.Add("Erf", {with("Div", x, std::numbers::sqrt2)});
-  }
-  return it.Finish({it.Add("Mul", {with("Mul", x, 0.5), with("Add", curve, 1)})});
+  const bool uses_tanh = it.node.op_type() == "FastGelu";
+  return it.Finish({it.Add("Mul", AddGeluFactors(it.patch, x, type, uses_tanh))});
 }
 
 // The statistics are in float32, as the fused operator's are. `axis` is negative.
@@ -39,11 +27,9 @@ Ref AddRmsNorm(Speller& it, Ref input, Value* gain, int64_t axis, float epsilon)
   Patch& patch = it.patch;
   const DataType given = it.in(0).type;
   const DataType wide = given == DataType::kDouble ? given : DataType::kFloat;
-  Dims axes(-axis);
-  std::iota(axes.begin(), axes.end(), axis);
   const Ref x = AddCast(patch, input, given, wide);
   const Ref mean = AddWithAxes(patch, it.context.opset, {"ReduceMean"},
-                               it.Add("Pow", {x, patch.Scalar(wide, 2)}), axes);
+                               it.Add("Pow", {x, patch.Scalar(wide, 2)}), AxisRange(axis, 0));
   const Ref root = it.Add("Sqrt", {it.Add("Add", {mean, patch.Scalar(wide, epsilon)})});
   return it.Add(
       "Mul", {AddCast(patch, it.Add("Div", {x, root}), wide, it.context.facts(gain).type), gain});

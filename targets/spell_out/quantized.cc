@@ -3,6 +3,7 @@
 #include "absl/strings/strip.h"
 #include "targets/spell_out/spellings.h"
 #include "targets/spell_out/whole_blocks.h"
+#include "toolkit/base/rounding.h"
 #include "toolkit/rewrite/match.h"
 #include "toolkit/tensor/quantized_layouts.h"
 #include "toolkit/tensor/value_recipes.h"
@@ -29,7 +30,7 @@ std::optional<WholeBlocks> ReadBlocks(const Speller& it, int first, int64_t rows
   if (!codes || !scales || (it.input(3) && !zero_points) || rows <= 0 || width <= 0 ||
       block_size <= 0 || (bits != 2 && bits != 4 && bits != 8))
     return std::nullopt;
-  const int64_t blocks = (width + block_size - 1) / block_size;
+  const int64_t blocks = DivideUp(width, block_size);
   const auto unpack = [&](const Value& stored, int64_t count, bool is_centred) {
     const Tensor& bytes = *stored.constant();
     const int64_t each = bytes.element_count() / rows;

@@ -26,7 +26,7 @@ Rewrite Rotate(Speller& it, Ref cos, Ref sin, std::optional<int64_t> table_width
   return it.Finish({it.Reshape(AddRotation(it, split, rotation), {0, 0, *last})});
 }
 
-Rewrite SpellStandard(Speller& it) {
+Rewrite SpellStandardRotary(Speller& it) {
   const auto rows = [&](Ref table) { return it.AddIf("Gather", table, it.input(3)); };
   return Rotate(it, rows(it.input(1)), rows(it.input(2)), it.SizeOf(1, -1));
 }
@@ -67,7 +67,7 @@ Ref AddRotation(Speller& it, Ref heads, const Rotation& rotation) {
 }
 
 void AddRotarySpellings(std::vector<Spelling>& all) {
-  all.push_back({{"RotaryEmbedding"}, SpellStandard});
+  all.push_back({{"RotaryEmbedding"}, SpellStandardRotary});
   all.push_back({{"com.microsoft.RotaryEmbedding"}, SpellOwn, since::kAxesInput});
 }
 

@@ -75,6 +75,13 @@ def test_a_scan_gets_several_elements(save):
     verify(save("a", graph % 0), save("b", graph % 1), "mismatch")
 
 
+def test_an_old_softmax_gets_several_elements_along_its_default_axis(save):
+    graph = """g (float[1, L, 1] x) => (float[1, ?, 1] y)
+        <int64[1] zero = {0}, int64[1] end = {99999}, int64[1] one = {1}, int64[1] step = {100}> {
+        s = Slice(x, zero, end, one, step)  n = %s(s)  y = Softmax(n) }"""
+    verify(save("a", graph % "Identity", 12), save("b", graph % "Neg", 12), "mismatch")
+
+
 def test_a_note_names_a_node_that_no_sample_could_exercise(save):
     graph = """g (float[1, L] x) => (float[1, ?] y, float[?] z)
         <int64[1] zero = {0}, int64[1] end = {99999}, int64[1] one = {1}, int64[1] step = {100},

@@ -239,6 +239,13 @@ def test_a_mismatch_shows_beside_a_random_output(verify):
     assert [output["verdict"] for output in result["outputs"]] == ["inconclusive", "mismatch"]
 
 
+def test_a_large_steady_output_is_compared_beside_a_random_one(verify):
+    graph = """g (float[64, 1024] x) => (float[4] r, float[64, 1024] y) {
+        r = RandomNormal<shape = [4]>()  y = %s(x) }"""
+    result = verify(graph % "Neg", graph % "Abs", "mismatch", "--run-memory", "4MiB")
+    assert [output["verdict"] for output in result["outputs"]] == ["inconclusive", "mismatch"]
+
+
 def test_an_unverifiable_result_is_not_published(tmp_path):
     model = write(tmp_path / "in.onnxtxt", RANDOM)
     error = run("optimize", model, "-o", tmp_path / "out/m.onnx", "--verify=rollback", status=3)

@@ -10,6 +10,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "io/load.h"
+#include "io/temporary_folder.h"
 #include "passes/registry.h"
 #include "toolkit/ir/builder.h"
 #include "toolkit/ir/edit.h"

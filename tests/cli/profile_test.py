@@ -1,3 +1,6 @@
+import re
+import shutil
+
 import numpy as np
 import onnx
 import pytest
@@ -93,3 +96,12 @@ def test_optimize_gives_the_latency_before_and_after_also_in_place(tmp_path):
     renamed = command.report("optimize", path, "-o", path, "--rename=input_ids=ids", "--latency")
     assert renamed["latency_before_seconds"] > 0
     assert command.report("optimize", path, "-o", path)["latency_after_seconds"] is None
+
+
+def test_the_page_of_a_folder_has_the_latencies(tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in ("bert", "vit"):
+        shutil.copy(exports.path(name), tmp_path / "in")
+    flags = ["--latency", "--report", tmp_path / "r.html"]
+    command.run("optimize", tmp_path / "in", "-o", tmp_path / "out", *flags)
+    assert len(re.findall(r"[\d.]+ ms", (tmp_path / "r.html").read_text())) == 4

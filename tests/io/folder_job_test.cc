@@ -4,6 +4,7 @@
 
 #include "api/jobs/folder/folder.h"
 #include "io/load.h"
+#include "io/temporary_folder.h"
 
 namespace onnxmill::internal {
 namespace {

@@ -16,6 +16,7 @@
 #include "io/metadata/format.h"
 #include "io/metadata/sidecar.h"
 #include "io/save.h"
+#include "io/temporary_folder.h"
 #include "io/text.h"
 #include "tests/io/memory_file_system.h"
 #include "tests/io/mutator.h"

@@ -4,6 +4,7 @@
 
 #include "io/save.h"
 #include "io/stage.h"
+#include "io/temporary_folder.h"
 #include "io/text.h"
 #include "io/wire/sources.h"
 #include "io/wire/varint_source.h"
@@ -64,6 +65,19 @@ TEST_F(StreamingTest, LoadingAndPlanningReadNoWeights) {
   EXPECT_FALSE(FindFile("/b.onnx", files_));
   Save(*loaded.model, "/b.onnx");
   EXPECT_EQ(planned.total_bytes(), Bytes("/b.onnx").size());
+}
+
+TEST_F(StreamingTest, OnlyRawFilesAreCutForTheBrowser) {
+  const auto large = [](int64_t parts) {
+    return Concatenated(std::vector(parts, Counting({1 << 20})), 0);
+  };
+  const auto model = Holding({large(300), large(301)});
+  SaveOptions options{.for_browser = true, .dry_run = true};
+  EXPECT_EQ(Save(*model, "/a.onnx", options).files.size(), 3);
+  options.weights_format = WeightsFormat::kSafetensors;
+  const SaveResult whole = Save(*model, "/a.onnx", options);
+  EXPECT_EQ(whole.files.size(), 2);
+  EXPECT_THAT(whole.warnings, testing::Not(testing::Contains(HasSubstr("exceed the shard size"))));
 }
 
 TEST_F(StreamingTest, ATransposeReadsItsSourceOnceInLittleMemory) {

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "io/save.h"
+#include "io/temporary_folder.h"
 #include "io/text.h"
 #include "io/write/journal.h"
 #include "runtime/onnx_runtime.h"

@@ -241,6 +241,12 @@ TEST(Library, OptionsTakeNumbers) {
   EXPECT_EQ(OnlyWeight(model)[5], 5);
 }
 
+TEST(Library, OptionsKeepEveryDigitOfAFloat) {
+  EXPECT_EQ(Linear().Convert(Options().Set("max-memory", 2e9)).status(), absl::OkStatus());
+  EXPECT_THAT(Linear().Convert(Options().Set("seed", 1234567.5)).status().message(),
+              HasSubstr("'1234567.5'"));
+}
+
 TEST(Library, ThreadsWorkOnSeparateModels) {
   const Model shared = Model::Load(kBert).value();
   std::vector<std::jthread> threads;

@@ -99,6 +99,15 @@ def test_recipes():
             wrong()
 
 
+def test_a_chain_of_recipes_has_a_limit():
+    row = joined = Tensor(W[:1])
+    for _ in range(1000):
+        joined = Tensor.concatenate([joined, row], 0)
+    np.testing.assert_array_equal(joined.numpy(), W[[0] * 1001])
+    with pytest.raises(onnxmill.UsageError, match="at most 1000 steps"):
+        Tensor.concatenate([joined, row], 0)
+
+
 def test_a_tensor_is_not_changed_by_its_array():
     array = np.ones(1000, "f")
     tensor = Tensor(array)
@@ -144,6 +153,14 @@ def test_a_pattern_that_repeats_sees_what_folding_found(repeats):
     assert list(report["after"]["operators"]) == ["Mul" if repeats else "Pow"]
     reasons = [it["text"] for it in report["notes"] if it["topic"] == "square declined"]
     assert reasons == ([] if repeats else ["the exponent is computed"])
+
+
+def test_a_patch_that_changes_nothing_leaves_a_note():
+    own = [Pattern("idle", "Relu", lambda node, patch: patch.replace(node.output(), node.output()))]
+    model = parse("g (float[2] x) => (float[2] y) { y = Relu (x) }")
+    notes = onnxmill.optimize(model, own_passes=own).report["notes"]
+    (reason,) = [it["text"] for it in notes if it["topic"] == "idle declined"]
+    assert "would change nothing" in reason
 
 
 def test_a_pattern_adds_a_node_with_two_outputs():

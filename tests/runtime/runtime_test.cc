@@ -9,6 +9,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "io/file_system.h"
+#include "io/temporary_folder.h"
 #include "io/text.h"
 #include "runtime/onnx_runtime.h"
 #include "runtime/spawn.h"

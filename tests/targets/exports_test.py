@@ -1,6 +1,7 @@
 """The committed exports, for every target and precision, at ONNX Runtime's default settings."""
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.support import command, exports, judge
@@ -44,3 +45,18 @@ def test_every_target_runs_where_the_report_says(name, precision, tmp_path):
     assert loss < 0.5
     for target in TARGETS:
         assert error(target, optimized=True) <= 1.25 * loss + PRECISIONS[precision], target
+
+
+@pytest.mark.parametrize("flags", ["--target ort-web", "--passes spell-out-operators"])
+def test_spelling_out_keeps_to_the_opset_that_was_asked_for(flags, tmp_path):
+    fused, output = tmp_path / "fused.onnx", tmp_path / "out.onnx"
+    command.run("optimize", exports.path("bert"), "-o", fused, "--target", "ort-cpu")
+    command.run("optimize", fused, "-o", output, *flags.split(), "--opset", 12, "--verify")
+    assert {it.domain: it.version for it in onnx.load(output).opset_import}[""] == 12
+
+
+@pytest.mark.parametrize("target", ["ort-cpu", "ort-cuda", "ort-web", "openvino", "qnn"])
+def test_only_a_cpu_is_said_to_be_slow_in_float16(target, tmp_path):
+    flags = ["--target", target, "--fp16", "--dim", "batch=1", "--dim", "sequence=8"]
+    said = command.run("optimize", exports.path("bert"), "-o", tmp_path / "out.onnx", *flags).stdout
+    assert ("float16 arithmetic is slower" in said) == (target == "ort-cpu")

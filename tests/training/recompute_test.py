@@ -237,3 +237,9 @@ def test_the_least_size_of_a_refusal_is_a_budget_that_is_met(tmp_path):
         generate(proto, tmp_path, "--recompute", least, *sizes)["recomputation"]["peak_bytes_after"]
         <= least
     )
+
+
+def test_sizes_may_be_a_list(tmp_path):
+    flags = ["--recompute", "layers", "--dim"]
+    listed, single = (generate(residual(4), tmp_path, *flags, it) for it in ("N=1, N=64", "N=64"))
+    assert listed["recomputation"] == single["recomputation"]

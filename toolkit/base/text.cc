@@ -1,5 +1,6 @@
 #include "toolkit/base/text.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -72,6 +73,11 @@ std::string Printable(std::string_view text, bool keep_newlines) {
     text.remove_prefix(length == 0 ? 1 : length);
   }
   return result;
+}
+
+bool Mentions(std::string_view name, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return absl::StrContainsIgnoreCase(name, word); });
 }
 
 }  // namespace onnxmill::internal

@@ -92,6 +92,10 @@ void ReplaceValue(Value* old, Value* replacement) {
   }
 }
 
+void MoveUses(const Value& from, Value* to) {
+  for (const Use use : std::vector(from.uses())) use.node->SetInput(use.index, to);
+}
+
 void EraseIfUnused(Value* value, absl::FunctionRef<void(const Node&)> erasing,
                    absl::FunctionRef<void(Value*)> lost_use) {
   for (std::vector<Value*> pending = {value}; !pending.empty();) {

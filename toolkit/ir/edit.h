@@ -18,6 +18,9 @@ bool ReplacingNeedsIdentity(const Value& old, const Value& replacement);
 // Moves every use of `old` to `replacement`. The names of graph outputs stay as they are.
 void ReplaceValue(Value* old, Value* replacement);
 
+// Makes every use of `from` read `to`, a graph's output too, whose name thus changes.
+void MoveUses(const Value& from, Value* to);
+
 // Erases what only served to compute `value`, if it is unused, in time proportional to what goes.
 // `erasing` sees each node before it goes, and `lost_use` each surviving value that one of them
 // read.

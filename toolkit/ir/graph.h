@@ -65,6 +65,8 @@ class Value {
 
   // For an input its type; for any other value its value_info. May be null.
   Declaration* declaration() const { return declaration_.get(); }
+  // An unknown type where there is no declaration.
+  Type declared_type() const { return declaration_ ? declaration_->type : Type(); }
   void set_declaration(Declaration declaration);
   void clear_declaration() { declaration_.reset(); }
 
@@ -96,6 +98,9 @@ struct Operation {
   std::vector<Attribute> attributes;
   std::string domain;
   std::string overload;
+
+  void SetAttribute(Attribute attribute);
+  void RemoveAttribute(std::string_view name);
 };
 
 inline constexpr char kMicrosoftDomain[] = "com.microsoft";
@@ -158,8 +163,8 @@ class Node {
   const std::vector<int64_t>* Ints(std::string_view name) const;
   const Tensor* TensorAttribute(std::string_view name) const;
   Graph* Subgraph(std::string_view name) const;
-  void SetAttribute(Attribute attribute);
-  void RemoveAttribute(std::string_view name);
+  void SetAttribute(Attribute attribute) { operation_.SetAttribute(std::move(attribute)); }
+  void RemoveAttribute(std::string_view name) { operation_.RemoveAttribute(name); }
 
   const std::vector<std::unique_ptr<Graph>>& subgraphs() const { return subgraphs_; }
   // Adds an empty graph, which an attribute should then name by its index.
@@ -187,6 +192,8 @@ class Node {
 
 // For messages: "MatMul node 'name'", or by its first output where it has no name.
 std::string Describe(const Node& node);
+// Its name, or else that of its first output.
+const std::string& LabelOf(const Node& node);
 
 // Between passes the nodes are in an order in which they can run. Within one they need not be.
 class Graph {

@@ -10,6 +10,9 @@
 
 namespace onnxmill::internal {
 
+// Before this IR version, every initializer had to be listed among the inputs.
+inline constexpr int64_t kPlainInitializers = 4;
+
 struct Opset {
   std::string domain;
   int64_t version = 0;

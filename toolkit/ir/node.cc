@@ -119,14 +119,13 @@ Graph* Node::Subgraph(std::string_view name) const {
   return found ? subgraphs_[found->ints[0]].get() : nullptr;
 }
 
-void Node::SetAttribute(Attribute attribute) {
-  auto& all = operation_.attributes;
-  const auto found = std::ranges::find(all, attribute.name, &Attribute::name);
-  (found == all.end() ? all.emplace_back() : *found) = std::move(attribute);
+void Operation::SetAttribute(Attribute attribute) {
+  const auto found = std::ranges::find(attributes, attribute.name, &Attribute::name);
+  (found == attributes.end() ? attributes.emplace_back() : *found) = std::move(attribute);
 }
 
-void Node::RemoveAttribute(std::string_view name) {
-  std::erase_if(operation_.attributes, [&](const Attribute& it) { return it.name == name; });
+void Operation::RemoveAttribute(std::string_view name) {
+  std::erase_if(attributes, [&](const Attribute& it) { return it.name == name; });
 }
 
 Graph& Node::AddSubgraph() {
@@ -149,6 +148,11 @@ std::string Describe(const Node& node) {
   const std::vector<Value*> outputs = node.outputs();
   if (outputs.empty()) return absl::StrCat("a ", node.op_type(), " node");
   return absl::StrCat(node.op_type(), " node with output '", outputs[0]->name(), "'");
+}
+
+const std::string& LabelOf(const Node& node) {
+  const std::vector<Value*> outputs = node.outputs();
+  return node.name().empty() && !outputs.empty() ? outputs[0]->name() : node.name();
 }
 
 }  // namespace onnxmill::internal

@@ -9,5 +9,7 @@ def kernel_library(name, implementation_deps = [], **kwargs):
         copts = ["-ffp-contract=off"],
         implementation_deps = implementation_deps + [Label("//toolkit/kernels:targets")],
         precompiled = None,
+        # Highway includes each source again by its name.
+        unity = False,
         **kwargs
     )

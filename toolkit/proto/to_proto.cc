@@ -230,10 +230,6 @@ absl::Status ModelToProto(const Model& model, TensorExporter export_tensor,
   return absl::OkStatus();
 }
 
-absl::Status ModelToProto(const Model& model, onnx::ModelProto& proto) {
-  return ModelToProto(model, PutInline, proto);
-}
-
 absl::Status AttributeToProto(const Attribute& attribute, const Node& node,
                               onnx::AttributeProto& proto) {
   return Exporter(PutInline).PutAttribute(attribute, node, proto);

@@ -26,8 +26,6 @@ using TensorExporter = absl::FunctionRef<absl::Status(const TensorSite&, onnx::T
 // can serialize.
 absl::Status ModelToProto(const Model& model, TensorExporter export_tensor,
                           onnx::ModelProto& proto);
-// Reads every tensor into the proto: for small models only.
-absl::Status ModelToProto(const Model& model, onnx::ModelProto& proto);
 
 // One attribute of `node`, with its tensors read into the proto.
 absl::Status AttributeToProto(const Attribute& attribute, const Node& node,

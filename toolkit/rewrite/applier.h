@@ -15,11 +15,12 @@ class PatchApplier {
   explicit PatchApplier(ShapeAnalysis& shapes) : shapes_(shapes) {}
 
   // Puts new nodes before `root`, and tells `revisit` of the nodes whose surroundings changed.
-  // Returns false, changing nothing, if a value would be out of scope or nothing would be gained.
+  // Returns false, changing nothing, if the patch is not worth applying.
   bool Apply(Patch patch, Node& root, absl::FunctionRef<void(Node*)> revisit);
+  // False if a value would be out of scope or nothing would be gained.
+  static bool IsWorthApplying(const Patch& patch, const Node& root);
 
  private:
-  static bool IsWorthApplying(const Patch& patch, const Node& root);
   Value* Resolve(Ref ref) const { return ref.planned_ < 0 ? ref.value_ : planned_[ref.planned_]; }
   Value* MakeConstant(Patch::Step& step, const Node& root);
   Node* MakeNode(Patch::Step& step, Node& root);

@@ -1,6 +1,8 @@
 #include "toolkit/rewrite/build.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 #include <utility>
 
 #include "toolkit/ops/opsets.h"
@@ -55,6 +57,24 @@ std::vector<T> AddSplit(OpBuilder<T>& builder, int64_t opset, OperandOf<T> input
   return builder.AddWithOutputs({"Split", {{"axis", axis}}}, {input, builder.Ints(sizes)}, outputs);
 }
 
+template <typename T>
+std::vector<T> AddGeluFactors(OpBuilder<T>& builder, OperandOf<T> x, DataType type,
+                              bool uses_tanh) {
+  const auto with = [&](const char* op_type, T value, double number) {
+    return builder.Add({op_type}, {value, builder.Scalar(type, number)});
+  };
+  T curve{};
+  if (uses_tanh) {
+    const T inner = builder.Add({"Add"}, {x, with("Mul", with("Pow", x, 3), kGeluCubic)});
+    curve = builder.Add({"Tanh"}, {with("Mul", inner, std::sqrt(2 / std::numbers::pi))});
+  } else {
+    curve = builder.Add({"Erf"}, {with("Div", x, std::numbers::sqrt2)});
+  }
+  return {with("Mul", x, 0.5), with("Add", curve, 1)};
+}
+
+template std::vector<Ref> AddGeluFactors(OpBuilder<Ref>&, Ref, DataType, bool);
+template std::vector<Value*> AddGeluFactors(OpBuilder<Value*>&, Value*, DataType, bool);
 template Ref AddWithAxes(OpBuilder<Ref>&, int64_t, Operation, Ref, const Dims&);
 template Ref AddSlice(OpBuilder<Ref>&, int64_t, Ref, const Dims&, const Dims&, const Dims&,
                       const Dims&);

@@ -41,6 +41,14 @@ template <typename T>
 std::vector<T> AddSplit(OpBuilder<T>& builder, int64_t opset, OperandOf<T> input, int64_t axis,
                         const Dims& sizes);
 
+// The factor of x^3 in Gelu's approximation by Tanh.
+inline constexpr double kGeluCubic = 0.044715;
+
+// Gelu is the product of these two, x / 2 and 1 + erf(x / sqrt(2)), in the form that exporters
+// write and that fusion finds again.
+template <typename T>
+std::vector<T> AddGeluFactors(OpBuilder<T>& builder, OperandOf<T> x, DataType type, bool uses_tanh);
+
 // A constant second input with which Reshape (allowzero = 0) turns `from` into `to` in every run,
 // empty tensors included: 0 copies a size, and -1 stands for one beside sizes that can't be 0.
 std::optional<Dims> ConstantReshapeTarget(const Facts& from, const Shape& to);

@@ -29,10 +29,6 @@ std::optional<double> UniformOf(const Value* value) {
 
 OperandPair FindConstantOperand(const Node* node) { return FindOperand(node, ConstantOf); }
 
-OperandPair FindOperandFrom(const Node* node, std::string_view op_type) {
-  return FindOperand(node, [&](const Value* value) { return Producer(value, op_type); });
-}
-
 bool SameShape(const Facts& a, const Facts& b) { return a.shape && a.shape == b.shape; }
 
 bool BroadcastsInto(const Facts& operand, const Facts& value) {

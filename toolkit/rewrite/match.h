@@ -38,7 +38,6 @@ OperandPair FindOperand(const Node* node, Predicate matches) {
   return {};
 }
 OperandPair FindConstantOperand(const Node* node);
-OperandPair FindOperandFrom(const Node* node, std::string_view op_type);
 
 // Whether both shapes are known and always equal.
 bool SameShape(const Facts& a, const Facts& b);

@@ -11,7 +11,7 @@
 namespace onnxmill::internal {
 namespace {
 
-Dim Elements(const Facts& facts) { return facts.shape ? Product(*facts.shape) : 0; }
+Dim ElementsIn(const Facts& facts) { return facts.shape ? Product(*facts.shape) : 0; }
 
 Dim AttentionOperations(const Node& node, ShapeAnalysis& shapes) {
   const Facts& result = shapes.Of(node.output());
@@ -25,8 +25,8 @@ Dim AttentionOperations(const Node& node, ShapeAnalysis& shapes) {
       keys = keys + past.dim(2);
   }
   const Dim projections =
-      second.rank() == 2 ? 2 * Elements(shapes.Of(node.input(0))) * second.dim(1) : 0;
-  return projections + 4 * Elements(result) * keys;
+      second.rank() == 2 ? 2 * ElementsIn(shapes.Of(node.input(0))) * second.dim(1) : 0;
+  return projections + 4 * ElementsIn(result) * keys;
 }
 
 std::vector<const Node*> RunningOrder(const Graph& graph) {
@@ -64,7 +64,7 @@ std::vector<const Node*> RunningOrder(const Graph& graph) {
 std::optional<Dim> ByteCount(const Facts& facts) {
   if (!facts.shape || BitWidth(facts.type) == 0) return std::nullopt;
   const int bits = BitWidth(facts.type);
-  return bits >= 8 ? Elements(facts) * (bits / 8) : FloorDiv(Elements(facts), 8 / bits);
+  return bits >= 8 ? ElementsIn(facts) * (bits / 8) : FloorDiv(ElementsIn(facts), 8 / bits);
 }
 
 int64_t KnownBytes(const Facts& facts) {
@@ -74,14 +74,14 @@ int64_t KnownBytes(const Facts& facts) {
 Dim OperationCount(const Node& node, ShapeAnalysis& shapes) {
   const Facts& first = shapes.Of(node.input(0));
   const Facts& second = shapes.Of(node.input(1));
-  const Dim results = Elements(shapes.Of(node.output()));
+  const Dim results = ElementsIn(shapes.Of(node.output()));
   if (OperatorOf(node).category == Category::kMoves || HasTrait(node, trait::kReadsShape)) return 0;
   if (HasTrait(node, trait::kAttention)) return AttentionOperations(node, shapes);
   if (HasTrait(node, trait::kConvolves) && second.shape)
-    return 2 * (node.Is("ConvTranspose") ? Elements(first) : results) * Product(*second.shape, 1);
+    return 2 * (node.Is("ConvTranspose") ? ElementsIn(first) : results) * Product(*second.shape, 1);
   if (HasTrait(node, trait::kMatrixProduct | trait::kQuantizedProduct) && first.rank() > 0)
     return 2 * results * first.dim(node.Int("transA", 0) != 0 && first.rank() > 1 ? -2 : -1);
-  return HasTrait(node, trait::kReduces) ? Elements(first) : results;
+  return HasTrait(node, trait::kReduces) ? ElementsIn(first) : results;
 }
 
 int64_t PeakActivationBytes(const Graph& graph, ShapeAnalysis& shapes) {

@@ -1,18 +1,15 @@
 #include "toolkit/shape/operands.h"
 
 #include <algorithm>
-#include <numeric>
 
+#include "toolkit/ir/model.h"
 #include "toolkit/ops/operators.h"
+#include "toolkit/ops/opsets.h"
+#include "toolkit/tensor/axes.h"
+#include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
 namespace {
-
-Dims AllAxes(int64_t rank) {
-  Dims axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
 
 // Keeps the order, and refuses repeats.
 std::optional<Dims> NormalizeAxes(std::optional<Dims> axes, int64_t rank) {
@@ -104,7 +101,7 @@ std::optional<Dims> ReducedAxes(const Node& node, ShapeAnalysis& shapes) {
   const int rank = shapes.Of(node.input(0)).rank();
   const auto axes = IntsArgument(node, "axes", 1, shapes);
   if (!axes || rank < 0) return std::nullopt;
-  if (axes->empty() && node.Int("noop_with_empty_axes", 0) == 0) return AllAxes(rank);
+  if (axes->empty() && node.Int("noop_with_empty_axes", 0) == 0) return AxisRange(0, rank);
   return Sorted(NormalizeAxes(axes, rank));
 }
 
@@ -115,7 +112,7 @@ std::optional<Dims> PermutationOf(const Node& node, ShapeAnalysis& shapes) {
     return NormalizeAxes(*permutation, std::ssize(*permutation));
   }
   if (rank < 0) return std::nullopt;
-  Dims reversed = AllAxes(rank);
+  Dims reversed = AxisRange(0, rank);
   std::ranges::reverse(reversed);
   return reversed;
 }
@@ -128,7 +125,7 @@ std::optional<std::vector<SlicedAxis>> SlicedAxes(const Node& node, ShapeAnalysi
   auto steps = IntsArgument(node, "steps", 4, shapes);
   if (axes && axes->empty()) {
     if (!starts) return std::nullopt;
-    axes = AllAxes(std::ssize(*starts));
+    axes = AxisRange(0, std::ssize(*starts));
   }
   axes = NormalizeAxes(std::move(axes), in.rank());
   if (!axes || !steps) return std::nullopt;
@@ -153,7 +150,7 @@ std::optional<std::vector<Dim>> PadsOf(const Node& node, ShapeAnalysis& shapes) 
   const auto pads = SymbolicArgument(node, "pads", 1, shapes);
   if (rank < 0 || !pads) return std::nullopt;
   const auto axes =
-      node.input(3) ? NormalizeAxes(shapes.IntsOf(node.input(3)), rank) : AllAxes(rank);
+      node.input(3) ? NormalizeAxes(shapes.IntsOf(node.input(3)), rank) : AxisRange(0, rank);
   if (!axes || pads->size() != 2 * axes->size()) return std::nullopt;
   std::vector<Dim> full(2 * rank);
   for (size_t i = 0; i < axes->size(); ++i) {
@@ -161,6 +158,37 @@ std::optional<std::vector<Dim>> PadsOf(const Node& node, ShapeAnalysis& shapes) 
     full[(*axes)[i] + rank] = (*pads)[i + axes->size()];
   }
   return full;
+}
+
+int64_t SoftmaxAxis(const Node& node) {
+  return node.Int("axis", node.graph().model().opset() < since::kOneAxisSoftmax ? 1 : -1);
+}
+
+DataType CastTarget(const Node& node) {
+  return node.Is("Cast") ? static_cast<DataType>(node.Int("to", 0)) : DataType::kUndefined;
+}
+
+Tensor ValueOfConstant(const Node& node) {
+  using Kind = Attribute::Kind;
+  if (!node.Is("Constant") || node.attributes().size() != 1) return {};
+  const Attribute& value = node.attributes()[0];
+  Tensor list;
+  if (value.kind == Kind::kTensor) return value.tensors[0].tensor;
+  if (value.kind == Kind::kInt || value.kind == Kind::kInts) list = MakeInts(value.ints);
+  if (value.kind == Kind::kString || value.kind == Kind::kStrings)
+    list = Tensor::FromStrings({std::ssize(value.strings)}, value.strings);
+  if (value.kind == Kind::kFloat || value.kind == Kind::kFloats) {
+    list = MakeTensor(DataType::kFloat, {std::ssize(value.floats)},
+                      {value.floats.begin(), value.floats.end()});
+  }
+  const bool is_single =
+      value.kind == Kind::kInt || value.kind == Kind::kFloat || value.kind == Kind::kString;
+  return is_single ? list.Reshaped({}) : list;
+}
+
+Tensor FillOf(const Node& node) {
+  const Tensor* given = node.TensorAttribute("value");
+  return given ? *given : MakeTensor(DataType::kFloat, {1}, {0});
 }
 
 bool IsReshaping(const Node& node) { return HasTrait(node, trait::kReshapes); }

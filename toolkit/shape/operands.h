@@ -40,6 +40,17 @@ std::optional<std::vector<SlicedAxis>> SlicedAxes(const Node& node, ShapeAnalysi
 // Of a Pad: what is added before each axis, then after each axis.
 std::optional<std::vector<Dim>> PadsOf(const Node& node, ShapeAnalysis& shapes);
 
+// Of a Softmax, LogSoftmax or Hardmax, as written, so it may be negative.
+int64_t SoftmaxAxis(const Node& node);
+
+// What a Cast converts to; undefined for any other node.
+DataType CastTarget(const Node& node);
+
+// What a Constant node holds. No tensor for a sparse one, or for any other node.
+Tensor ValueOfConstant(const Node& node);
+// What a ConstantOfShape repeats. A valid one has one element.
+Tensor FillOf(const Node& node);
+
 // Reshape, Flatten, Squeeze and Unsqueeze: they keep the elements and their order.
 bool IsReshaping(const Node& node);
 

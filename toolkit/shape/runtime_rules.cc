@@ -17,7 +17,7 @@ void InferProjection(Inference& it, const Dim& width) {
   if (it.out().rank() > 0) it.out().shape->back() = width;
 }
 
-void InferAttention(Inference& it) {
+void InferPackedAttention(Inference& it) {
   const Dims* sizes = it.node.Ints("qkv_hidden_sizes");
   const Dim packed = it.in(1).rank() == 2 ? FloorDiv(it.in(1).dim(1), 3) : it.UnknownSize();
   InferProjection(it, sizes && sizes->size() == 3 ? Dim(sizes->back()) : packed);
@@ -102,7 +102,7 @@ void InferTypesFromSignature(Inference& it) {
 
 void AddRuntimeRules(RuleTable& table) {
   table.Add({"SkipLayerNormalization", "SkipSimplifiedLayerNormalization"}, InferSkipNorm);
-  table.Add({"Attention", "QAttention"}, InferAttention);
+  table.Add({"Attention", "QAttention"}, InferPackedAttention);
   table.Add({"GroupQueryAttention", "MultiHeadAttention"}, InferProjectedAttention);
   table.Add({"EmbedLayerNormalization"}, InferEmbedLayerNorm);
   table.Add({"DynamicQuantizeMatMul", "MatMulIntegerToFloat"}, InferScaledProduct);

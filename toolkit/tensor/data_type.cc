@@ -58,6 +58,10 @@ int BitWidth(DataType type) { return TraitsOf(type).bits; }
 int FirstIrVersion(DataType type) { return TraitsOf(type).first_ir_version; }
 bool IsFloat(DataType type) { return TraitsOf(type).family == Family::kFloat; }
 bool IsSigned(DataType type) { return TraitsOf(type).family == Family::kSigned; }
+bool IsHalf(DataType type) { return type == DataType::kFloat16 || type == DataType::kBfloat16; }
+
+bool IsNumber(DataType type) { return IsFloat(type) || IsInteger(type) || type == DataType::kBool; }
+
 bool IsInteger(DataType type) {
   return IsSigned(type) || TraitsOf(type).family == Family::kUnsigned;
 }

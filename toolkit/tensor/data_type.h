@@ -50,9 +50,15 @@ int FirstIrVersion(DataType type);
 
 // float, double, float16 and bfloat16: the floats that operators compute in.
 bool IsFloat(DataType type);
+// float16 and bfloat16.
+bool IsHalf(DataType type);
 // The integers of 8 to 64 bits.
 bool IsInteger(DataType type);
 bool IsSigned(DataType type);
+// The IsFloat and IsInteger types, and bool.
+bool IsNumber(DataType type);
+
+inline constexpr double kLargestFloat16 = 65504;
 
 // The product of `dims`, unless one is negative or the product of the others reaches 2^56.
 std::optional<int64_t> CheckedElementCount(std::span<const int64_t> dims);

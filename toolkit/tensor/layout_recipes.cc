@@ -6,22 +6,11 @@
 #include "toolkit/base/scratch.h"
 #include "toolkit/base/status.h"
 #include "toolkit/kernels/transpose.h"
+#include "toolkit/tensor/axes.h"
 #include "toolkit/tensor/recipe.h"
 
 namespace onnxmill::internal {
 namespace {
-
-Dims Permuted(const Dims& values, const std::vector<int64_t>& permutation) {
-  Dims result;
-  for (const int64_t axis : permutation) result.push_back(values[axis]);
-  return result;
-}
-
-std::vector<int64_t> Inverse(const std::vector<int64_t>& permutation) {
-  std::vector<int64_t> inverse(permutation.size());
-  for (size_t i = 0; i < permutation.size(); ++i) inverse[permutation[i]] = static_cast<int64_t>(i);
-  return inverse;
-}
 
 class TransposeRecipe : public Recipe {
  public:
@@ -31,7 +20,7 @@ class TransposeRecipe : public Recipe {
                 {tensor},
                 tensor.type(),
                 Permuted(tensor.dims(), permutation)}),
-        inverse_(Inverse(permutation)) {}
+        inverse_(InversePermutation(permutation)) {}
 
   Effect effect() const override { return Effect::kPermutes; }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "toolkit/base/rounding.h"
 #include "toolkit/tensor/box.h"
 #include "toolkit/tensor/tensor.h"
 
@@ -10,8 +11,6 @@ namespace onnxmill::internal {
 
 // Pieces of this size stay in the CPU's cache between reading and quantizing.
 inline constexpr int64_t kMaxPieceElements = 1 << 18;
-
-inline int64_t DivideUp(int64_t count, int64_t divisor) { return (count + divisor - 1) / divisor; }
 
 // Cuts a box of a matrix into pieces of about `elements`, which are long in the direction in which
 // the matrix is stored. Their heights are multiples of `row_step`, but for the last.

@@ -15,11 +15,10 @@
 #include "toolkit/tensor/value_recipes.h"
 
 namespace onnxmill::internal {
-namespace {
 
 // The scales and zero points of a box of blocks.
-struct Table {
-  explicit Table(Box blocks)
+struct ScaleTable {
+  explicit ScaleTable(Box blocks)
       : box(std::move(blocks)), scales(box.element_count()), zero_points(box.element_count()) {}
 
   int64_t Position(int64_t block, int64_t column) const {
@@ -32,13 +31,13 @@ struct Table {
 };
 
 // How the scales of one matrix follow from its pieces.
-class Search {
+class ScaleSearch {
  public:
-  Search(const Tensor& matrix, int64_t block_size, int64_t row_step)
+  ScaleSearch(const Tensor& matrix, int64_t block_size, int64_t row_step)
       : matrix_(Converted(matrix, DataType::kFloat)),
         block_size_(block_size),
         row_step_(row_step) {}
-  virtual ~Search() = default;
+  virtual ~ScaleSearch() = default;
 
   const Tensor& matrix() const { return matrix_; }
   Dims dims() const { return BlocksOf(Box::Whole(matrix_.dims()), block_size_).extent; }
@@ -55,33 +54,35 @@ class Search {
   }
 
   // Several threads may add pieces to one table.
-  absl::Status AddPiece(const Box& piece, Table& table) const {
+  absl::Status AddPiece(const Box& piece, ScaleTable& table) const {
     const Scratch values(PackedBytes(DataType::kFloat, piece.element_count()));
     MILL_RETURN_IF_ERROR(matrix_.ReadBox(piece, values.data()));
     return Add(piece, values.data<float>(), table);
   }
 
  private:
-  virtual absl::Status Add(const Box& piece, const float* values, Table& table) const = 0;
+  virtual absl::Status Add(const Box& piece, const float* values, ScaleTable& table) const = 0;
 
   Tensor matrix_;
   int64_t block_size_;
   int64_t row_step_;
 };
 
-class MagnitudeSearch : public Search {
+namespace {
+
+class MagnitudeSearch : public ScaleSearch {
  public:
   MagnitudeSearch(const Tensor& matrix, int limit)
-      : Search(matrix, matrix.dims()[0], 1), limit_(static_cast<float>(limit)) {}
+      : ScaleSearch(matrix, matrix.dims()[0], 1), limit_(static_cast<float>(limit)) {}
 
   // The scales are as large as one row. Without them, each tile would read long columns whole.
   bool IsWorthKeeping(const Resources& resources) const override {
     constexpr int64_t kLongColumn = 256;
-    return matrix().dims()[0] > kLongColumn || Search::IsWorthKeeping(resources);
+    return matrix().dims()[0] > kLongColumn || ScaleSearch::IsWorthKeeping(resources);
   }
 
  private:
-  absl::Status Add(const Box& piece, const float* values, Table& table) const override {
+  absl::Status Add(const Box& piece, const float* values, ScaleTable& table) const override {
     std::vector<float> magnitudes(piece.extent[1]);
     kernels::RaiseColumnMagnitudes(values, piece.extent[0], piece.extent[1], magnitudes.data());
     const std::lock_guard lock(mutex_);
@@ -97,15 +98,15 @@ class MagnitudeSearch : public Search {
   mutable std::mutex mutex_;
 };
 
-class LeastErrorSearch : public Search {
+class LeastErrorSearch : public ScaleSearch {
  public:
   LeastErrorSearch(const Tensor& matrix, const BlockScheme& scheme, Tensor importance)
-      : Search(matrix, scheme.block_size, scheme.block_size),
+      : ScaleSearch(matrix, scheme.block_size, scheme.block_size),
         scheme_(scheme),
         importance_(std::move(importance)) {}
 
  private:
-  absl::Status Add(const Box& piece, const float* values, Table& table) const override {
+  absl::Status Add(const Box& piece, const float* values, ScaleTable& table) const override {
     const int64_t rows = piece.extent[0];
     const int64_t columns = piece.extent[1];
     std::vector<float> importance(rows, 1);
@@ -131,12 +132,12 @@ class LeastErrorSearch : public Search {
 
 class ScaleCache {
  public:
-  std::shared_ptr<const Table> Find(const Search& search) const {
+  std::shared_ptr<const ScaleTable> Find(const ScaleSearch& search) const {
     const std::lock_guard lock(mutex_);
     return owner_.get() == &search ? table_ : nullptr;
   }
 
-  void Keep(std::shared_ptr<const Search> search, std::shared_ptr<const Table> table) {
+  void Keep(std::shared_ptr<const ScaleSearch> search, std::shared_ptr<const ScaleTable> table) {
     const std::lock_guard lock(mutex_);
     owner_ = std::move(search);
     table_ = std::move(table);
@@ -146,8 +147,8 @@ class ScaleCache {
 
  private:
   mutable std::mutex mutex_;
-  std::shared_ptr<const Search> owner_;
-  std::shared_ptr<const Table> table_;
+  std::shared_ptr<const ScaleSearch> owner_;
+  std::shared_ptr<const ScaleTable> table_;
 };
 
 namespace {
@@ -155,7 +156,7 @@ namespace {
 // The scales, or for a type of uint8 the zero points.
 class TableRecipe : public Recipe {
  public:
-  TableRecipe(Description description, std::shared_ptr<const Search> search,
+  TableRecipe(Description description, std::shared_ptr<const ScaleSearch> search,
               std::shared_ptr<ScaleCache> cache, bool is_saved_last)
       : Recipe(std::move(description)),
         search_(std::move(search)),
@@ -168,7 +169,7 @@ class TableRecipe : public Recipe {
       return absl::OkStatus();
     }
     constexpr int64_t kLeastPieceElements = 1 << 15;
-    Table table(box);
+    ScaleTable table(box);
     const Pieces pieces =
         search_->PiecesFor(box, std::max(box.element_count(), kLeastPieceElements));
     for (int64_t i = 0; i < pieces.size(); ++i) {
@@ -182,7 +183,7 @@ class TableRecipe : public Recipe {
     if (cache_->Find(*search_)) return absl::OkStatus();
     cache_->Clear();
     if (!search_->IsWorthKeeping(resources)) return absl::OkStatus();
-    auto table = std::make_shared<Table>(Box::Whole(dims()));
+    auto table = std::make_shared<ScaleTable>(Box::Whole(dims()));
     const Pieces pieces = search_->PiecesFor(table->box, resources.slab_bytes() / 4);
     MILL_RETURN_IF_ERROR(resources.ParallelFor(
         pieces.size(), [&](int64_t i) { return search_->AddPiece(pieces[i], *table); }));
@@ -195,7 +196,7 @@ class TableRecipe : public Recipe {
   }
 
  private:
-  void CopyOut(const Table& table, const Box& box, void* out) const {
+  void CopyOut(const ScaleTable& table, const Box& box, void* out) const {
     const int64_t row_bytes = PackedBytes(type(), box.extent[1]);
     for (int64_t row = 0; row < box.extent[0]; ++row) {
       const int64_t at = table.Position(box.start[0] + row, box.start[1]);
@@ -205,7 +206,7 @@ class TableRecipe : public Recipe {
     }
   }
 
-  std::shared_ptr<const Search> search_;
+  std::shared_ptr<const ScaleSearch> search_;
   std::shared_ptr<ScaleCache> cache_;
   bool is_saved_last_;
 };

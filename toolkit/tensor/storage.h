@@ -20,6 +20,7 @@ struct TensorStorage {
   Contents contents;
   int64_t byte_size = 0;
   uint64_t description_hash = 0;
+  int recipe_depth = 0;
 
   // A fact that takes a read of the whole tensor, and the element type for which it was found.
   mutable std::mutex mutex;

@@ -1,5 +1,7 @@
 #include "toolkit/tensor/tensor.h"
 
+#include <algorithm>
+
 #include "absl/hash/hash.h"
 #include "absl/strings/str_join.h"
 #include "toolkit/base/status.h"
@@ -10,11 +12,12 @@ namespace onnxmill::internal {
 namespace {
 
 std::shared_ptr<const TensorStorage> Store(TensorStorage::Contents contents, int64_t byte_size,
-                                           uint64_t description_hash) {
+                                           uint64_t description_hash, int recipe_depth = 0) {
   auto storage = std::make_shared<TensorStorage>();
   storage->contents = std::move(contents);
   storage->byte_size = byte_size;
   storage->description_hash = description_hash;
+  storage->recipe_depth = recipe_depth;
   return storage;
 }
 
@@ -41,8 +44,10 @@ Tensor Tensor::FromStrings(Dims dims, std::vector<std::string> strings) {
 Tensor Tensor::FromRecipe(std::shared_ptr<const Recipe> recipe) {
   const Recipe::Description& it = recipe->description();
   const uint64_t hash = absl::HashOf(it.kind, it.parameters, it.operands);
+  int depth = 0;
+  for (const Tensor& operand : it.operands) depth = std::max(depth, operand.recipe_depth());
   return {it.type, it.dims,
-          Store(std::move(recipe), PackedBytes(it.type, ElementCount(it.dims)), hash)};
+          Store(std::move(recipe), PackedBytes(it.type, ElementCount(it.dims)), hash, depth + 1)};
 }
 
 int64_t Tensor::byte_size() const { return storage_->byte_size; }
@@ -60,6 +65,8 @@ const Recipe* Tensor::recipe() const {
   return recipe ? recipe->get() : nullptr;
 }
 
+int Tensor::recipe_depth() const { return storage_ ? storage_->recipe_depth : 0; }
+
 Tensor Tensor::Viewed(DataType type, Dims dims) const { return {type, std::move(dims), storage_}; }
 
 Tensor Tensor::Native() const {
@@ -69,6 +76,11 @@ Tensor Tensor::Native() const {
 
 std::vector<int> Tensor::storage_order() const {
   return recipe() && recipe()->dims() == dims_ ? recipe()->StorageOrder() : NaturalOrder(rank());
+}
+
+absl::StatusOr<Tensor> Tensor::InMemory() const {
+  MILL_ASSIGN_OR_RETURN(std::string bytes, ReadAll());
+  return FromBytes(type_, dims_, std::move(bytes));
 }
 
 absl::Status Tensor::Prepare(Resources& resources) const {

@@ -50,6 +50,8 @@ class Tensor {
   const ByteRange* range() const;
   const std::vector<std::string>* strings() const;
   const Recipe* recipe() const;
+  // How many recipes lie one inside the other. Reading recurses that deep.
+  int recipe_depth() const;
 
   // The same bytes under another shape or type, which must imply the same size. Free.
   Tensor Reshaped(Dims dims) const { return Viewed(type_, std::move(dims)); }
@@ -64,6 +66,7 @@ class Tensor {
   absl::Status ReadBytes(int64_t offset, int64_t count, void* out) const;
   // For small tensors only.
   absl::StatusOr<std::string> ReadAll() const;
+  absl::StatusOr<Tensor> InMemory() const;
 
   // Brackets a read of the whole tensor. Prepare lets the recipes in it compute, on all threads,
   // what they need before their first element; Release lets them drop that. Both are optional.

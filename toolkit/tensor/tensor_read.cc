@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "toolkit/base/byte_source.h"
+#include "toolkit/base/rounding.h"
 #include "toolkit/base/scratch.h"
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/recipe.h"
@@ -72,7 +73,7 @@ absl::Status Tensor::ReadBytes(int64_t offset, int64_t count, void* out) const {
 
   const int64_t width = BitWidth(recipe()->type()) / 8;
   const int64_t first = offset / width;
-  const int64_t elements = (offset + count + width - 1) / width - first;
+  const int64_t elements = DivideUp(offset + count, width) - first;
   if (elements * width == count && reinterpret_cast<uintptr_t>(out) % width == 0) {
     return ComputeElements(*recipe(), first, elements, out);
   }

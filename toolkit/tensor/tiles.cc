@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "absl/cleanup/cleanup.h"
+#include "toolkit/base/rounding.h"
 #include "toolkit/base/scratch.h"
 #include "toolkit/base/status.h"
 #include "toolkit/tensor/recipe.h"
@@ -39,7 +40,7 @@ Tiles::Tiles(const Tensor& tensor, int64_t slab_bytes)
   Grow(dims_, natural, limit, extent_);
   Grow(dims_, stored, limit, extent_);
   for (size_t axis = 0; axis < dims_.size(); ++axis) {
-    counts_.push_back((dims_[axis] + extent_[axis] - 1) / extent_[axis]);
+    counts_.push_back(DivideUp(dims_[axis], extent_[axis]));
   }
 }
 

@@ -1,5 +1,7 @@
 """Runs clang-tidy as one cached action per source file; see tools/lint/run."""
 
+load("//tools:unity.bzl", "UnityInfo")
+
 def _precompiled_headers(ctx):
     """Clang's twins of the headers that the target has GCC precompile."""
     copts = getattr(ctx.rule.attr, "copts", [])
@@ -38,6 +40,9 @@ def _clang_tidy_impl(target, ctx):
         compilation_contexts = [target[CcInfo].compilation_context] + private,
     )
     sources = [f for f in getattr(ctx.rule.files, "srcs", []) if f.is_source and f.extension == "cc"]
+
+    # Each source of a unit is linted alone, which also shows that it includes what it needs.
+    sources += [f for it in getattr(ctx.rule.attr, "srcs", []) if UnityInfo in it for f in it[UnityInfo].sources]
     return [OutputGroupInfo(clang_tidy = [_tidy(ctx, target, f, compilation) for f in sources])]
 
 clang_tidy = aspect(

@@ -25,8 +25,7 @@ std::string OperatorName(const Node& node) {
 }
 
 std::string NodeName(const Node& node) {
-  if (node.is_exit()) return node.graph().name;
-  return node.name().empty() && node.output() ? node.output()->name() : node.name();
+  return node.is_exit() ? node.graph().name : LabelOf(node);
 }
 
 // "2 MatMul, Add".

@@ -1,7 +1,6 @@
 #include "api/jobs/folder/folder.h"
 
 #include <algorithm>
-#include <chrono>
 #include <map>
 #include <span>
 
@@ -17,14 +16,10 @@
 #include "io/folder.h"
 #include "io/folder_survey.h"
 #include "toolkit/base/status.h"
+#include "toolkit/base/stopwatch.h"
 
 namespace onnxmill::internal {
 namespace {
-
-bool IsFolder(const std::string& path) {
-  const std::optional<FileInfo> info = FindFile(path);
-  return info && info->is_folder();
-}
 
 class Batch {
  public:
@@ -91,7 +86,7 @@ class Batch {
   // All of the models are saved, or none.
   absl::Status RunShared(const std::string& relative, const std::vector<std::string>& inputs,
                          const std::string& output) {
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch stopwatch;
     SaveOptions save = SaveOptionsOf(options_);
     std::vector<LoadedModel> models;
     std::vector<NamedModel> named;
@@ -121,8 +116,7 @@ class Batch {
                                      file.path.starts_with(report.output + "."));
                            });
       report.after.bytes = report.saved.total_bytes();
-      report.seconds =
-          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      report.seconds = stopwatch.seconds();
       report.peak_memory = PeakMemory();
     }
     reports[0].warnings.insert(reports[0].warnings.end(), saved.warnings.begin(),

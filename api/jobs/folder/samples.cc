@@ -9,8 +9,7 @@ void Narrow(std::string_view flag, const std::vector<std::string>& subfolders, s
             Options& options) {
   if (path.empty()) return;
   for (const std::string& subfolder : subfolders) {
-    const std::optional<FileInfo> info = FindFile(JoinPath(path, subfolder));
-    if (!info || !info->is_folder()) continue;
+    if (!IsFolder(JoinPath(path, subfolder))) continue;
     path = JoinPath(path, subfolder);
     // The cache goes by the settings.
     for (auto& [name, value] : options.settings) {

@@ -26,7 +26,7 @@ std::string WithSuffix(const std::string& path, std::string_view suffix) {
   return absl::StrCat(path.substr(0, dot), suffix, path.substr(dot));
 }
 
-bool IsHalf(Variant it) { return it == Variant::kFp16 || it == Variant::kQ4F16; }
+bool IsInFloat16(Variant it) { return it == Variant::kFp16 || it == Variant::kQ4F16; }
 bool IsInt8(Variant it) { return it == Variant::kQ8; }
 bool IsInt4(Variant it) { return it == Variant::kQ4 || it == Variant::kQ4F16; }
 bool IsQuantized(Variant it) { return IsInt8(it) || IsInt4(it); }
@@ -39,7 +39,7 @@ Options OptionsOf(Variant variant, Options options) {
     return !concerns(variant) && std::ranges::any_of(options.variants, concerns);
   };
   QuantizeOptions& quantize = options.passes.quantize;
-  if (is_for_others(IsHalf)) options.passes.precision = {};
+  if (is_for_others(IsInFloat16)) options.passes.precision = {};
   if (is_for_others(IsInt4)) {
     quantize.block_size.reset();
     quantize.rounding.reset();
@@ -56,7 +56,7 @@ Options OptionsOf(Variant variant, Options options) {
     options.check.calibration.clear();
   }
   const bool is_static = options.passes.goal.target->quantization->QuantizesEveryOperator();
-  options.passes.precision.fp16 = IsHalf(variant);
+  options.passes.precision.fp16 = IsInFloat16(variant);
   (is_static ? quantize.int8_static : quantize.int8) = IsInt8(variant);
   quantize.int4 = IsInt4(variant);
   quantize.measure_errors = true;

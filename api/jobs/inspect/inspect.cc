@@ -22,8 +22,8 @@ void DescribeInterface(const Model& model, Inspection& inspection) {
   const Graph& graph = model.graph();
   for (const Value* input : graph.inputs()) {
     // Before IR version 4, every initializer had to be listed as an input.
-    if (input->initializer() && model.ir_version < 4) continue;
-    const Type type = input->declaration() ? input->declaration()->type : Type();
+    if (input->initializer() && model.ir_version < kPlainInitializers) continue;
+    const Type type = input->declared_type();
     inspection.inputs.push_back({input->name(), Describe(type), input->initializer() != nullptr});
   }
   for (int i = 0; i < std::ssize(graph.outputs()); ++i) {
@@ -81,7 +81,7 @@ int64_t Inspection::duplicate_bytes() const {
 }
 
 absl::StatusOr<Rendering> InspectFile(const std::string& path, const Options& options) {
-  if (FindFile(path).value_or(FileInfo()).is_folder()) return InspectFolder(path, options);
+  if (IsFolder(path)) return InspectFolder(path, options);
   if (IsCheckpoint(path)) return InspectCheckpoint(path);
   MILL_ASSIGN_OR_RETURN(const LoadedModel loaded, LoadModel(path, {.allow_absent_data = true}));
   return InspectModel(loaded, options);

@@ -7,6 +7,7 @@
 #include "api/jobs/profile/trace.h"
 #include "check/running/input_sizes.h"
 #include "check/verification/latency.h"
+#include "io/temporary_folder.h"
 #include "toolkit/base/status.h"
 #include "toolkit/ir/qualified_type.h"
 #include "toolkit/ir/walk.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 
 #include "absl/strings/str_join.h"
 #include "api/jobs/training/models.h"
@@ -10,6 +9,7 @@
 #include "io/checkpoint/checkpoint.h"
 #include "passes/training/cluster_choices.h"
 #include "toolkit/base/status.h"
+#include "toolkit/base/stopwatch.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -107,7 +107,7 @@ absl::Status ValidateTrainingOptions(const TrainingOptions& options) {
 
 absl::StatusOr<TrainingReport> WriteTrainingArtifacts(LoadedModel loaded, const std::string& folder,
                                                       const Options& options) {
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch stopwatch;
   MILL_RETURN_IF_ERROR(ValidateTrainingOptions(options.training));
   if (const auto info = FindFile(folder); folder.empty() || (info && !info->is_folder()))
     return UsageError("'", folder, "' is not a folder; the artifacts need one");
@@ -147,7 +147,7 @@ absl::StatusOr<TrainingReport> WriteTrainingArtifacts(LoadedModel loaded, const 
   report.warnings.insert(report.warnings.end(), models->warnings.begin(), models->warnings.end());
   report.warnings.insert(report.warnings.end(), report.saved.warnings.begin(),
                          report.saved.warnings.end());
-  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  report.seconds = stopwatch.seconds();
   report.peak_memory = PeakMemory();
   return report;
 }

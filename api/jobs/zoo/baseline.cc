@@ -13,7 +13,7 @@
 namespace onnxmill::internal {
 namespace {
 
-constexpr int kFormatVersion = 1;
+constexpr int kBaselineVersion = 1;
 constexpr double kAllowedGrowth = 1.01;
 constexpr double kAllowedErrorGrowth = 2;
 // Below this share of the tolerance, errors differ between CPUs by any factor.
@@ -86,7 +86,7 @@ absl::StatusOr<Expectation> ExpectationFromJson(const Json& json) {
 }
 
 absl::StatusOr<Baseline> BaselineFromJson(const Json& json) {
-  MILL_RETURN_IF_ERROR(ExpectVersion(json, kFormatVersion));
+  MILL_RETURN_IF_ERROR(ExpectVersion(json, kBaselineVersion));
   MILL_RETURN_IF_ERROR(ExpectObject(json, {"version", "models"}));
   if (!json["models"].is_object()) return UsageError("\"models\" should be an object, by name");
   Baseline baseline;
@@ -154,7 +154,7 @@ absl::Status WriteBaseline(const Baseline& baseline, const std::string& path) {
   }
   return WriteSmallFile(
       path,
-      Json::Object().Set("version", kFormatVersion).Set("models", std::move(models)).ToString());
+      Json::Object().Set("version", kBaselineVersion).Set("models", std::move(models)).ToString());
 }
 
 Expectation ExpectationOf(const ZooRow& row) {

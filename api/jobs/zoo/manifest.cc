@@ -11,7 +11,7 @@
 namespace onnxmill::internal {
 namespace {
 
-constexpr int kFormatVersion = 1;
+constexpr int kManifestVersion = 1;
 constexpr std::string_view kFlagsOfTheWholeRun[] = {
     "baseline", "cache-dir", "filter", "jobs",     "json",           "log-level",
     "merge",    "report",    "shard",  "temp-dir", "update-baseline"};
@@ -23,7 +23,7 @@ class ManifestReader {
   explicit ManifestReader(const std::string& path) : folder_(FolderOf(path)) {}
 
   absl::StatusOr<std::vector<ZooMember>> Read(const Json& json, Options options) const {
-    MILL_RETURN_IF_ERROR(ExpectVersion(json, kFormatVersion));
+    MILL_RETURN_IF_ERROR(ExpectVersion(json, kManifestVersion));
     MILL_RETURN_IF_ERROR(ExpectObject(json, {"version", "options", "models"}));
     MILL_ASSIGN_OR_RETURN(std::vector<Setting> shared, SettingsOf(json["options"]));
     // The command line overrides what the manifest says of all models.

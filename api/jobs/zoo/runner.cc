@@ -6,6 +6,7 @@
 #include "api/jobs/cache.h"
 #include "api/jobs/transform.h"
 #include "check/verification/latency.h"
+#include "io/temporary_folder.h"
 #include "toolkit/base/machine.h"
 #include "toolkit/base/os/child_process.h"
 #include "toolkit/base/status.h"

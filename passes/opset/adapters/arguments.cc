@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/opset/adapters/adapter.h"
+#include "toolkit/base/rounding.h"
 #include "toolkit/base/status.h"
 #include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
@@ -93,7 +94,7 @@ absl::Status SplitCountDown(NodeEditor& e) {
     const Dim& total = e.in(0).dim(axis);
     if (FloorDiv(total, count) * count == total) return absl::OkStatus();
     if (const auto size = total.constant()) {
-      const int64_t part = (*size + count - 1) / count;
+      const int64_t part = DivideUp(*size, count);
       Dims sizes(count);
       for (int64_t i = 0; i < count; ++i) sizes[i] = std::clamp<int64_t>(*size - i * part, 0, part);
       e.SetInput(1, e.Ints(sizes));

@@ -32,7 +32,7 @@ absl::Status GemmDown(NodeEditor& e) {
   return absl::OkStatus();
 }
 
-absl::Status TopKDown(NodeEditor& e) {
+absl::Status TopKOrderDown(NodeEditor& e) {
   e.node.RemoveAttribute("sorted");
   return e.DropAttribute("largest", 1);
 }
@@ -132,7 +132,7 @@ void AddAttributeAdapters(std::vector<Adapter>& adapters) {
           {{"Gemm"}, 11, nullptr, GemmDown},
           {{"Scatter"}, 11, [](E e) { return Rename(e, "ScatterElements"); }},
           {{"ScatterElements"}, 11, nullptr, [](E e) { return Rename(e, "Scatter"); }},
-          {{"TopK"}, 11, nullptr, TopKDown},
+          {{"TopK"}, 11, nullptr, TopKOrderDown},
           {{"ArgMax", "ArgMin"},
            12,
            nullptr,

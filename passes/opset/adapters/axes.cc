@@ -1,9 +1,10 @@
 // What axes and indices mean. Opset 11 let them count from the end, and opset 13 made Softmax and
 // its kin work along one axis, where they had spanned all axes from that one on.
 
+#include "toolkit/tensor/axes.h"
+
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "passes/opset/adapters/adapter.h"
 #include "toolkit/base/status.h"
@@ -43,7 +44,7 @@ absl::Status LastByDefaultDown(NodeEditor& e) {
   return OutputAxesDown(e);
 }
 
-absl::Status SliceDown(NodeEditor& e) {
+absl::Status SliceAxesDown(NodeEditor& e) {
   const std::optional<Dims> axes = e.IntsInput(3);
   if (!axes || !HasNegative(*axes)) return absl::OkStatus();
   MILL_ASSIGN_OR_RETURN(const Dims normal, FromTheFront(*axes, e.in(0).rank()));
@@ -51,7 +52,7 @@ absl::Status SliceDown(NodeEditor& e) {
   return absl::OkStatus();
 }
 
-absl::Status ScanDown(NodeEditor& e) {
+absl::Status ScanAxesDown(NodeEditor& e) {
   for (const std::string_view name : {"scan_input_axes", "scan_output_axes"}) {
     if (e.node.Ints(name) && HasNegative(*e.node.Ints(name)))
       return ModelError("its ", name, " count from the end");
@@ -60,7 +61,7 @@ absl::Status ScanDown(NodeEditor& e) {
 }
 
 // Indices that are computed at run time stay as they are.
-absl::Status IndicesDown(NodeEditor& e) {
+absl::Status NegativeIndicesDown(NodeEditor& e) {
   std::optional<Dims> indices = e.IntsInput(1);
   if (!indices || !HasNegative(*indices)) return absl::OkStatus();
   const DataType type = e.in(1).type;
@@ -122,8 +123,7 @@ absl::Status SoftmaxDown(NodeEditor& e) {
   const int64_t rank = e.in(0).rank();
   const std::optional<int64_t> place = NormalizeAxis(axis, rank);
   if (!place) return ModelError("the rank of its input is not known");
-  Dims order(rank);
-  std::iota(order.begin(), order.end(), 0);
+  Dims order = AxisRange(0, rank);
   std::swap(order[*place], order.back());
   const Operation swap{"Transpose", {{"perm", order}}};
   Value* swapped = e.Add(swap, {e.input(0)});
@@ -144,9 +144,9 @@ void AddAxisAdapters(std::vector<Adapter>& adapters) {
                       {{"Concat", "Unsqueeze"}, 11, nullptr, OutputAxesDown},
                       {{"OneHot", "TopK"}, 11, nullptr, LastByDefaultDown},
                       {{"OneHot"}, 11, nullptr, OneHotDown},
-                      {{"Slice"}, 11, nullptr, SliceDown},
-                      {{"Scan"}, 11, nullptr, ScanDown},
-                      {{"Gather", "ScatterElements"}, 11, nullptr, IndicesDown},
+                      {{"Slice"}, 11, nullptr, SliceAxesDown},
+                      {{"Scan"}, 11, nullptr, ScanAxesDown},
+                      {{"Gather", "ScatterElements"}, 11, nullptr, NegativeIndicesDown},
                       {{"Hardmax", "LogSoftmax", "Softmax"}, 13, SoftmaxUp, SoftmaxDown},
                   });
 }

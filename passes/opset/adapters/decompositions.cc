@@ -2,8 +2,6 @@
 // follow onnx's own definition; the common ones are written here as exporters spell them.
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 #include <numeric>
 
 #include "passes/opset/adapters/adapter.h"
@@ -11,7 +9,9 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/proto/definition.h"
+#include "toolkit/rewrite/build.h"
 #include "toolkit/rewrite/match.h"
+#include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
@@ -32,7 +32,7 @@ absl::Status ByDefinition(NodeEditor& e) {
     if (node->erased() || !node->output()) continue;
     // A Cast to the type that a value has does nothing, and not every runtime loads it.
     if (node->Is("Cast") && !node->output()->is_graph_output() &&
-        node->Int("to", 0) == static_cast<int>(e.shapes().Of(node->input(0)).type)) {
+        CastTarget(*node) == e.shapes().Of(node->input(0)).type) {
       ReplaceValue(node->output(), node->input(0));
     }
     EraseIfUnused(node->output());
@@ -66,19 +66,8 @@ absl::Status RequireFloat(const NodeEditor& e) {
 
 absl::Status DecomposeGelu(NodeEditor& e) {
   MILL_RETURN_IF_ERROR(RequireFloat(e));
-  Value* x = e.input(0);
-  const auto with = [&](const char* op_type, Value* value, double number) {
-    return e.Add({op_type}, {value, e.Scalar(e.in(0).type, number)});
-  };
-  Value* curve = nullptr;
-  if (e.node.String("approximate", "none") == "tanh") {
-    Value* inner = e.Add({"Add"}, {x, with("Mul", with("Pow", x, 3), 0.044715)});
-    curve = e.Add({"Tanh"}, {with("Mul", inner, std::sqrt(2 / std::numbers::pi))});
-  } else {
-    curve = e.Add({"Erf"}, {with("Div", x, std::numbers::sqrt2)});
-  }
-  Value* half = with("Mul", x, 0.5);
-  return e.Become({"Mul"}, {half, with("Add", curve, 1)});
+  const bool uses_tanh = e.node.String("approximate", "none") == "tanh";
+  return e.Become({"Mul"}, AddGeluFactors(e, e.input(0), e.in(0).type, uses_tanh));
 }
 
 absl::Status DecomposeThresholdedRelu(NodeEditor& e) {
@@ -107,8 +96,7 @@ Value* Positions(NodeEditor& e, int64_t axis) {
 
 absl::Status DecomposeTrilu(NodeEditor& e) {
   const DataType type = e.in(0).type;
-  if (!IsFloat(type) && !IsInteger(type) && type != DataType::kBool)
-    return ModelError("its input is not known to hold numbers");
+  if (!IsNumber(type)) return ModelError("its input is not known to hold numbers");
   Value* rows = AddWithAxes(e, e.opset(), {"Unsqueeze"}, Positions(e, -2), {1});
   Value* diagonals = e.Add({"Sub"}, {Positions(e, -1), rows});
   Value* k = e.input(1) ? e.input(1) : e.Scalar(DataType::kInt64, 0);
@@ -146,10 +134,9 @@ absl::Status DecomposeMixedPow(NodeEditor& e) {
 }
 
 absl::Status DecomposeConstantOfShape(NodeEditor& e) {
-  const Tensor* value = e.node.TensorAttribute("value");
-  if (value && value->element_count() != 1) return ModelError("its value is not one element");
-  Value* element = value ? e.Constant(value->Reshaped({})) : e.Scalar(DataType::kFloat, 0);
-  return e.Become({"Expand"}, {element, e.input(0)});
+  const Tensor value = FillOf(e.node);
+  if (value.element_count() != 1) return ModelError("its value is not one element");
+  return e.Become({"Expand"}, {e.Constant(value.Reshaped({})), e.input(0)});
 }
 
 // These did not broadcast before opset 8.

@@ -4,38 +4,13 @@
 
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
+#include "toolkit/shape/operands.h"
 #include "toolkit/tensor/values.h"
 
 namespace onnxmill::internal {
-namespace {
-
-std::string PrefixFor(const Node& node) {
-  const std::vector<Value*> outputs = node.outputs();
-  return (node.name().empty() && !outputs.empty() ? outputs[0]->name() : node.name()) + "/";
-}
-
-}  // namespace
-
-Tensor ValueOfConstant(const Node& node) {
-  using Kind = Attribute::Kind;
-  if (!node.Is("Constant") || node.attributes().size() != 1) return {};
-  const Attribute& value = node.attributes()[0];
-  Tensor list;
-  if (value.kind == Kind::kTensor) return value.tensors[0].tensor;
-  if (value.kind == Kind::kInt || value.kind == Kind::kInts) list = MakeInts(value.ints);
-  if (value.kind == Kind::kString || value.kind == Kind::kStrings)
-    list = Tensor::FromStrings({std::ssize(value.strings)}, value.strings);
-  if (value.kind == Kind::kFloat || value.kind == Kind::kFloats) {
-    list = MakeTensor(DataType::kFloat, {std::ssize(value.floats)},
-                      {value.floats.begin(), value.floats.end()});
-  }
-  const bool is_single =
-      value.kind == Kind::kInt || value.kind == Kind::kFloat || value.kind == Kind::kString;
-  return is_single ? list.Reshaped({}) : list;
-}
 
 NodeEditor::NodeEditor(Node& node, Conversion& conversion)
-    : GraphBuilder(node.graph(), &node, PrefixFor(node), &conversion.constants),
+    : GraphBuilder(node.graph(), &node, LabelOf(node) + "/", &conversion.constants),
       node(node),
       conversion_(conversion),
       inputs_(node.inputs()) {}

@@ -78,7 +78,4 @@ class NodeEditor final : public GraphBuilder {
   std::vector<Value*> made_;
 };
 
-// The value of a dense Constant node; else no tensor.
-Tensor ValueOfConstant(const Node& node);
-
 }  // namespace onnxmill::internal

@@ -1,10 +1,9 @@
 // BatchNormalization's changing signature, and the younger normalizations spelled out as exporters
 // did before they existed. Half-precision statistics are computed in float.
 
-#include <numeric>
-
 #include "passes/opset/adapters/adapter.h"
 #include "toolkit/base/status.h"
+#include "toolkit/tensor/axes.h"
 
 namespace onnxmill::internal {
 namespace {
@@ -32,9 +31,7 @@ absl::StatusOr<Dims> TrailingAxes(const NodeEditor& e) {
   const int64_t first = e.node.Int("axis", -1);
   const int64_t count = first < 0 ? -first : e.in(0).rank() - first;
   if (count < 1 || count > 64) return ModelError("the rank of its input is not known");
-  Dims axes(count);
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
+  return AxisRange(first, first + count);
 }
 
 // sqrt(mean(x^2) + epsilon)

@@ -177,7 +177,7 @@ void Spread(NodeEditor& e, int index, const Dims& axes, int64_t parts, Value* ot
   e.SetInput(index, e.Add({"Gather"}, {all, e.Ints(places)}));
 }
 
-absl::Status AxesDown(NodeEditor& e) {
+absl::Status ResizeAxesDown(NodeEditor& e) {
   constexpr std::string_view kPolicy = "keep_aspect_ratio_policy";
   if (!IsGiven(e, kSizes)) e.node.RemoveAttribute(kPolicy);
   MILL_RETURN_IF_ERROR(e.DropAttribute(kPolicy, "stretch"));
@@ -215,7 +215,7 @@ void AddResizeAdapters(std::vector<Adapter>& adapters) {
                                       {{"Resize"}, 11, CoordinatesUp, CoordinatesDown},
                                       {{"Resize"}, 13, HalfPixelForNearestUp},
                                       {{"Resize"}, 13, OptionalInputsUp, OptionalInputsDown},
-                                      {{"Resize"}, 18, nullptr, AxesDown},
+                                      {{"Resize"}, 18, nullptr, ResizeAxesDown},
                                   });
 }
 

@@ -4,6 +4,7 @@
 #include "toolkit/base/status.h"
 #include "toolkit/ir/edit.h"
 #include "toolkit/rewrite/match.h"
+#include "toolkit/shape/operands.h"
 
 namespace onnxmill::internal {
 namespace {
