@@ -98,9 +98,13 @@ kernel_library(
         "linear_algebra.h",
     ],
     implementation_deps = [
-        ":algebra_avx2",
-        ":algebra_avx512",
         ":algebra_baseline",
         ":quantize",
-    ],
+    ] + select({
+        "@platforms//cpu:x86_64": [
+            ":algebra_avx2",
+            ":algebra_avx512",
+        ],
+        "//conditions:default": [],
+    }),
 )

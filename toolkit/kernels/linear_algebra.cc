@@ -3,9 +3,11 @@
 namespace onnxmill::internal::kernels {
 
 const LinearAlgebra& BestAlgebra() {
+#ifdef __x86_64__
   if (__builtin_cpu_supports("avx512dq")) return kAvx512Algebra;
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? kAvx2Algebra
-                                                                         : kBaselineAlgebra;
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return kAvx2Algebra;
+#endif
+  return kBaselineAlgebra;
 }
 
 }  // namespace onnxmill::internal::kernels

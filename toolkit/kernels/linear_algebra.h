@@ -24,7 +24,8 @@ struct LinearAlgebra {
   void (*solve_lower)(MatrixView lower, MatrixView x);
 };
 
-// Eigen chooses its instructions as it is compiled, so it is compiled once for each of these.
+// Eigen chooses its instructions as it is compiled, so it is compiled once for each of these. The
+// last two exist only on x86-64.
 extern const LinearAlgebra kBaselineAlgebra;
 extern const LinearAlgebra kAvx2Algebra;
 extern const LinearAlgebra kAvx512Algebra;
