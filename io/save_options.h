@@ -34,8 +34,8 @@ struct SaveOptions {
   // of 64 KiB or more and 64 for the rest.
   int64_t align = 0;
   WeightsFormat weights_format = WeightsFormat::kRaw;
-  // Names raw data files as transformers.js does: NAME.onnx_data, NAME.onnx_data_1 and so on. They
-  // are cut at kLargestBrowserFile, unless there is a shard size.
+  // Names raw data files as transformers.js does: NAME.onnx_data, NAME.onnx_data_1 and so on. Data
+  // files of either format are cut at kLargestBrowserFile, unless there is a shard size.
   bool for_browser = false;
   MetadataMode metadata = MetadataMode::kAuto;
   // Plans and checks, but writes nothing.
@@ -55,8 +55,7 @@ struct SaveOptions {
 
   // The ceiling of each data file, or 0.
   int64_t largest_data_file() const {
-    const bool is_cut = for_browser && weights_format == WeightsFormat::kRaw;
-    return shard_size == 0 && is_cut ? kLargestBrowserFile : shard_size;
+    return shard_size == 0 && for_browser ? kLargestBrowserFile : shard_size;
   }
 };
 

@@ -45,10 +45,17 @@ absl::Status SetInputShape(Options& options, std::string_view text) {
   return AddOnce(parts.first, std::move(shape), options.passes.edit.input_shapes);
 }
 
-absl::Status SetDim(Options& options, std::string_view text) {
+absl::Status AddDim(Options& options, std::string_view text) {
   MILL_ASSIGN_OR_RETURN(const auto parts, SplitName(text, '=', "batch=1"));
   MILL_ASSIGN_OR_RETURN(RequestedDim dim, ParseDim(parts.second));
   return AddOnce(parts.first, std::move(dim), options.passes.edit.dims);
+}
+
+absl::Status SetEditedDims(Options& options, std::string_view text) {
+  if (text.empty()) return UsageError("it needs a NAME=DIM, such as batch=1");
+  for (const std::string& item : ParseAssignments(text))
+    MILL_RETURN_IF_ERROR(AddDim(options, item));
+  return absl::OkStatus();
 }
 
 absl::Status SetRename(Options& options, std::string_view text) {
@@ -78,7 +85,7 @@ void AddEditFlags(FlagTable& table) {
       .Add("input-shape", "NAME:DIMS", "Set an input's shape, as in image:N,3,224,224",
            SetInputShape)
       .repeatable = true;
-  table.Add("dim", "NAME=DIM", "Fix or rename a dimension everywhere, as in batch=1", SetDim)
+  table.Add("dim", "NAME=DIM", "Fix or rename a dimension everywhere, as in batch=1", SetEditedDims)
       .repeatable = true;
   table
       .Add("inputs", "LIST", "Start the model at these values",

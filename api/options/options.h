@@ -60,7 +60,7 @@ struct Options {
   }
 };
 
-// `options.save`, completed with the progress callback.
+// `options.save`, completed with what the target asks of the files and with the progress callback.
 SaveOptions SaveOptionsOf(const Options& options);
 
 }  // namespace onnxmill::internal

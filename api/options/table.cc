@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "re2/re2.h"
 
 namespace onnxmill::internal {
@@ -77,6 +78,17 @@ std::vector<std::string> ParseList(std::string_view text) {
   return items;
 }
 
+std::vector<std::string> ParseAssignments(std::string_view text) {
+  std::vector<std::string> items;
+  while (!text.empty()) {
+    size_t end = text.find(',', text.find('='));
+    if (text.find('=', end) == std::string_view::npos) end = text.size();
+    items.emplace_back(absl::StripSuffix(absl::StripAsciiWhitespace(text.substr(0, end)), ","));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return items;
+}
+
 absl::StatusOr<int64_t> ParseMemorySize(std::string_view text) {
   MILL_ASSIGN_OR_RETURN(const int64_t bytes, ParseByteSize(text));
   if (bytes < 1'000'000) return UsageError("'", text, "' is less than 1MiB");
@@ -84,7 +96,7 @@ absl::StatusOr<int64_t> ParseMemorySize(std::string_view text) {
 }
 
 absl::Status StoreSizes(std::string_view text, std::map<std::string, int64_t>& sizes) {
-  for (const std::string& item : ParseList(text)) {
+  for (const std::string& item : ParseAssignments(text)) {
     const size_t equals = item.rfind('=');
     if (equals == std::string::npos) return UsageError("'", item, "' is not NAME=SIZE");
     MILL_RETURN_IF_ERROR(

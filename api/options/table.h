@@ -60,6 +60,8 @@ absl::StatusOr<std::string> ParsePath(std::string_view text);
 absl::StatusOr<std::string> ParsePattern(std::string_view text);
 // Separated by commas.
 std::vector<std::string> ParseList(std::string_view text);
+// A list of NAME=VALUE, in which names may hold commas: "Max(1,n)=4, m=2" has two items.
+std::vector<std::string> ParseAssignments(std::string_view text);
 // A number of bytes to work in.
 absl::StatusOr<int64_t> ParseMemorySize(std::string_view text);
 // Reads a list of NAME=SIZE.

@@ -73,6 +73,8 @@ absl::StatusOr<Json> Json::Parse(std::string_view text) {
   const std::string utf8 = is_utf16 ? FromUtf16(text) : std::string(text);
   std::vector<std::set<std::string>> keys;
   std::string problem;
+  // The check keeps no values, and a second parse makes them. With a callback, the library searches
+  // an array after each object that it keeps there, which takes quadratic time.
   const auto watch = [&](int depth, Event event, nlohmann::ordered_json& parsed) {
     if (depth > kMaxDepth) problem = "it is nested too deeply";
     if (!problem.empty()) return false;
@@ -80,7 +82,6 @@ absl::StatusOr<Json> Json::Parse(std::string_view text) {
     if (event == Event::object_end) keys.pop_back();
     if (event == Event::key && !keys.back().insert(parsed.get<std::string>()).second)
       problem = absl::StrCat("an object has the key '", parsed.get<std::string>(), "' twice");
-    // The library would search an array again after each object that is kept in it.
     return event == Event::object_start || event == Event::array_start || event == Event::key;
   };
   Json json;

@@ -53,7 +53,7 @@ absl::StatusOr<std::vector<NamedTensor>> FeedsFor(const Model& model, const Samp
     if (tensors.empty() && IsRequiredInput(*input)) {
       std::vector<std::string> names = sample.unused;
       for (const NamedTensor& other : sample.inputs) names.push_back(other.name);
-      return ModelError(sample.label, ": it has nothing for the input '", input->name(),
+      return ModelError(sample.label, ": this sample has nothing for the input '", input->name(),
                         "', only for: ", absl::StrJoin(names, ", "));
     }
     for (const Tensor& tensor : tensors) {

@@ -57,6 +57,7 @@ class Planner {
   // The header's size depends on the order, so a shard is filled by an upper bound of it.
   DataFiles Plan() && {
     std::vector<size_t> shard;
+    const int64_t ceiling = options_.largest_data_file();
     int64_t header = 0;
     int64_t payload = 0;
     for (size_t i = 0; i < tensors_.size(); ++i) {
@@ -66,8 +67,7 @@ class Planner {
                             (bytes != tensor.byte_size() ? kFillerEntryBytes : 0);
       const int64_t start = AlignUp(kLengthBytes + 2 + header + entry, header_alignment_);
       const bool overflows =
-          start > kLargestSafetensorsHeader ||
-          (options_.shard_size != 0 && start + payload + bytes > options_.shard_size);
+          start > kLargestSafetensorsHeader || (ceiling != 0 && start + payload + bytes > ceiling);
       if (overflows && !shard.empty()) {
         AddFile(std::exchange(shard, {}));
         header = payload = 0;

@@ -67,17 +67,17 @@ TEST_F(StreamingTest, LoadingAndPlanningReadNoWeights) {
   EXPECT_EQ(planned.total_bytes(), Bytes("/b.onnx").size());
 }
 
-TEST_F(StreamingTest, OnlyRawFilesAreCutForTheBrowser) {
+TEST_F(StreamingTest, DataFilesOfEitherFormatAreCutForTheBrowser) {
   const auto large = [](int64_t parts) {
     return Concatenated(std::vector(parts, Counting({1 << 20})), 0);
   };
   const auto model = Holding({large(300), large(301)});
-  SaveOptions options{.for_browser = true, .dry_run = true};
-  EXPECT_EQ(Save(*model, "/a.onnx", options).files.size(), 3);
-  options.weights_format = WeightsFormat::kSafetensors;
-  const SaveResult whole = Save(*model, "/a.onnx", options);
-  EXPECT_EQ(whole.files.size(), 2);
-  EXPECT_THAT(whole.warnings, testing::Not(testing::Contains(HasSubstr("exceed the shard size"))));
+  for (const WeightsFormat format : {WeightsFormat::kRaw, WeightsFormat::kSafetensors}) {
+    const SaveResult planned =
+        Save(*model, "/a.onnx", {.weights_format = format, .for_browser = true, .dry_run = true});
+    EXPECT_EQ(planned.files.size(), 3);
+    EXPECT_THAT(planned.warnings, testing::IsEmpty());
+  }
 }
 
 TEST_F(StreamingTest, ATransposeReadsItsSourceOnceInLittleMemory) {

@@ -16,8 +16,11 @@ from pathlib import Path
 
 _ANONYMOUS = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 # clang-format starts a declaration at the margin, unless it is in a class.
-_FUNCTION = re.compile(r"^(?!using )[\w:][^=({\n]*?[ *&>](\w+)\(", re.MULTILINE)
-_CALL = re.compile(r"(?<![\w.>:])(\w+)\(")
+_FUNCTION = re.compile(
+    r"^(?!using )(?:\[\[.*?\]\] )?[\w:](?:[^=({\n]|\([^()\n]*\)>)*?[ *&>](\w+)\(", re.MULTILINE
+)
+# A name without a qualifier, where it is called, given template arguments or passed on.
+_MENTION = re.compile(r"(?<![\w.>:\"])(\w+)[(<,)}]")
 
 
 def _package(path: Path) -> Path:
@@ -32,7 +35,7 @@ def find_clashes(paths: list[Path]) -> Iterator[str]:
     users: defaultdict[tuple[Path, str], list[Path]] = defaultdict(list)
     sources = [path for path in paths if path.suffix == ".cc"]
     for path in sources:
-        for name in defined[path] | in_headers.intersection(_CALL.findall(texts[path])):
+        for name in defined[path] | in_headers.intersection(_MENTION.findall(texts[path])):
             users[_package(path), name].append(path)
     for path in sources:
         local = _FUNCTION.findall("".join(_ANONYMOUS.findall(texts[path])))

@@ -53,6 +53,16 @@ def test_dim_fixes_and_renames_everywhere(edit):
     assert shapes(graph.value_info) == {"shifted": ["B", 1, 4]}
 
 
+def test_dim_takes_a_list_whose_names_may_hold_commas(edit, tmp_path):
+    graph = edit("shapes", "--dim batch=2,past=7,length=Max(1,n)").graph
+    assert shapes(graph.input)["x:0"] == [2, "Max(1,n)", 4]
+    text = 'g (float["Max(1,n)", m] x) => (float["Max(1,n)", m] y) { y = Neg (x) }'
+    source = tmp_path / "commas.onnxtxt"
+    source.write_text(f'<ir_version: 8, opset_import: ["" : 17]> {text}')
+    command.run("convert", source, "-o", tmp_path / "fixed.onnx", "--dim", "Max(1,n)=4, m=2")
+    assert shapes(onnx.load(tmp_path / "fixed.onnx").graph.input) == {"x": [4, 2]}
+
+
 def test_dims_are_swapped_at_once_and_inside_expressions(edit):
     graph = edit("shapes", "--dim past=length --dim length=past").graph
     assert shapes(graph.input)["cache"] == ["batch", "length", 4]
