@@ -52,9 +52,9 @@ absl::Status AddDim(Options& options, std::string_view text) {
 }
 
 absl::Status SetEditedDims(Options& options, std::string_view text) {
-  if (text.empty()) return UsageError("it needs a NAME=DIM, such as batch=1");
-  for (const std::string& item : ParseAssignments(text))
-    MILL_RETURN_IF_ERROR(AddDim(options, item));
+  const std::vector<std::string> items = ParseAssignments(text);
+  if (items.empty()) return UsageError("it needs a NAME=DIM, such as batch=1");
+  for (const std::string& item : items) MILL_RETURN_IF_ERROR(AddDim(options, item));
   return absl::OkStatus();
 }
 

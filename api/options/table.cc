@@ -7,7 +7,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "re2/re2.h"
 
 namespace onnxmill::internal {
@@ -79,12 +78,15 @@ std::vector<std::string> ParseList(std::string_view text) {
 }
 
 std::vector<std::string> ParseAssignments(std::string_view text) {
+  constexpr std::string_view kSeparators = ", \t\n\v\f\r";
   std::vector<std::string> items;
-  while (!text.empty()) {
-    size_t end = text.find(',', text.find('='));
+  for (size_t begin = text.find_first_not_of(kSeparators); begin < text.size();) {
+    // An item ends at the first comma after its '=', unless no other '=' follows.
+    size_t end = text.find(',', text.find('=', begin));
     if (text.find('=', end) == std::string_view::npos) end = text.size();
-    items.emplace_back(absl::StripSuffix(absl::StripAsciiWhitespace(text.substr(0, end)), ","));
-    text.remove_prefix(std::min(end + 1, text.size()));
+    const std::string_view item = text.substr(begin, end - begin);
+    items.emplace_back(item.substr(0, item.find_last_not_of(kSeparators) + 1));
+    begin = text.find_first_not_of(kSeparators, end);
   }
   return items;
 }

@@ -233,6 +233,12 @@ def test_what_cannot_be_compared_is_never_a_pass(verify):
     assert "all NaN" in verify(nan, nan, "inconclusive")["reason"]
 
 
+@pytest.mark.parametrize("sizes", ["N=3,M=2", ",N=3,,M=2", " N=3 , M=2,, "])
+def test_a_list_of_sizes_may_have_empty_items(verify, sizes):
+    graph = "g (float[N, M] x) => (float[N, M] y) { y = Neg(x) }"
+    assert verify(graph, graph, "match", "--dim", sizes)["samples"][0] == "N=3, M=2"
+
+
 def test_a_mismatch_shows_beside_a_random_output(verify):
     graph = "g (float[4] x) => (float[4] r, float[4] y) { r = RandomNormalLike(x)  y = %s(x) }"
     result = verify(graph % "Neg", graph % "Abs", "mismatch")
